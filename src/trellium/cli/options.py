@@ -1,0 +1,14 @@
+"""Options that mean the same in every command."""
+
+import click
+
+encoding_option = click.option(
+    "--encoding", default="utf-8", show_default=True, help="The encoding of the text that is read."
+)
+output_option = click.option(
+    "-o", "--output", default="-", metavar="FILE", help="Write here, not to standard output."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed for random choices."
+)

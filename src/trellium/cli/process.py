@@ -1,0 +1,52 @@
+"""How a command ends: one message for bad input, and at once on Ctrl-C."""
+
+import io
+import os
+import signal
+import sys
+import threading
+from typing import NoReturn
+
+import click
+
+from trellium.errors import TrelliumError
+from trellium.files import discard_unfinished
+
+
+def run(command: click.Command, name: str) -> NoReturn:
+    """Run `command` on the process's arguments, then exit with its status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+
+    # Only the main thread hears signals, and not from inside a kernel, so it just waits.
+    statuses: list[int | str | None] = []
+    worker = threading.Thread(target=lambda: statuses.append(_status(command, name)), daemon=True)
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.2)
+    sys.exit(statuses[0] if statuses else 1)
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    discard_unfinished()
+    os._exit(128 + number)
+
+
+def _status(command: click.Command, name: str) -> int | str | None:
+    """The argument for `sys.exit`, which prints a string and exits with 1."""
+    try:
+        command.main(prog_name=name)
+    except SystemExit as ending:  # also how click ends, quietly, on a closed pipe
+        return ending.code
+    except TrelliumError as error:
+        return f"{name}: {error}"
+    except MemoryError:
+        return f"{name}: out of memory"
+    except OSError as error:
+        # Output that could not be written would be tried again, noisily, at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{name}: {place}{error.strerror or error}"

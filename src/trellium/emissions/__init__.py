@@ -1,0 +1,1 @@
+"""Emission families: what each state puts out."""

@@ -1,0 +1,1 @@
+"""Text formats, one to a file. Readers yield plain strings and numbers."""

@@ -1,0 +1,1 @@
+"""Running the kernels over batches: cutting, threads, checks and named results."""

@@ -1,0 +1,114 @@
+"""The decorators that turn plain Python functions into compiled kernels, on first use."""
+
+import functools
+import os
+import sys
+import threading
+import types
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+from trellium.progress import on_terminal
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath, which breaks infinities, and no parallel, which breaks under threads and forks.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+
+# About as many turns of an inner loop as Python runs in the time it takes to load Numba.
+_INTERPRETER_ALLOWANCE = 400_000
+
+_unregistered: list[Callable[..., Any]] = []
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that kernels call. It stays a plain function for everyone else."""
+    _unregistered.append(function)
+    return function
+
+
+class Kernel(Generic[Arguments, Result]):
+    """A function that runs compiled, cached on disk, with the GIL released."""
+
+    _steps_interpreted = 0
+
+    def __init__(self, function: Callable[Arguments, Result]) -> None:
+        functools.update_wrapper(self, function)
+        self.interpreted = function
+        self._compiled: Callable[Arguments, Result] | None = None
+
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if self._compiled is not None:
+            return self._compiled(*args, **kwargs)
+        with _lock:
+            if self._compiled is None:
+                self._compiled = _compile(self.interpreted, args)
+        return self._compiled(*args, **kwargs)
+
+    def sized(self, steps: int) -> Callable[Arguments, Result]:
+        """The quicker way to run a job of about `steps` turns of the inner loop.
+
+        Small jobs run as plain Python until, together, they would have paid for loading Numba.
+        """
+        if self._compiled is None and Kernel._steps_interpreted + steps <= _INTERPRETER_ALLOWANCE:
+            Kernel._steps_interpreted += steps
+            return self.interpreted
+        return self
+
+
+def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
+    """Mark a function that the rest of the package calls.
+
+    Every mix of argument dtypes, layouts and writability compiles anew, so callers keep to one.
+    """
+    return Kernel(function)
+
+
+def _compile(function: Callable[..., Result], args: tuple[Any, ...]) -> Callable[..., Result]:
+    import numba
+    from numba.core import event
+
+    while _unregistered:
+        numba.extending.register_jitable(forceinline=True, **_OPTIONS)(_unregistered.pop())
+
+    # Numba names its cache files after the function and watches that function's file alone.
+    # With a checksum in the name, a change to a helper or an option is noticed too.
+    renamed = types.FunctionType(function.__code__, function.__globals__)
+    renamed.__qualname__ = f"{function.__name__}_{_checksum(function.__code__.co_filename):08x}"
+    try:
+        compiled = numba.njit(cache=True, **_OPTIONS)(renamed)
+    except RuntimeError:  # no folder is writable
+        compiled = numba.njit(**_OPTIONS)(renamed)
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            _announce()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        compiled.compile(tuple(map(numba.typeof, args)))
+    return cast(Callable[..., Result], compiled)
+
+
+@functools.cache
+def _checksum(filename: str) -> int:
+    sources = {*Path(__file__).parent.glob("*.py"), *Path(filename).parent.glob("*.py")}
+    return zlib.crc32(b"".join(source.read_bytes() for source in sorted(sources)))
+
+
+@functools.cache
+def _announce() -> None:
+    if on_terminal():
+        message = "Compiling for this machine, which takes a few seconds the first time only..."
+        print(message, file=sys.stderr)

@@ -1,0 +1,15 @@
+"""How large an input may be. Anything larger is refused before memory is spent on it."""
+
+from trellium.errors import TrelliumError
+
+MAX_STATES = 10_000
+MAX_TAGS = 5_000
+MAX_TABLE_CELLS = 250_000_000
+MAX_LINE_CHARACTERS = 2**27
+MAX_MODEL_BYTES = 2**32
+
+
+def check_limit(count: int, limit: int, things: str) -> None:
+    """Refuse more than `limit` of `things`, a plural noun."""
+    if count > limit:
+        raise TrelliumError(f"{count:,} {things} are more than the limit of {limit:,}")
