@@ -1,0 +1,77 @@
+""".obs files: two lines for each observation, its states and then its outputs.
+
+The line of states is blank where they are unknown.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby, islice
+from typing import NamedTuple
+
+from trellium.errors import FileError, TrelliumError
+from trellium.files import PathLike, display_name, read_lines, split_fields
+
+_LOOKAHEAD_LINES = 200
+
+_Line = tuple[int, list[str]]
+
+
+class ObsEntry(NamedTuple):
+    """One observation. `line` is where its outputs are, and `states` is empty if unknown."""
+
+    line: int
+    states: list[str]
+    outputs: list[str]
+
+
+def read_obs(path: PathLike, encoding: str = "utf-8") -> Iterator[ObsEntry]:
+    """Yield each observation of a file. Extra blank lines may stand between observations."""
+    lines = ((number, split_fields(text)) for number, text in read_lines(path, encoding))
+    for filled, run in groupby(lines, lambda line: bool(line[1])):
+        if filled:
+            yield from _read_run(run, display_name(path))
+
+
+def _read_run(run: Iterator[_Line], name: str) -> Iterator[ObsEntry]:
+    """Read lines that have no blank one between them."""
+    head = list(islice(run, _LOOKAHEAD_LINES))
+    if head[0][0] > 1 and _opens_with_outputs(head):
+        number, outputs = head.pop(0)
+        yield ObsEntry(number, [], outputs)
+    rest = chain(head, run)
+    for above, states in rest:
+        number, outputs = next(rest, (above, []))
+        if not outputs:
+            cause = "states with no line of outputs below; if these are outputs, put a blank line"
+            raise FileError(name, number, f"{cause} above them")
+        if len(states) != len(outputs):
+            cause = f"{len(outputs)} outputs, but {len(states)} states on the line above"
+            raise FileError(name, number, f"{cause}: the two lines must be of equal length")
+        yield ObsEntry(number, states, outputs)
+
+
+def _opens_with_outputs(head: list[_Line]) -> bool:
+    """Whether the blank line above `head` stands for unknown states, and is not just spacing."""
+    if len(head) < _LOOKAHEAD_LINES:
+        return len(head) % 2 == 1
+    lengths = [len(fields) for _, fields in head]
+    return lengths[0::2] != lengths[1::2] and lengths[1:-1:2] == lengths[2::2]
+
+
+def format_obs(states: Sequence[str], outputs: Sequence[str]) -> str:
+    """The two lines of one observation. Names that would not read back are refused."""
+    if not outputs:
+        raise TrelliumError("an .obs file cannot hold an empty sequence")
+    if states and len(states) != len(outputs):
+        raise TrelliumError(f"there are {len(states)} states for {len(outputs)} outputs")
+    return f"{_join(states)}\n{_join(outputs)}\n"
+
+
+def _join(names: Sequence[str]) -> str:
+    if not all(names) or _has_separator("".join(names)):
+        name = next(name for name in names if not name or _has_separator(name))
+        raise TrelliumError(f"an .obs file cannot hold {name!r}, since spaces separate its fields")
+    return " ".join(names)
+
+
+def _has_separator(text: str) -> bool:
+    return any(separator in text for separator in " \t\n\r")
