@@ -8,11 +8,31 @@ from trellium.version import __version__ as __version__
 # Names load on first use, so that a command pays only for the modules that it needs.
 _HOMES = {
     "TrelliumError": "errors",
+    "FileError": "errors",
+    "SequenceError": "errors",
+    "Batch": "batch",
+    "HMM": "model",
+    "Emissions": "emissions",
+    "Categorical": "emissions",
+    "Gaussian": "emissions",
+    "GaussianMixture": "emissions",
+    "Multinomial": "emissions",
+    "Poisson": "emissions",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from trellium.batch import Batch as Batch
+    from trellium.emissions import Categorical as Categorical
+    from trellium.emissions import Emissions as Emissions
+    from trellium.emissions import Gaussian as Gaussian
+    from trellium.emissions import GaussianMixture as GaussianMixture
+    from trellium.emissions import Multinomial as Multinomial
+    from trellium.emissions import Poisson as Poisson
+    from trellium.errors import FileError as FileError
+    from trellium.errors import SequenceError as SequenceError
     from trellium.errors import TrelliumError as TrelliumError
+    from trellium.model import HMM as HMM
 else:
 
     def __getattr__(name: str) -> Any:

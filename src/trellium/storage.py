@@ -40,6 +40,10 @@ _DAMAGE = (
 Model = TypeVar("Model")
 
 
+class Unavailable(Exception):
+    """Raised by a builder for a sound file that needs something this process lacks."""
+
+
 @dataclass(frozen=True)
 class Record:
     """What one file holds. `kind` says which class can be built from it."""
@@ -87,6 +91,8 @@ def load(path: PathLike, builders: Mapping[str, Callable[[Record], Model]]) -> M
             return builders[kind](Record(kind, header["model"], arrays))
         except FileError:
             raise
+        except Unavailable as error:
+            raise FileError(name, None, str(error)) from None
         except _DAMAGE as error:
             cause = f"not a Trellium model file, or one that is damaged or cut short ({error})"
             raise FileError(name, None, cause) from None

@@ -53,8 +53,19 @@ class Vocabulary:
         if not self.is_range and len(set(self.names)) < size:
             raise TrelliumError(f"{noun} {Counter(self.names).most_common(1)[0][0]!r} comes twice")
 
+    @staticmethod
+    def of(names: "Iterable[Name] | Vocabulary | None", size: int, noun: str) -> "Vocabulary":
+        """Training hands a vocabulary from model to model, and need not check it each time."""
+        if isinstance(names, Vocabulary):
+            return names if len(names) == size else Vocabulary(names.names, size, noun)
+        return Vocabulary(names, size, noun)
+
     def __len__(self) -> int:
         return len(self.names)
+
+    @cached_property
+    def is_letters(self) -> bool:
+        return all(isinstance(name, str) and len(composed(name)) == 1 for name in self.names)
 
     @cached_property
     def _ids(self) -> dict[Name, int]:

@@ -1,0 +1,136 @@
+"""Sequences of any lengths as one flat array with offsets, and how users' data becomes that."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, overload
+
+import numpy as np
+
+from trellium.arrays import Array, Ints
+from trellium.errors import SequenceError, TrelliumError
+from trellium.vocabulary import composed
+
+Sequences = Iterable[Any]
+
+ONE_SEQUENCE = "this looks like one sequence, not a batch of them: pass [sequence]"
+
+
+class Batch(Sequence[Array]):
+    """Sequence i is `values[offsets[i]:offsets[i + 1]]`."""
+
+    def __init__(self, values: Array, offsets: Ints) -> None:
+        self.values, self.offsets = values, offsets
+
+    @staticmethod
+    def from_lengths(values: Any, lengths: Iterable[int]) -> "Batch":
+        """Sequences that lie end to end in `values`, as hmmlearn keeps them."""
+        values, offsets = np.asarray(values), offsets_of(lengths)
+        return Batch(values, _checked(offsets, len(values)))
+
+    @property
+    def lengths(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> Array: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Array]: ...
+    def __getitem__(self, index: int | slice) -> Array | list[Array]:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        index = range(len(self))[index]
+        return self._view(self.values[self.offsets[index] : self.offsets[index + 1]])
+
+    def __iter__(self) -> Iterator[Array]:
+        bounds = self.offsets.tolist()
+        return (self._view(self.values[a:b]) for a, b in zip(bounds, bounds[1:], strict=False))
+
+    def _view(self, values: Array) -> Array:
+        return values
+
+    def __repr__(self) -> str:
+        shown = [repr(sequence) for sequence in self[:5]] + ["..."] * (len(self) > 5)
+        return f"{type(self).__name__}([{', '.join(shown)}])"
+
+
+def offsets_of(lengths: Iterable[int]) -> Ints:
+    sizes = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    sizes.cumsum(out=offsets[1:])
+    return offsets
+
+
+def error_at(offsets: Ints, position: int, cause: str) -> SequenceError:
+    """The error for a position in the flat array."""
+    sequence = int(np.searchsorted(offsets, position, "right")) - 1
+    return SequenceError(sequence, int(position - offsets[sequence]), cause)
+
+
+def _checked(offsets: Any, total: int) -> Ints:
+    bounds = np.array(offsets, np.int64)
+    if bounds[0] != 0 or bounds[-1] != total or (bounds[1:] < bounds[:-1]).any():
+        raise TrelliumError(f"the lengths must be 0 or more and add up to {total}")
+    return bounds
+
+
+def _plain(values: Any) -> Any:
+    """An array for a data frame or a masked array, with what is missing as None or NaN."""
+    if hasattr(values, "to_numpy"):
+        return values.to_numpy()
+    if type(values) is not np.ndarray and isinstance(values, np.ndarray):
+        if not np.ma.is_masked(values):
+            return np.asarray(values)
+        blank: Any = np.nan if values.dtype.kind in "biuf" else None
+        return np.where(np.ma.getmaskarray(values), blank, np.ma.getdata(values))
+    return values
+
+
+def flatten(batch: Sequences, *, letters: bool = False) -> tuple[Any, Ints]:
+    """Join a batch into flat values (an array, a list or a string) and offsets.
+
+    A data frame or a series is one sequence. Strings are sequences only if the symbols are known
+    to be `letters`, for otherwise they are more likely the words of a single sequence.
+    """
+    if isinstance(batch, Batch):
+        return batch._view(batch.values), _checked(batch.offsets, len(batch.values))
+    if hasattr(batch, "to_numpy"):
+        column = _plain(batch)
+        nested = column.ndim == 1 and len(column) and np.ndim(column[0])
+        batch = column if nested else [column]
+    batch = _plain(batch)
+    if isinstance(batch, np.ndarray) and batch.ndim > 1:
+        count, length = batch.shape[:2]
+        if batch.ndim == 2 and length == 1 and count > 1:
+            raise TrelliumError(f"{ONE_SEQUENCE}, or lists if these are sequences of length 1")
+        return batch.reshape(count * length, *batch.shape[2:]), np.arange(count + 1) * length
+    if isinstance(batch, str | bytes) or not isinstance(batch, Iterable):
+        raise TrelliumError(ONE_SEQUENCE)
+
+    sequences = list(batch)
+    kinds = set(map(type, sequences))
+    if any(issubclass(kind, str | bytes) for kind in kinds):
+        spelled = letters and all(issubclass(kind, str) for kind in kinds)
+        sequences = list(map(composed, sequences)) if spelled else []
+        if not spelled or (len(sequences) > 1 and max(map(len, sequences)) == 1):
+            raise TrelliumError(f"{ONE_SEQUENCE}, or list(word) for the letters of each word")
+        return "".join(sequences), offsets_of(map(len, sequences))
+    if not kinds <= {list, tuple, np.ndarray}:
+        if not all(issubclass(kind, Iterable) for kind in kinds):
+            raise TrelliumError(ONE_SEQUENCE)
+        sequences = [s if isinstance(s, np.ndarray) else list(s) for s in map(_plain, sequences)]
+        kinds = set(map(type, sequences))
+    offsets = offsets_of(map(len, sequences))
+    if kinds == {np.ndarray}:
+        if len(sequences) == 1:
+            return sequences[0], offsets
+        dtypes = {sequence.dtype.kind for sequence in sequences}
+        if len(dtypes) == 1 or dtypes <= set("biuf"):  # else NumPy would turn numbers into text
+            filled = list(filter(len, sequences)) or sequences
+            try:
+                return np.concatenate(filled), offsets
+            except ValueError:
+                raise TrelliumError("the sequences' observations differ in shape") from None
+    return list(chain.from_iterable(sequences)), offsets

@@ -1,0 +1,59 @@
+"""k-means with greedy k-means++ seeding (Arthur and Vassilvitskii 2007), for starting values."""
+
+import numpy as np
+
+from trellium.arrays import Floats, Ints
+from trellium.errors import TrelliumError
+
+_ROUNDS = 20
+_LEAK = 1e-3  # what each cluster takes of the others' points, so that none starts empty
+
+
+def clipped(sample: Floats) -> Floats:
+    """Pull far outliers in, or each would claim a cluster."""
+    if np.isnan(sample).all(axis=0).any():
+        raise TrelliumError("a column of the data has no values to start from")
+    low, high = np.nanquantile(sample, [0.01, 0.99], axis=0, method="nearest")
+    reach = np.where(high > low, high - low, np.inf)
+    return sample.clip(low - reach, high + reach)
+
+
+def _distances(points: Floats, centres: Floats) -> Floats:
+    squares = (centres**2).sum(axis=1)[:, None] + (points**2).sum(axis=1)
+    return np.maximum(squares - 2 * np.einsum("kd,td->kt", centres, points), 0)
+
+
+def _seeds(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+    centres = points[rng.integers(len(points), size=count)]
+    nearest = _distances(points, centres[:1])[0]
+    for cluster in range(1, count):
+        marks = rng.random(2 + int(np.log(count))) * nearest.sum()
+        candidates = points[nearest.cumsum().searchsorted(marks).clip(max=len(points) - 1)]
+        options = np.minimum(_distances(points, candidates), nearest)
+        best = options.sum(axis=1).argmin()
+        centres[cluster], nearest = candidates[best], options[best]
+    return centres
+
+
+def _k_means(points: Floats, count: int, rng: np.random.Generator) -> tuple[float, Ints]:
+    centres = _seeds(points, count, rng)
+    for _ in range(_ROUNDS):
+        distances = _distances(points, centres)
+        members = distances.argmin(axis=0)
+        sizes = np.bincount(members, minlength=count)[:, None]
+        sums = np.array([np.bincount(members, column, count) for column in points.T]).T
+        previous, centres = centres, np.where(sizes > 0, sums / sizes.clip(1), centres)
+        if np.array_equal(previous, centres):
+            break
+    # Rounded, so that a change of units cannot tip the choice between equal clusterings.
+    return round(float(distances.min(axis=0).mean()), 9), members
+
+
+def responsibilities(values: Floats, count: int, rng: np.random.Generator, tries: int) -> Floats:
+    """Each point's share in each of `count` clusters, N x count, whatever the columns' units."""
+    spread = np.nanstd(values, axis=0)
+    points = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.where(spread > 0, spread, 1))
+    _, members = min((_k_means(points, count, rng) for _ in range(tries)), key=lambda run: run[0])
+    shares = np.full((len(points), count), _LEAK / count)
+    shares[np.arange(len(points)), members] += 1 - _LEAK
+    return shares

@@ -1,0 +1,47 @@
+"""What the families of whole-number observations share."""
+
+import functools
+import math
+
+import numpy as np
+
+from trellium.arrays import Floats
+from trellium.batch import Batch, error_at
+from trellium.emissions.moments import by_position
+
+_TABLE_SIZE = 4096
+
+
+def check_whole_numbers(batch: Batch) -> None:
+    wrong = (batch.values < 0) | (np.floor(batch.values) < batch.values)
+    if wrong.any():
+        position, column = np.argwhere(wrong)[0]
+        cause = f"{batch.values[position, column]:g} is not a count, a whole number from 0"
+        raise error_at(batch.offsets, position, cause)
+
+
+@functools.cache
+def _small_log_factorials() -> Floats:
+    return np.array([math.lgamma(n + 1) for n in range(_TABLE_SIZE)])
+
+
+def log_factorials(counts: Floats) -> Floats:
+    logs = _small_log_factorials()[np.minimum(counts, _TABLE_SIZE - 1).astype(np.intp)]
+    if (large := counts >= _TABLE_SIZE).any():
+        n = counts[large]  # Stirling's series; its next term is below the rounding error
+        logs[large] = n * np.log(n) - n + 0.5 * np.log(2 * np.pi * n) + 1 / (12 * n)
+    return logs
+
+
+def log_products(rates: Floats, counts: Floats) -> Floats:
+    """The log of the product of rate ** count / count!, for K x D `rates` and D x T `counts`."""
+    logs: Floats = np.einsum("kd,dt->kt", np.log(np.where(rates > 0, rates, 1.0)), counts)
+    logs -= log_factorials(counts).sum(axis=0)
+    if not rates.all():
+        logs[(rates == 0) @ (counts > 0)] = -np.inf
+    return logs
+
+
+def weighted_sums(values: Floats, weights: Floats) -> Floats:
+    """K x D. Unlike a matrix product, this starts no threads of its own and always rounds alike."""
+    return np.einsum("kt,dt->kd", by_position(weights), by_position(values))

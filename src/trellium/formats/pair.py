@@ -1,0 +1,83 @@
+"""The .trans and .emit files: rows of `source target probability`, or of `source target` alone."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import IO
+
+from trellium.errors import FileError, TrelliumError
+from trellium.files import PathLike, display_name, read_lines, split_fields
+
+START = "#"
+
+
+@dataclass
+class Rows:
+    """A file's rows, by column. A probability is kept as it was typed, and is "" if left out."""
+
+    file: str
+    lines: list[int] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+    numbers: list[str] = field(default_factory=list)
+
+    def error(self, row: int, cause: str) -> FileError:
+        return FileError(self.file, self.lines[row], cause)
+
+    def probability(self, row: int) -> float:
+        """NaN where it was left out."""
+        if not (text := self.numbers[row]):
+            return math.nan
+        try:
+            value = float(text.replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if math.isnan(value):
+            raise self.error(row, f"the probability {text!r} is not a number")
+        if not 0 <= value <= 1:
+            raise self.error(
+                row, f"the probability {text} is {'negative' if value < 0 else 'above 1'}"
+            )
+        return value
+
+
+def read_rows(path: PathLike, encoding: str = "utf-8") -> Rows:
+    rows = Rows(display_name(path))
+    for number, line in read_lines(path, encoding):
+        fields = split_fields(line)
+        if not fields:
+            continue
+        if not 2 <= len(fields) <= 3:
+            cause = f"a row is two names and a probability, but this has {len(fields)} columns"
+            raise FileError(rows.file, number, cause)
+        rows.lines.append(number)
+        rows.sources.append(fields[0])
+        rows.targets.append(fields[1])
+        rows.numbers.append(fields[2] if len(fields) == 3 else "")
+    if not rows.lines:
+        raise FileError(rows.file, None, "the file has no rows")
+    return rows
+
+
+def check_names(names: list[str], noun: str) -> None:
+    """Refuse names that would not read back as they are."""
+    for name in names:
+        if not name or name[0] == "\ufeff" or not set(" \t\n\r\0").isdisjoint(name):
+            raise TrelliumError(f"a .trans or .emit file cannot hold the {noun} {name!r}")
+    if noun == "state" and START in names:
+        raise TrelliumError(f"a .trans file cannot hold a state called {START!r}, its start state")
+    if len(set(names)) < len(names):
+        raise TrelliumError(
+            f"a .trans or .emit file cannot hold two {noun}s that are spelled alike"
+        )
+
+
+def format_number(value: float) -> str:
+    """Twelve significant digits, and "1.0" for 1."""
+    text = f"{value:.12g}"
+    return f"{text}.0" if text.isdigit() else text
+
+
+def write_rows(stream: IO[str], source: str, cells: Iterable[tuple[str, float]]) -> None:
+    """Write the rows of one source, without those of probability 0."""
+    stream.write("".join(f"{source} {target} {format_number(p)}\n" for target, p in cells if p))

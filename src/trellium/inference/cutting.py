@@ -1,0 +1,106 @@
+"""Cutting a batch into pieces that fill the vector lanes, and into tasks that fill the threads.
+
+No cut depends on the number of threads, so no result does either.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from trellium.arrays import Bools, Floats, Ints
+from trellium.batch import offsets_of
+from trellium.inference.chain import Chain
+
+_GROUP = 16  # pieces that fill the widest lanes
+_WORTHWHILE = 150_000  # nanoseconds of work that repay a task's overhead, or that of cutting
+
+
+@dataclass
+class Cuts:
+    """Pieces of sequences, in the order of the batch. See `kernels.hmm.layout` for the terms."""
+
+    sequences: Ints
+    firsts: Ints
+    lengths: Ints
+    opens: Bools
+    linked: Bools
+    # Logarithms, with a row per piece. They are None where all the pieces are whole sequences.
+    entries: Floats | None = None
+    exits: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.firsts)
+
+    def __getitem__(self, which: Ints | slice) -> "Cuts":
+        return Cuts(*(None if field is None else field[which] for field in vars(self).values()))  # type: ignore[arg-type]
+
+    def layout(self) -> tuple[list[slice], Ints]:
+        """The runs of positions that the pieces cover, and their firsts once the runs are joined."""
+        firsts, ends = self.firsts, self.firsts + self.lengths
+        gaps = (firsts[1:] != ends[:-1]).nonzero()[0]
+        if not len(gaps):
+            return [slice(int(firsts[0]), int(ends[-1]))], firsts - firsts[0]
+        begins = [int(firsts[0]), *firsts[gaps + 1].tolist()]
+        stops = [*ends[gaps].tolist(), int(ends[-1])]
+        return list(map(slice, begins, stops)), offsets_of(self.lengths)[:-1]
+
+
+def symbol_cost(chain: Chain) -> float:
+    """Roughly the nanoseconds that one symbol takes in one pass, when the lanes are full."""
+    return 0.8 + 0.12 * chain.width + 0.02 * chain.arc_count
+
+
+def cut(chain: Chain, offsets: Ints, sequences: Ints) -> list[Cuts]:
+    """The whole sequences among `sequences`, none of them empty, and the pieces of the long ones."""
+    firsts = offsets[sequences]
+    lengths = offsets[sequences + 1] - firsts
+    # A sequence is long if it would leave lanes idle for long, or its trellis would be too large.
+    alone = max(256, _WORTHWHILE / (_GROUP * symbol_cost(chain)))
+    long = lengths > min(max(alone, lengths.sum() / 24), 2**14, 2**20 // chain.width)
+    if not long.any():
+        return [_whole(sequences, firsts, lengths)]
+    parts = [_split(chain, sequences[long], firsts[long], lengths[long])]
+    if not long.all():
+        parts.append(_whole(sequences[~long], firsts[~long], lengths[~long]))
+    return parts
+
+
+def _whole(sequences: Ints, firsts: Ints, lengths: Ints) -> Cuts:
+    linked = np.zeros(len(firsts), np.bool_)
+    return Cuts(sequences, firsts, lengths, ~linked, linked)
+
+
+def _split(chain: Chain, sequences: Ints, firsts: Ints, lengths: Ints) -> Cuts:
+    total, longest = int(lengths.sum()), min(2000, 2**18 // chain.width)
+    wanted = 2 * _GROUP * -(-total // (2 * _GROUP * longest))
+    counts = -(-lengths // max(-(-total // wanted), min(128, longest)))
+    owner = np.arange(len(counts)).repeat(counts)
+    number = np.arange(len(owner)) - offsets_of(counts)[owner]
+    begins = number * lengths[owner] // counts[owner]
+    ends = (number + 1) * lengths[owner] // counts[owner]
+    opens, linked = number == 0, ends < lengths[owner]
+    # Where a piece meets another, all states are as likely until `joining` knows better.
+    unknown = np.where(np.arange(chain.width) < chain.states, 0.0, -np.inf)
+    entries = np.where(opens[:, None], chain.log_start, unknown)
+    exits = np.where(linked[:, None], unknown, chain.log_end)
+    firsts = firsts[owner] + begins
+    return Cuts(sequences[owner], firsts, ends - begins, opens, linked, entries, exits)
+
+
+def tasks(cuts: Cuts, cost: float, width: int, overhead: float) -> list[Cuts]:
+    """Share out pieces whose symbols `cost` so many nanoseconds, if a task has an `overhead`."""
+    if len(cuts) <= _GROUP:
+        return [cuts]
+    offsets = offsets_of(cuts.lengths)
+    total = int(offsets[-1])
+    for_threads = min(8, int(total * cost / (_WORTHWHILE + overhead)))
+    for_memory = total // max(min(2**17, 2**20 // width), int(overhead / cost))
+    count = max(for_threads, for_memory)
+    if count < 2:
+        return [cuts]
+    count += count % 2
+    middles = offsets.searchsorted(np.arange(1, count) * (total / count))
+    bounds = {0, *((middles + _GROUP // 2) // _GROUP * _GROUP).tolist()}
+    ends = [*sorted(bound for bound in bounds if bound < len(cuts)), len(cuts)]
+    return [cuts[begin:end] for begin, end in pairwise(ends)]

@@ -1,0 +1,96 @@
+"""The chain by itself, with no observations: random walks, and where it spends its time."""
+
+import numpy as np
+
+from trellium.arrays import Bools, Floats, Ints
+from trellium.errors import TrelliumError
+from trellium.kernels.hmm import paths as kernels
+from trellium.limits import MAX_TABLE_CELLS, check_limit
+
+_STEPS_PER_CALL = 1 << 20
+
+
+def draw_from_rows(table: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
+    """For each of `rows`, a column drawn with the probabilities in that row of `table`."""
+    draws = np.empty(len(rows), np.int64)
+    draw = kernels.draw_from_rows.sized(20 * len(rows))
+    draw(table.cumsum(axis=1), np.require(rows, np.int64, "CW"), rng.random(len(rows)), draws)
+    return draws
+
+
+def _walk(cumulative: Floats, state: int, opens: Ints, rng: np.random.Generator) -> Ints:
+    path = np.empty(len(opens), np.int32)
+    for begin in range(0, len(path), _STEPS_PER_CALL):
+        part, span = path[begin : begin + _STEPS_PER_CALL], slice(begin, begin + _STEPS_PER_CALL)
+        walk = kernels.walk_chain.sized(20 * len(part))
+        walk(cumulative, state, opens[span], rng.random(len(part)), part)
+        state = int(part[-1])
+    return path
+
+
+def walk(start: Floats, transitions: Floats, offsets: Ints, rng: np.random.Generator) -> Ints:
+    """Random states for sequences of given lengths, end to end."""
+    opens = np.zeros(offsets[-1] + 1, np.int8)
+    opens[offsets] = 1
+    return _walk(np.vstack([transitions, start]).cumsum(axis=1), 0, opens[:-1], rng)
+
+
+def walk_to_end(
+    start: Floats, transitions: Floats, end: Floats, count: int, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Random states for `count` sequences that end when the chain does, and their offsets."""
+    arcs = transitions > 0
+    if (_reachable(arcs, start > 0) & ~_reachable(arcs.T, end > 0)).any():
+        raise TrelliumError("this model can go on for ever, so give a length")
+    # The end is one more state, which leads back to the start: one walk makes every sequence.
+    stop = len(start)
+    cumulative = np.block([[transitions, end[:, None]], [start, np.zeros(1)]]).cumsum(axis=1)
+    parts, ended, size = [np.array([stop], np.int32)], 0, 256
+    while ended < count:
+        check_limit(size, MAX_TABLE_CELLS, "states to draw")
+        parts.append(_walk(cumulative, int(parts[-1][-1]), np.zeros(size, np.int8), rng))
+        ended += int(np.count_nonzero(parts[-1] == stop))
+        size *= 2
+    path = np.concatenate(parts)
+    stops = np.flatnonzero(path == stop)[: count + 1]
+    path = path[: stops[-1]]
+    return path[path != stop], stops - np.arange(count + 1)
+
+
+def _reachable(arcs: Bools, origins: Bools) -> Bools:
+    found, frontier = origins.copy(), origins
+    while frontier.any():
+        frontier = arcs[frontier].any(axis=0) & ~found
+        found |= frontier
+    return found
+
+
+def _balance(transitions: Floats) -> Floats:
+    """The one stationary distribution of a chain in which every state can reach every other."""
+    flows = transitions.T.copy()
+    np.fill_diagonal(flows, 0.0)
+    # Summing the ways out keeps the digits that 1 - P(stay) would lose for a very sticky state.
+    flows -= np.diag(flows.sum(axis=0))
+    flows[-1] = 1.0
+    shares: Floats = np.linalg.solve(flows, np.eye(1, len(flows), len(flows) - 1)[0]).clip(0)
+    return shares
+
+
+def stationary(start: Floats, transitions: Floats) -> Floats:
+    """The share of its time that the chain spends in each state in the long run, from `start`."""
+    arcs, states = transitions > 0, np.arange(len(start))
+    classes, undecided = [], np.ones(len(start), np.bool_)
+    while undecided.any():
+        origin = states == states[undecided][-1]
+        ahead, behind = _reachable(arcs, origin), _reachable(arcs.T, origin)
+        if not (ahead & ~behind).any():  # once here, the chain never leaves
+            classes.append(ahead)
+        undecided &= ~behind
+
+    passing = ~np.any(classes, axis=0)
+    escape = np.eye(passing.sum()) - transitions[np.ix_(passing, passing)]
+    arrivals = start + np.linalg.solve(escape.T, start[passing]) @ transitions[passing]
+    shares = np.zeros(len(start))
+    for members in classes:
+        shares[members] = arrivals[members].sum() * _balance(transitions[np.ix_(members, members)])
+    return shares / shares.sum()

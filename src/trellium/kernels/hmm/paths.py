@@ -1,0 +1,101 @@
+"""Paths other than the best one: the runners-up, and random ones."""
+
+import math
+
+import numpy as np
+
+from trellium.arrays import Floats, Ints
+from trellium.kernels.compiler import helper, kernel
+
+
+@helper
+def _offer(scores: Floats, forks: Ints, taken: int, score: float, fork: tuple[int, ...]) -> None:
+    """Insert a candidate in order, behind the `taken` paths; the worst one drops out."""
+    place = len(scores) - 1
+    if place < taken or score <= scores[place]:
+        return
+    while place > taken and scores[place - 1] < score:
+        scores[place] = scores[place - 1]
+        for field in range(3):
+            forks[place, field] = forks[place - 1, field]
+        place -= 1
+    scores[place] = score
+    for field in range(3):
+        forks[place, field] = fork[field]
+
+
+@kernel
+def rank_paths(
+    delta: Floats, arrivals: Floats, log_end: Floats, paths: Ints, scores: Floats
+) -> None:
+    """Fill `paths` (n x T) and `scores` (n, all -inf so far) from a Viterbi table (T x K).
+
+    Read from its end, every path follows a better one, forks off, and from there takes the best
+    way back. So each path that is found offers its forks as candidates for the places after it.
+    """
+    forks = np.empty((len(scores), 3), np.int64)  # the better path, the position and the state
+    for state in range(delta.shape[1]):
+        _offer(scores, forks, 0, delta[-1, state] + log_end[state], (0, len(delta) - 1, state))
+    for rank in range(len(scores)):
+        if scores[rank] == -math.inf:
+            return
+        parent, position = forks[rank, 0], forks[rank, 1]
+        for t in range(position + 1, len(delta)):
+            paths[rank, t] = paths[parent, t]
+        paths[rank, position] = forks[rank, 2]
+        for t in range(position - 1, -1, -1):
+            onward, best = arrivals[paths[rank, t + 1]], 0
+            for state in range(delta.shape[1]):
+                if delta[t, state] + onward[state] > delta[t, best] + onward[best]:
+                    best = state
+            paths[rank, t] = best
+            for state in range(delta.shape[1]):
+                loss = (delta[t, best] + onward[best]) - (delta[t, state] + onward[state])
+                if state != best:
+                    _offer(scores, forks, rank + 1, scores[rank] - loss, (rank, t, state))
+
+
+@helper
+def _pick(cumulative: Floats, uniform: float) -> int:
+    """The first place whose running total passes `uniform` times the whole: never one of weight 0."""
+    low, high, mark = 0, len(cumulative) - 1, uniform * cumulative[-1]
+    while low < high:
+        middle = (low + high) // 2
+        if cumulative[middle] > mark:
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
+@kernel
+def draw_from_rows(cumulative: Floats, rows: Ints, uniforms: Floats, draws: Ints) -> None:
+    """Draw a column from each of the given rows of running totals."""
+    for t in range(len(rows)):
+        draws[t] = _pick(cumulative[rows[t]], uniforms[t])
+
+
+@kernel
+def walk_chain(cumulative: Floats, state: int, opens: Ints, uniforms: Floats, path: Ints) -> None:
+    """Go on from `state`. The last row is the start, and the last column, the end, leads to it."""
+    for t in range(len(path)):
+        state = _pick(cumulative[-1 if opens[t] else state], uniforms[t])
+        path[t] = state
+
+
+@kernel
+def walk_back(
+    alpha: Floats, arrivals: Floats, log_end: Floats, uniforms: Floats, paths: Ints
+) -> None:
+    """Draw `paths` (n x T) from the posterior, last state first, given a forward table (T x K)."""
+    cumulative = np.empty(alpha.shape[1])
+    for draw in range(len(paths)):
+        for t in range(len(alpha) - 1, -1, -1):
+            onward = log_end if t == len(alpha) - 1 else arrivals[paths[draw, t + 1]]
+            top, total = -math.inf, 0.0
+            for state in range(len(cumulative)):
+                top = max(top, alpha[t, state] + onward[state])
+            for state in range(len(cumulative)):
+                total += math.exp(alpha[t, state] + onward[state] - top)
+                cumulative[state] = total
+            paths[draw, t] = _pick(cumulative, uniforms[draw, t])

@@ -1,0 +1,134 @@
+"""A model as a .trans and an .emit file."""
+
+import errno
+import os
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trellium.arrays import Floats, Ints
+from trellium.emissions import Categorical, Emissions
+from trellium.errors import FileError, TrelliumError
+from trellium.files import PathLike, write_text
+from trellium.formats import pair
+from trellium.formats.pair import START, Rows
+from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, check_limit
+from trellium.vocabulary import Name, composed
+
+_EXACT = 1e-9  # a row this close to 1 is taken as it stands
+_MOST_ROUNDING = 0.03
+
+
+def base_name(path: PathLike) -> str | None:
+    """The base name of the pair that `path` stands for, or None if it is no pair's."""
+    name = os.fspath(path)
+    for suffix in (".trans", ".emit", ".trans.gz", ".emit.gz"):
+        if name.lower().endswith(suffix):
+            return name[: -len(suffix)]
+    halves = (_half(name, "trans"), _half(name, "emit"))
+    return name if not Path(name).is_file() and any(half.exists() for half in halves) else None
+
+
+def _half(base: str, kind: str) -> Path:
+    spellings = (kind, kind.upper(), f"{kind}.gz", f"{kind}.gz".upper(), f"{kind.upper()}.gz")
+    paths = [Path(f"{base}.{spelling}") for spelling in spellings]
+    return next(filter(Path.exists, paths), paths[0])
+
+
+def _numbered(names: list[str], ids: dict[str, int]) -> Ints:
+    """Give new names the next ids, in order of appearance."""
+    typed = {name: ids.setdefault(composed(name), len(ids)) for name in dict.fromkeys(names)}
+    return np.fromiter(map(typed.__getitem__, names), np.int64, len(names))
+
+
+def _rounding(text: str) -> float:
+    """How far a number typed as `text` may be from what was meant: one in its last place."""
+    digits = Decimal(text.replace(",", ".")).as_tuple().exponent
+    return 10.0**digits if isinstance(digits, int) and digits < -1 else 0.0
+
+
+def _matrix(
+    rows: Rows, sources: Ints, targets: Ints, names: list[str], width: int, rng: Any
+) -> Floats:
+    """One distribution for each of `names`. Cells with no number share the rest at random."""
+    cells = sources * width + targets
+    order = cells.argsort(kind="stable")
+    if len(again := order[1:][cells[order[1:]] == cells[order[:-1]]]):
+        row = int(again.min())
+        first = rows.lines[int((cells == cells[row]).argmax())]
+        arc = f"{rows.sources[row]} {rows.targets[row]}"
+        raise rows.error(row, f"the probability of {arc!r} is given twice, first on line {first}")
+
+    values = np.fromiter(map(rows.probability, range(len(cells))), np.float64, len(cells))
+    free = np.isnan(values)
+    totals = np.bincount(sources[~free], values[~free], len(names))
+    draws = rng.standard_exponential(np.count_nonzero(free))
+    drawn = np.bincount(sources[free], draws, len(names))
+    values[free] = draws / drawn[sources[free]] * (1 - totals[sources[free]]).clip(0)
+
+    matrix = np.zeros((len(names), width))
+    matrix[sources, targets] = values
+    sums = matrix.sum(axis=1)
+    for source in np.flatnonzero(abs(sums - 1) > _EXACT):
+        own = np.flatnonzero((sources == source) & ~free).tolist()
+        if not own:
+            raise FileError(rows.file, None, f"there are no rows for the state {names[source]!r}")
+        rounding = sum(_rounding(rows.numbers[row]) for row in own) / 2
+        if abs(sums[source] - 1) > min(max(rounding, 1e-6), _MOST_ROUNDING) + _EXACT:
+            cause = f"the probabilities for {names[source]!r} sum to {sums[source]:.9g}, not 1"
+            raise rows.error(own[0], cause)
+        matrix[source] /= sums[source]
+    return matrix
+
+
+def read_pair(base: str, encoding: str, seed: int | None) -> dict[str, Any]:
+    """The arguments for `HMM`."""
+    paths = _half(base, "trans"), _half(base, "emit")
+    for path in paths:
+        if not path.exists():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    moves, emits = (pair.read_rows(path, encoding) for path in paths)
+    states, symbols = {START: 0}, dict[str, int]()
+    sources, targets = _numbered(moves.sources, states), _numbered(moves.targets, states)
+    emitters, outputs = _numbered(emits.sources, states), _numbered(emits.targets, symbols)
+    try:
+        check_limit(len(states) - 1, MAX_STATES, "states")
+        check_limit((len(states) - 1) * len(symbols), MAX_TABLE_CELLS, "emission probabilities")
+    except TrelliumError as error:
+        raise FileError(base, None, str(error)) from None
+    if not emitters.all():
+        raise emits.error(int(emitters.argmin()), f"nothing is emitted from the start, {START!r}")
+    if not (sources + targets).all():
+        raise moves.error(int((sources + targets).argmin()), "the start cannot lead to the end")
+
+    rng, names = np.random.default_rng(seed), list(states)
+    chain = _matrix(moves, sources, targets, names, len(names), rng)
+    table = _matrix(emits, emitters - 1, outputs, names[1:], len(symbols), rng)
+    return {
+        "start": chain[0, 1:],
+        "transitions": chain[1:, 1:],
+        "emissions": Categorical(table, symbols),
+        "states": names[1:],
+        "end": chain[1:, 0] if chain[:, 0].any() else None,
+    }
+
+
+def write_pair(
+    base: str, start: Floats, moves: Floats, emissions: Emissions, states: tuple[Name, ...]
+) -> None:
+    """`moves` has the end as its last column, if there is one. Neither file changes on failure."""
+    if not isinstance(emissions, Categorical):
+        raise TrelliumError(f"an .emit file cannot hold {type(emissions).__name__} emissions")
+    names, symbols = ([composed(str(n)) for n in some] for some in (states, emissions.symbols))
+    pair.check_names(names, "state")
+    pair.check_names(symbols, "symbol")
+    with write_text(f"{base}.trans") as trans:
+        pair.write_rows(trans, START, zip(names, start.tolist(), strict=True))
+        for name, row in zip(names, moves, strict=True):
+            pair.write_rows(trans, name, zip([*names, START], row.tolist(), strict=False))
+        trans.flush()  # a full disk must show itself before the other file is replaced
+        with write_text(f"{base}.emit") as emit:
+            for name, row in zip(names, emissions.table, strict=True):
+                pair.write_rows(emit, name, zip(symbols, row.tolist(), strict=True))
