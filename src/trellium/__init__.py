@@ -18,6 +18,18 @@ _HOMES = {
     "GaussianMixture": "emissions",
     "Multinomial": "emissions",
     "Poisson": "emissions",
+    "baum_welch": "learning.training",
+    "Fit": "learning.training",
+    "initial_model": "learning.starting",
+    "supervised": "learning.supervised",
+    "StepwiseEM": "learning.stepwise",
+    "Shards": "learning.shards",
+    "aic": "learning.selection",
+    "bic": "learning.selection",
+    "choose_states": "learning.selection",
+    "count_parameters": "learning.selection",
+    "from_hmmlearn": "model.hmmlearn",
+    "to_hmmlearn": "model.hmmlearn",
 }
 __all__ = list(_HOMES)
 
@@ -32,7 +44,19 @@ if TYPE_CHECKING:
     from trellium.errors import FileError as FileError
     from trellium.errors import SequenceError as SequenceError
     from trellium.errors import TrelliumError as TrelliumError
+    from trellium.learning.selection import aic as aic
+    from trellium.learning.selection import bic as bic
+    from trellium.learning.selection import choose_states as choose_states
+    from trellium.learning.selection import count_parameters as count_parameters
+    from trellium.learning.shards import Shards as Shards
+    from trellium.learning.starting import initial_model as initial_model
+    from trellium.learning.stepwise import StepwiseEM as StepwiseEM
+    from trellium.learning.supervised import supervised as supervised
+    from trellium.learning.training import Fit as Fit
+    from trellium.learning.training import baum_welch as baum_welch
     from trellium.model import HMM as HMM
+    from trellium.model.hmmlearn import from_hmmlearn as from_hmmlearn
+    from trellium.model.hmmlearn import to_hmmlearn as to_hmmlearn
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """Sequences of any lengths as one flat array with offsets, and how users' data becomes that."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, overload
 
 import numpy as np
@@ -46,7 +46,7 @@ class Batch(Sequence[Array]):
 
     def __iter__(self) -> Iterator[Array]:
         bounds = self.offsets.tolist()
-        return (self._view(self.values[a:b]) for a, b in zip(bounds, bounds[1:], strict=False))
+        return (self._view(self.values[a:b]) for a, b in pairwise(bounds))
 
     def _view(self, values: Array) -> Array:
         return values
@@ -86,6 +86,24 @@ def _plain(values: Any) -> Any:
         blank: Any = np.nan if values.dtype.kind in "biuf" else None
         return np.where(np.ma.getmaskarray(values), blank, np.ma.getdata(values))
     return values
+
+
+def column_names(batch: Sequences) -> list[str] | None:
+    """The names of the columns, if the batch is a data frame or a list of them."""
+    first = batch[0] if isinstance(batch, list | tuple) and batch else batch
+    names = list(getattr(first, "columns", ()))
+    named = names and all(isinstance(name, str) for name in names)
+    return names if named and len(set(names)) == len(names) else None
+
+
+def by_name(batch: Any, columns: tuple[str, ...]) -> Any:
+    """Pick the columns from each data frame that has them all."""
+
+    def pick(frame: Any) -> Any:
+        has_all = hasattr(frame, "columns") and set(columns) <= set(frame.columns)
+        return frame[list(columns)] if has_all else frame
+
+    return map(pick, batch) if isinstance(batch, list | tuple | Iterator) else pick(batch)
 
 
 def flatten(batch: Sequences, *, letters: bool = False) -> tuple[Any, Ints]:

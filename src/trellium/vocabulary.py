@@ -75,7 +75,7 @@ class Vocabulary:
     @cached_property
     def _array(self) -> Array:
         numbers = all(isinstance(name, int) for name in self.names)
-        return np.array(self.names, dtype=None if numbers else object)
+        return np.array(self.names) if numbers else np.array([*self.names, None], dtype=object)
 
     def id(self, name: Any) -> int:
         """The id of one name, which must be known."""
@@ -92,7 +92,7 @@ class Vocabulary:
         return ids
 
     def name_array(self, ids: Ints) -> Array:
-        """The name of each id."""
+        """The name of each id. Among text names, the id after the last is None, for missing."""
         return ids if self.is_range else self._array[ids]
 
     def _find(self, name: Any) -> int:

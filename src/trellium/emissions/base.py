@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.batch import Batch, Sequences
 from trellium.emissions.clustering import clipped, responsibilities
 from trellium.emissions.vectors import encode_vectors
@@ -15,6 +15,7 @@ from trellium.errors import TrelliumError
 from trellium.inference.evidence import Evidence, tabulate
 from trellium.parameters import Frozen, Rules
 
+_IMAGINED = 1000  # draws per state that stand in for a family's own distribution
 _families: dict[str, type["Emissions"]] = {}
 
 
@@ -114,11 +115,16 @@ class Emissions(Frozen, ABC):
         """So many missing observations, encoded."""
         return np.full((count, self.shape[1]), np.nan)
 
+    def present(self, values: Array) -> Bools:
+        """Which observations are not missing."""
+        found: Bools = ~np.isnan(values).all(axis=1)
+        return found
+
     def log_likelihoods(self, values: Array) -> Floats:
         """`log_density`, and 0 for a missing observation."""
         if not np.isnan(values.min(initial=0)):
             return self.log_density(values)
-        present = ~np.isnan(values).all(axis=1)
+        present = self.present(values)
         logs = np.zeros((len(values), self.shape[0]))
         logs[present] = self.log_density(values[present])
         return logs
@@ -132,7 +138,7 @@ class Emissions(Frozen, ABC):
         """`statistics` of the observations that are not missing."""
         if not np.isnan(values.min(initial=0)):
             return self.statistics(values, posteriors)
-        present = ~np.isnan(values).all(axis=1)
+        present = self.present(values)
         return self.statistics(values[present], posteriors[present])
 
     def tally_path(self, values: Array, states: Ints, weights: Floats) -> Any:
@@ -140,6 +146,12 @@ class Emissions(Frozen, ABC):
         posteriors = np.zeros((len(values), self.shape[0]))
         posteriors[np.arange(len(values)), states] = weights
         return self.tally(values, posteriors)
+
+    def expected_statistics(self, visits: Floats) -> Any:
+        """The statistics of data that the family itself emits in so many `visits` to each state."""
+        states = np.arange(len(visits)).repeat(_IMAGINED)
+        values = np.asarray(self.draw(states, np.random.default_rng(0)), np.float64)
+        return self.tally_path(values, states, visits[states] / _IMAGINED)
 
     def maximised(self, statistics: Any, rules: Rules) -> Self:
         """`updated`, whether or not the family itself heeds the locks."""

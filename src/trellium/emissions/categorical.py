@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.batch import Batch, Sequences
 from trellium.emissions.base import Emissions
 from trellium.emissions.symbols import encode_symbols
@@ -59,6 +59,10 @@ class Categorical(Emissions):
     def missing(self, count: int) -> Array:
         return np.full(count, len(self.symbols))
 
+    def present(self, values: Array) -> Bools:
+        found: Bools = values != len(self.symbols)
+        return found
+
     def log_density(self, values: Array) -> Floats:
         return self._logs_by_symbol[values, : len(self.table)]
 
@@ -85,6 +89,9 @@ class Categorical(Emissions):
 
     def restarted(self, sample: Array, rules: Rules, rng: np.random.Generator, tries: int) -> Self:
         return type(self)(rules.random_rows("table", self.table, rng), self.vocabulary)
+
+    def expected_statistics(self, visits: Floats) -> Floats:
+        return self.table.T * visits
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         return draw_from_rows(self.table, states, rng)

@@ -42,6 +42,7 @@ class Gaussian(Emissions):
     """
 
     handles_gaps = True
+    _floor = np.zeros(1)  # the least variance, which `for_data` sets
 
     def __init__(
         self, means: Any, covariances: Any, tied: bool = False, spherical: bool = False
@@ -156,11 +157,14 @@ class Gaussian(Emissions):
         group = group or (len(means) if self.tied else 1)
         free = self._free_rows(rules)
         pooled = estimation.pooled(scatter, statistics.seen, free, group, self.spherical)
-        floor = self.__dict__["_floor"]
-        least = floor.max() if self.spherical else floor
+        least = self._floor.max() if self.spherical else self._floor
         raised = estimation.floored(np.where(np.isfinite(pooled), pooled, self.covariances), least)
         covariances = rules.keep("covariances", raised + 0 * pooled, self.covariances)
-        return self.replace(means=means, covariances=covariances)._with_floor(floor)
+        return self.replace(means=means, covariances=covariances)._with_floor(self._floor)
+
+    def expected_statistics(self, visits: Floats) -> Moments:
+        seen = visits[:, None].repeat(self.means.shape[1], axis=1)
+        return Moments(visits, seen, self.means, (self.covariances.T * visits).T)
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((len(states), self.means.shape[1]))

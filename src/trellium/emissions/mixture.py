@@ -57,7 +57,7 @@ class GaussianMixture(Emissions):
         return cls(weights, *arrays, part.tied, part.spherical)
 
     def _shares(self, values: Array) -> tuple[Floats, Floats]:
-        """Each component's density (K x M x T) over the largest in its state, and the log of that."""
+        """Each component's density (K x M x T) over its state's largest, and the log of that."""
         logs = self._parts.log_density(values).T.reshape(*self.weights.shape, -1)
         logs = logs + log(self.weights)[:, :, None]
         top = logs.max(axis=1, keepdims=True).clip(-1e308)
@@ -107,6 +107,9 @@ class GaussianMixture(Emissions):
                 shares[own, state] = responsibilities(values[own], components, rng, 1)
         shares *= weights[:, :, None] * (self.weights > 0)
         return self.maximised(self._parts.tally(values, shares.reshape(len(values), -1)), rules)
+
+    def expected_statistics(self, visits: Floats) -> Moments:
+        return self._parts.expected_statistics((visits[:, None] * self.weights).ravel())
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         components = draw_from_rows(self.weights, states, rng)

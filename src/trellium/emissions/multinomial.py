@@ -53,6 +53,9 @@ class Multinomial(Emissions):
         usual = round(float(np.nanmedian(values.sum(axis=1))))
         return self.maximised(counts, rules).replace(trials=usual)
 
+    def expected_statistics(self, visits: Floats) -> Floats:
+        return self.table * visits[:, None] * max(self.trials, 1)
+
     def _features(self, values: Floats) -> Floats:
         return np.sqrt(values / values.sum(axis=1, keepdims=True).clip(1))
 

@@ -57,6 +57,9 @@ class Poisson(Emissions):
         events, seen = self.tally(values, weights)
         return self.maximised(np.array([(events + 0.5) * (self.rates > 0), seen]), rules)
 
+    def expected_statistics(self, visits: Floats) -> Floats:
+        return np.array([self.rates, np.ones(self.rates.shape)]) * visits[:, None]
+
     def _features(self, values: Floats) -> Floats:
         return np.sqrt(values)  # gives every rate about the same spread
 

@@ -1,12 +1,13 @@
 """Turning a user's batch of symbols into one flat array of ids."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from trellium.arrays import Ints
-from trellium.batch import Batch, Sequences, error_at, flatten
+from trellium.batch import Batch, Sequences, error_at, flatten, offsets_of
 from trellium.errors import TrelliumError
 from trellium.inference.results import Named
 from trellium.vocabulary import MISSING, UNKNOWN, Name, Vocabulary, as_name, composed, is_missing
@@ -51,14 +52,16 @@ def _ids(block: Any, vocabulary: Vocabulary) -> Ints:
 def encode_symbols(batch: Sequences, vocabulary: Vocabulary) -> Batch:
     """A missing symbol, None or NaN, gets the id after the last."""
     size = len(vocabulary)
-    already = isinstance(batch, Named) and batch.vocabulary.names == vocabulary.names
-    if isinstance(batch, Named) and already:
-        batch = Batch(batch.values, batch.offsets)
+    if isinstance(batch, Named):
+        translated = vocabulary.ids(batch.vocabulary.names)
+        if translated.min(initial=0) >= 0:
+            translated = np.append(translated, size).astype(np.min_scalar_type(size))
+            return Batch(translated[batch.values], batch.offsets)
     flat, offsets = flatten(batch, letters=vocabulary.is_letters)
     flat = _one_dimensional(flat)
-    if (already or vocabulary.is_range) and _is_integers(flat):
+    if vocabulary.is_range and _is_integers(flat):
         # Read as unsigned, a negative id is a very large one: one pass checks both ends.
-        highest = min(size - (not already), np.iinfo(flat.dtype).max)
+        highest = min(size - 1, np.iinfo(flat.dtype).max)
         if flat.view(f"u{flat.itemsize}").max(initial=0) <= highest:
             return Batch(flat, offsets)
 
@@ -72,6 +75,15 @@ def encode_symbols(batch: Sequences, vocabulary: Vocabulary) -> Batch:
             raise error_at(offsets, begin + position, f"unknown symbol {shown!r}")
         encoded[begin : begin + _BLOCK] = np.where(ids < 0, size, ids) if lowest == MISSING else ids
     return Batch(encoded, offsets)
+
+
+def named(sequences: list[Any]) -> Named:
+    """Lists of strings, with None for what is missing, in the compact form of ids and names."""
+    flat = list(chain.from_iterable(sequences))
+    names = [name for name in dict.fromkeys(flat) if name is not None]
+    vocabulary = Vocabulary(names, len(names), "symbol")
+    ids = encode_symbols([flat], vocabulary).values
+    return Named(ids, offsets_of(map(len, sequences)), vocabulary)
 
 
 def names_in(flat: Any) -> list[Name]:

@@ -1,6 +1,7 @@
 """More than one path per sequence: the n best, or n drawn from the posterior."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def _each_sequence(job: Job, count: int, best: bool, find: Finder) -> Iterator[F
     def run(part: tuple[int, Job]) -> list[Found]:
         table, shifts = tables.shifted_forward(part[1], best=best)
         bounds, found = part[1].data.offsets.tolist(), []
-        for number, (begin, end) in enumerate(zip(bounds, bounds[1:], strict=False), part[0]):
+        for number, (begin, end) in enumerate(pairwise(bounds), part[0]):
             if begin == end:
                 empty = 1 if best else count
                 score = -np.inf if chain.has_end else 0.0
@@ -66,6 +67,6 @@ def drawn_paths(job: Job, count: int, rng: np.random.Generator) -> Iterator[Ints
         own = uniforms[count * offsets[number] : count * offsets[number + 1]].reshape(count, -1)
         states = np.empty(own.shape, np.int32)
         kernels.walk_back.sized(3 * count * alpha.size)(alpha, arrivals, log_end, own, states)
-        return states, np.zeros(0)
+        return states, np.zeros(0)  # drawn paths are not scored
 
     return (states for states, _ in _each_sequence(job, count, False, find))

@@ -36,7 +36,7 @@ class Cuts:
         return Cuts(*(None if field is None else field[which] for field in vars(self).values()))  # type: ignore[arg-type]
 
     def layout(self) -> tuple[list[slice], Ints]:
-        """The runs of positions that the pieces cover, and their firsts once the runs are joined."""
+        """The runs of positions that the pieces cover, and their firsts in the joined runs."""
         firsts, ends = self.firsts, self.firsts + self.lengths
         gaps = (firsts[1:] != ends[:-1]).nonzero()[0]
         if not len(gaps):
@@ -52,7 +52,7 @@ def symbol_cost(chain: Chain) -> float:
 
 
 def cut(chain: Chain, offsets: Ints, sequences: Ints) -> list[Cuts]:
-    """The whole sequences among `sequences`, none of them empty, and the pieces of the long ones."""
+    """The short ones among `sequences`, whole, and the long ones in pieces. None is empty."""
     firsts = offsets[sequences]
     lengths = offsets[sequences + 1] - firsts
     # A sequence is long if it would leave lanes idle for long, or its trellis would be too large.

@@ -101,7 +101,7 @@ def _sweep(passes: Passes, sequences: Ints, leak: float = 0.0) -> tuple[Floats, 
 
 
 def _exactly(job: Job, run: Callable[[Passes, Ints], tuple[Floats, Any]]) -> tuple[Floats, Any]:
-    """Apply `run` in the lanes to the sequences that they get right, and in log space to the rest."""
+    """Apply `run` in the lanes where they get it right, and in log space elsewhere."""
     sequences = _filled(job.data)
     if not len(sequences):
         return np.zeros(len(job.data)), None

@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from trellium.errors import TrelliumError
@@ -18,6 +19,8 @@ _this_thread = threading.local()
 
 def thread_count() -> int:
     """TRELLIUM_THREADS if it is set, and otherwise the number of cores open to this process."""
+    if limit := getattr(_this_thread, "limit", 0):
+        return limit
     setting = os.environ.get("TRELLIUM_THREADS")
     if not setting:
         if hasattr(os, "sched_getaffinity"):
@@ -28,9 +31,20 @@ def thread_count() -> int:
     return int(setting)
 
 
+@contextmanager
+def thread_limit(threads: int) -> Iterator[None]:
+    """Use so many threads for the work that this thread starts."""
+    before, _this_thread.limit = getattr(_this_thread, "limit", 0), threads
+    try:
+        yield
+    finally:
+        _this_thread.limit = before
+
+
 @functools.cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "trellium", lambda: setattr(_this_thread, "pooled", True))
+    # A pooled thread works alone: if it waited for the pool, it could wait for ever.
+    return ThreadPoolExecutor(threads, "trellium", lambda: setattr(_this_thread, "limit", 1))
 
 
 if hasattr(os, "register_at_fork"):
@@ -41,8 +55,7 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
     """Like `map`, on all cores. Results come in order, and only a few items are taken ahead."""
     threads = thread_count()
     alone = isinstance(items, list) and len(items) < 2
-    # A pooled thread that waited for the pool could wait for ever.
-    if alone or threads == 1 or getattr(_this_thread, "pooled", False):
+    if alone or threads == 1:
         yield from map(function, items)
         return
     running: deque[Future[Result]] = deque()

@@ -9,7 +9,7 @@ import numpy as np
 
 from trellium import storage
 from trellium.arrays import Floats, Ints
-from trellium.batch import Batch, Sequences, offsets_of
+from trellium.batch import Batch, Sequences, by_name, offsets_of
 from trellium.emissions import Emissions
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
@@ -33,6 +33,7 @@ class HMM(Frozen):
 
     `start` has K probabilities and `transitions[i, j]` is P(state j next | state i now). With an
     `end` of K probabilities, each row of `transitions` sums to 1 together with its state's end.
+    With names for the observations' `columns`, data frames and CSV files are read by name.
 
     Methods take a batch: any iterable of sequences, or an array with one to a row. None or NaN is
     a missing observation. Their `labels` say what is known of the states: for each sequence,
@@ -52,6 +53,7 @@ class HMM(Frozen):
         emissions: Emissions,
         states: Iterable[Name] | Vocabulary | None = None,
         end: Any = None,
+        columns: Iterable[str] | None = None,
     ) -> None:
         self.start = frozen(start, "the start distribution", ("K",))
         size = len(self.start)
@@ -65,6 +67,9 @@ class HMM(Frozen):
         if emissions.shape[0] != size:
             raise TrelliumError(f"the emissions have {emissions.shape[0]} rows for {size} states")
         self.emissions = emissions
+        self.columns = None if columns is None else tuple(map(str, columns))
+        if self.columns is not None:
+            Vocabulary(self.columns, 1 if emissions.fixed_rows else emissions.shape[1], "column")
         check_distributions(self.start[None], lambda _: "start")
         part = "transitions" if end is None else "transitions and end"
         check_distributions(self.moves, lambda row: f"{part}, row {row} (state {names[row]!r})")
@@ -77,12 +82,13 @@ class HMM(Frozen):
         return np.column_stack([self.transitions, self.end])
 
     def _arguments(self) -> dict[str, Any]:
-        names = ("start", "transitions", "emissions", "states", "end")
+        names = ("start", "transitions", "emissions", "states", "end", "columns")
         return {name: getattr(self, name) for name in names}
 
     def replace(self, **changes: Any) -> "HMM":
         """A copy with some of the constructor's arguments changed."""
-        return HMM(**(self._arguments() | {"states": self.vocabulary} | changes))
+        arguments: dict[str, Any] = {**self._arguments(), "states": self.vocabulary, **changes}
+        return HMM(**arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(HMM, **self._arguments()), ()
@@ -96,7 +102,7 @@ class HMM(Frozen):
 
     def job(self, batch: Sequences, labels: Labels | None = None) -> Job:
         """Check and encode a batch for the functions in `trellium.inference`."""
-        encoded = self.emissions.encode(batch)
+        encoded = self.emissions.encode(by_name(batch, self.columns) if self.columns else batch)
         known = () if labels is None else encode_labels(labels, encoded.offsets, self.vocabulary)
         return Job(self.chain, self.emissions, Data(encoded.values, encoded.offsets, *known))
 

@@ -10,6 +10,7 @@ from trellium.storage import Record, Unavailable
 
 KIND = "hmm"
 _PREFIX = "emissions."
+_NAMES = ("states", "columns")
 
 
 def to_record(arguments: dict[str, Any]) -> Record:
@@ -20,7 +21,7 @@ def to_record(arguments: dict[str, Any]) -> Record:
     if known is not type(emissions) and known and known.__module__.startswith("trellium."):
         raise TrelliumError(f"to be saved, a family of your own needs a name other than {name}")
     options = {key: value for key, value in emissions.arguments().items() if key not in parameters}
-    header = {"states": arguments["states"], "family": name, "options": options}
+    header = {key: arguments[key] for key in _NAMES} | {"family": name, "options": options}
     arrays = {key: value for key, value in arguments.items() if isinstance(value, np.ndarray)}
     return Record(KIND, header, arrays | {_PREFIX + key: v for key, v in parameters.items()})
 
@@ -32,7 +33,6 @@ def from_record(record: Record) -> dict[str, Any]:
         raise Unavailable(f"define or import the emission family {name!r} before loading this")
     arrays = record.arrays
     own = {key.removeprefix(_PREFIX): v for key, v in arrays.items() if key.startswith(_PREFIX)}
-    return {key: value for key, value in arrays.items() if not key.startswith(_PREFIX)} | {
-        "emissions": family(**own, **record.header["options"]),
-        "states": record.header["states"],
-    }
+    chain = {key: value for key, value in arrays.items() if not key.startswith(_PREFIX)}
+    names = {key: record.header[key] for key in _NAMES}
+    return chain | names | {"emissions": family(**own, **record.header["options"])}

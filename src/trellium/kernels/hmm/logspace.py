@@ -48,7 +48,7 @@ def _arrival(arcs: Arcs, current: Floats, state: int, best: bool) -> float:
 
 @helper
 def _propagate(arcs: Arcs, current: Floats, best: bool, plain: Floats, following: Floats) -> None:
-    """`_arrival` for every state. Where plain probabilities suffice, they save K x K calls of exp."""
+    """`_arrival` for every state. Where plain probabilities do, they save K x K calls of exp."""
     top = _largest(current)
     shortcut = not best and top > -math.inf and len(arcs.sources) > 3 * len(current)
     if shortcut:

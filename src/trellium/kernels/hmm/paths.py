@@ -57,7 +57,7 @@ def rank_paths(
 
 @helper
 def _pick(cumulative: Floats, uniform: float) -> int:
-    """The first place whose running total passes `uniform` times the whole: never one of weight 0."""
+    """The first place whose running total passes `uniform` of the whole, so none of weight 0."""
     low, high, mark = 0, len(cumulative) - 1, uniform * cumulative[-1]
     while low < high:
         middle = (low + high) // 2

@@ -1,0 +1,121 @@
+"""Training data, checked and encoded once for all the iterations."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from trellium.arrays import Array, Floats
+from trellium.errors import SequenceError, TrelliumError
+from trellium.inference.evidence import Data
+from trellium.learning.counts import Counts
+from trellium.learning.shards import Part, Spool
+from trellium.model import HMM
+from trellium.parameters import Rules
+
+Counter = Callable[[HMM, Data, Rules], Counts]
+
+_SAMPLE_SIZE = 4096
+
+
+class Shard(NamedTuple):
+    first: int  # the number of its first sequence in the whole corpus
+    data: Data
+
+
+@contextmanager
+def numbered_from(first: int) -> Iterator[None]:
+    """Make errors name a sequence by its place in the whole corpus."""
+    try:
+        yield
+    except SequenceError as error:
+        raise SequenceError(first + error.sequence, error.position, error.cause) from None
+
+
+def count_shards(counter: Counter, model: HMM, shards: Iterable[Shard], rules: Rules) -> Counts:
+    total = None
+    for first, data in shards:
+        with numbered_from(first):
+            counts = counter(model, data, rules)
+        total = counts if total is None else total + counts
+    return total or Counts()
+
+
+def _weighted(data: Data, given: Iterable[float]) -> Data:
+    try:
+        weights = np.fromiter(given, np.float64)
+    except (TypeError, ValueError):
+        raise TrelliumError("the weights must be one number for each sequence") from None
+    if len(weights) != len(data):
+        raise TrelliumError(f"there are {len(weights)} weights for {len(data)} sequences")
+    if not (good := (weights >= 0) & (weights <= 1e30)).all():
+        raise SequenceError(int(good.argmin()), 0, "the weight must be a number from 0 to 1e30")
+    if not weights.all():  # emptied, so that it cannot even be impossible
+        lengths = np.diff(data.offsets)
+        kept = (weights > 0).repeat(lengths)
+        labels = None if data.label_rows is None else data.label_rows[kept]
+        offsets = np.append(0, (lengths * (weights > 0)).cumsum())
+        data = replace(data, values=data.values[kept], offsets=offsets, label_rows=labels)
+    return replace(data, weights=weights)
+
+
+class Corpus:
+    """Shards that suit `model`, and every model that training makes of it."""
+
+    def __init__(self, model: HMM, parts: Spool[Part] | list[Part]) -> None:
+        self.shards: Spool[Shard] | list[Shard] = Spool() if len(parts) > 1 else []
+        self.positions = sequences = 0
+        self._emissions = model.emissions
+        for batch, labels, weights in parts:
+            with numbered_from(sequences):
+                data = model.job(batch, labels).data
+                data = data if weights is None else _weighted(data, weights)
+            self.shards.append(Shard(sequences, data))
+            sequences += len(data)
+            self.positions += len(data.values)
+        if not self.positions:
+            raise TrelliumError("there are no observations to train on")
+
+    def observations(self) -> float:
+        """How many are not missing, by weight."""
+        total = 0.0
+        for _, data in self.shards:
+            absent = np.flatnonzero(~self._emissions.present(data.values))
+            owners = data.offsets.searchsorted(absent, "right") - 1
+            counts = np.diff(data.offsets) - np.bincount(owners, minlength=len(data))
+            total += (counts if data.weights is None else counts * data.weights).sum()
+        return float(total)
+
+    @cached_property
+    def sample(self) -> tuple[Array, Floats]:
+        """Some observations, and how far each is through its sequence, from 0 to 1.
+
+        They are the same ones however the corpus is split into shards.
+        """
+        if self._emissions.fixed_rows:  # symbols have no scale and no clusters to find
+            return self._emissions.missing(0), np.empty(0)
+        size = min(self.positions, max(_SAMPLE_SIZE, 50 * self._emissions.shape[0]))
+        chosen = np.sort(np.random.default_rng(0).choice(self.positions, size, replace=False))
+        values, progress, done = [], [], 0
+        for _, data in self.shards:
+            own = chosen[(chosen >= done) & (chosen < done + len(data.values))] - done
+            owners = data.offsets.searchsorted(own, "right") - 1
+            values.append(data.values[own])
+            progress.append((own - data.offsets[owners]) / np.diff(data.offsets)[owners])
+            done += len(data.values)
+        return np.concatenate(values), np.concatenate(progress)
+
+    def checksum(self) -> int:
+        arrays = (array for _, data in self.shards for array in vars(data).values())
+        return checksum(array for array in arrays if array is not None)
+
+
+def checksum(arrays: Iterable[Array]) -> int:
+    total = 0
+    for array in arrays:
+        total = zlib.crc32(np.ascontiguousarray(array).data, total) if array.size else total
+    return total
