@@ -139,6 +139,15 @@ def write_text(path: PathLike) -> Iterator[IO[str]]:
         yield codecs.getwriter("utf-8")(stream)  # type: ignore[misc]
 
 
+def check_writable(path: PathLike) -> None:
+    """Fail now, and not after long work, if `path` cannot be written."""
+    if Path(path).is_dir():
+        raise FileError(os.fspath(path), None, "this is a folder; name a file")
+    folder = Path(os.path.realpath(path)).parent
+    if path != "-" and not Path(path).exists() and not os.access(folder, os.W_OK):
+        raise FileError(os.fspath(path), None, "its folder is missing or cannot be written to")
+
+
 def discard_unfinished() -> None:
     """Delete the files still being written, for a process that is about to end abruptly."""
     for temporary in list(_unfinished):

@@ -85,7 +85,7 @@ class Rules:
             free_mass = np.where(locked, 0.0, old).sum(axis=-1, keepdims=True)
         totals = counts.sum(axis=-1, keepdims=True)
         if locked is None and totals.all():
-            return counts / totals
+            return np.asarray(counts / totals)
         with np.errstate(invalid="ignore"):
             return self.keep(name, counts / totals * free_mass, old)
 

@@ -12,3 +12,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed for random choices."
 )
+hmm_option = click.option(
+    "-m",
+    "--model",
+    "model_path",
+    required=True,
+    metavar="MODEL",
+    help="A model file, or the base name of a .trans and .emit pair.",
+)
+plot_option = click.option(
+    "--plot", metavar="PICTURE", help="Draw it too, in this .png, .svg or .pdf file."
+)

@@ -117,8 +117,7 @@ class Emissions(Frozen, ABC):
 
     def present(self, values: Array) -> Bools:
         """Which observations are not missing."""
-        found: Bools = ~np.isnan(values).all(axis=1)
-        return found
+        return np.asarray(~np.isnan(values).all(axis=1))
 
     def log_likelihoods(self, values: Array) -> Floats:
         """`log_density`, and 0 for a missing observation."""
@@ -134,12 +133,12 @@ class Emissions(Frozen, ABC):
 
     # Learning
 
-    def tally(self, values: Array, posteriors: Floats) -> Any:
+    def tally(self, values: Array, weights: Floats) -> Any:
         """`statistics` of the observations that are not missing."""
         if not np.isnan(values.min(initial=0)):
-            return self.statistics(values, posteriors)
+            return self.statistics(values, weights)
         present = self.present(values)
-        return self.statistics(values[present], posteriors[present])
+        return self.statistics(values[present], weights[present])
 
     def tally_path(self, values: Array, states: Ints, weights: Floats) -> Any:
         """`tally` where the state at each position is known."""

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints, for_kernel
 from trellium.batch import Batch, Sequences
 from trellium.emissions.base import Emissions
 from trellium.emissions.symbols import encode_symbols
@@ -48,7 +48,7 @@ class Categorical(Emissions):
 
     @property
     def fixed_rows(self) -> int:
-        return self.table.shape[1] + 1
+        return len(self.symbols) + 1
 
     def encode(self, batch: Sequences) -> Batch:
         return encode_symbols(batch, self.vocabulary)
@@ -70,7 +70,7 @@ class Categorical(Emissions):
 
     def evidence(self, values: Array, logs: bool) -> Evidence:
         table = self._logs_by_symbol if logs else self._by_symbol
-        return Evidence(table, np.require(values, np.int64, "CW"), None)
+        return Evidence(table, for_kernel(values, np.int64), None)
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
         """The kernels have added `weights` up by symbol already."""

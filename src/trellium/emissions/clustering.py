@@ -20,7 +20,7 @@ def clipped(sample: Floats) -> Floats:
 
 def _distances(points: Floats, centres: Floats) -> Floats:
     squares = (centres**2).sum(axis=1)[:, None] + (points**2).sum(axis=1)
-    return np.maximum(squares - 2 * np.einsum("kd,td->kt", centres, points), 0)
+    return np.asarray(np.maximum(squares - 2 * np.einsum("kd,td->kt", centres, points), 0))
 
 
 def _seeds(points: Floats, count: int, rng: np.random.Generator) -> Floats:

@@ -44,4 +44,4 @@ def log_products(rates: Floats, counts: Floats) -> Floats:
 
 def weighted_sums(values: Floats, weights: Floats) -> Floats:
     """K x D. Unlike a matrix product, this starts no threads of its own and always rounds alike."""
-    return np.einsum("kt,dt->kd", by_position(weights), by_position(values))
+    return np.asarray(np.einsum("kt,dt->kd", by_position(weights), by_position(values)))

@@ -82,7 +82,7 @@ class Gaussian(Emissions):
         else:
             blocks = zip(
                 map(np.flatnonzero, present.T), np.arange(values.shape[1])[:, None], strict=True
-            )  # type: ignore[arg-type]
+            )
         for rows, columns in blocks:
             block = self.covariances[:, columns]
             block = block[:, :, columns] if self.is_full else block
@@ -98,7 +98,7 @@ class Gaussian(Emissions):
         subtract = subtract_distances.sized(3 * len(values) * self._whiteners.size)
         with np.errstate(over="ignore"):
             subtract(by_position(values), self.means.copy(), self._whiteners, logs)
-        return logs.T
+        return np.asarray(logs.T)
 
     def statistics(self, values: Array, weights: Floats) -> Moments:
         if not np.isnan(values.min(initial=0)):
@@ -139,8 +139,7 @@ class Gaussian(Emissions):
             raise TrelliumError(
                 "a full, tied or spherical covariance is locked whole or not at all"
             )
-        free: Bools = ~locked.all(axis=1)
-        return free
+        return np.asarray(~locked.all(axis=1))
 
     def updated(self, statistics: Moments, rules: Rules, group: int | None = None) -> Self:
         """Covariances are tied within each `group` of neighbouring rows, by default all."""

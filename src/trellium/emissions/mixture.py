@@ -116,7 +116,7 @@ class GaussianMixture(Emissions):
         return self._parts.draw(states * self.weights.shape[1] + components, rng)
 
     def expectations(self) -> Floats:
-        return np.einsum("km,kmd->kd", self.weights, self.means)
+        return np.asarray(np.einsum("km,kmd->kd", self.weights, self.means))
 
     def free_parameters(self, rules: Rules) -> int:
         parts = self._parts.free_parameters(self._part_rules(rules), self._group)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trellium.arrays import Floats
+from trellium.arrays import Floats, for_kernel
 from trellium.kernels.hmm.gaussian import sum_moments
 
 
 def by_position(array: Floats) -> Floats:
     """T x D as the kernels want it, D x T."""
-    return np.require(array.T, np.float64, "CW")
+    return for_kernel(array.T)
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

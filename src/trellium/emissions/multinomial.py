@@ -57,7 +57,7 @@ class Multinomial(Emissions):
         return self.table * visits[:, None] * max(self.trials, 1)
 
     def _features(self, values: Floats) -> Floats:
-        return np.sqrt(values / values.sum(axis=1, keepdims=True).clip(1))
+        return np.asarray(np.sqrt(values / values.sum(axis=1, keepdims=True).clip(1)))
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         table = self.table / self.table.sum(axis=1, keepdims=True)

@@ -33,7 +33,7 @@ class Poisson(Emissions):
         counts = by_position(values)
         if np.isnan(counts.min(initial=0)):
             expected = np.einsum("kd,dt->kt", self.rates, ~np.isnan(counts))
-            return (log_products(self.rates, np.nan_to_num(counts)) - expected).T
+            return np.asarray((log_products(self.rates, np.nan_to_num(counts)) - expected).T)
         logs = log_products(self.rates, counts)
         logs -= self.rates.sum(axis=1, keepdims=True)
         return logs.T

@@ -1,6 +1,6 @@
 """Turning a user's batch of symbols into one flat array of ids."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -33,15 +33,14 @@ def _is_integers(flat: Any) -> bool:
 
 
 def _ids(block: Any, vocabulary: Vocabulary) -> Ints:
+    lookup: Callable[[int], Name] = int
     if isinstance(block, str):
         block, lookup = np.frombuffer(block.encode("utf-32-le", "surrogatepass"), "<u4"), chr
-    else:
-        lookup = int  # type: ignore[assignment]
     if _is_integers(block):
         low, high = int(block.min()), int(block.max())
         if high - low < len(block):  # look each value up once
             known = vocabulary.ids([lookup(value) for value in range(low, high + 1)])
-            return known[block.astype(np.int64) - low]
+            return np.asarray(known[block.astype(np.int64) - low])
         block = list(map(lookup, block.tolist()))
     try:
         return vocabulary.ids(block.tolist() if isinstance(block, np.ndarray) else block)
@@ -97,5 +96,5 @@ def names_in(flat: Any) -> list[Name]:
         except TypeError:
             raise TrelliumError(_NOT_SYMBOLS) from None
     names = {as_name(name) for name in found if not is_missing(name)}
-    numbers: list[Name] = sorted(name for name in names if isinstance(name, int))  # type: ignore[assignment]
-    return numbers + sorted({composed(name) for name in names if isinstance(name, str)})
+    numbers = sorted(name for name in names if isinstance(name, int))
+    return [*numbers, *sorted({composed(name) for name in names if isinstance(name, str)})]

@@ -25,7 +25,7 @@ def encode_vectors(batch: Sequences, dimensions: int | None, *, gaps: bool = Tru
         if dimensions not in (None, 1) and not np.isnan(values).all():
             raise TrelliumError(f"each observation needs {dimensions} numbers; {ONE_SEQUENCE}")
     if values.ndim == 1:
-        values = values[:, None].repeat(dimensions, 1) if (dimensions or 1) > 1 else values[:, None]
+        values = np.broadcast_to(values[:, None], (len(values), dimensions or 1))
     if values.ndim != 2 or not values.shape[1] or dimensions not in (None, values.shape[1]):
         wanted = f"T x {dimensions or 'D'}"
         raise TrelliumError(f"sequences must be {wanted}, not T x {_times(values.shape[1:])}")

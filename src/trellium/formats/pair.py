@@ -7,6 +7,7 @@ from typing import IO
 
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike, display_name, read_lines, split_fields
+from trellium.formats.numbers import format_number
 
 START = "#"
 
@@ -70,12 +71,6 @@ def check_names(names: list[str], noun: str) -> None:
         raise TrelliumError(
             f"a .trans or .emit file cannot hold two {noun}s that are spelled alike"
         )
-
-
-def format_number(value: float) -> str:
-    """Twelve significant digits, and "1.0" for 1."""
-    text = f"{value:.12g}"
-    return f"{text}.0" if text.isdigit() else text
 
 
 def write_rows(stream: IO[str], source: str, cells: Iterable[tuple[str, float]]) -> None:

@@ -132,7 +132,7 @@ def _refuse_impossible(job: Job, scores: Floats) -> None:
         raise tables.impossible(job, int(scores.argmin()))
 
 
-def _with_empty_ones(job: Job, scores: Floats) -> Floats:
+def with_empty_ones(job: Job, scores: Floats) -> Floats:
     if job.chain.has_end:  # such a model emits at least once before it ends
         scores[job.data.offsets[1:] == job.data.offsets[:-1]] = -np.inf
     return scores
@@ -140,7 +140,7 @@ def _with_empty_ones(job: Job, scores: Floats) -> Floats:
 
 def score(job: Job) -> Floats:
     """The log-likelihood of each sequence."""
-    return _with_empty_ones(job, _exactly(job, _sweep)[0])
+    return with_empty_ones(job, _exactly(job, _sweep)[0])
 
 
 def decode(job: Job) -> tuple[Ints, Floats]:
@@ -153,7 +153,7 @@ def decode(job: Job) -> tuple[Ints, Floats]:
         behind = partial(_spread, passes, passes.viterbi, effort=2)
         scores, _ = _run(passes, _filled(job.data), main, [ahead, behind], 1e-11)
     _refuse_impossible(job, scores)
-    return path, _with_empty_ones(job, scores)
+    return path, with_empty_ones(job, scores)
 
 
 def smooth(

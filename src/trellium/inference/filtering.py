@@ -23,7 +23,7 @@ def _normalised(logs: Floats) -> Floats:
     if logs.max() == -np.inf:
         raise TrelliumError("the sequence has to end here, so nothing comes next")
     weights = np.exp(logs - logs.max())
-    return weights / weights.sum()
+    return np.asarray(weights / weights.sum())
 
 
 class Filter:

@@ -8,7 +8,6 @@ Only the messages are kept, so they are also the checkpoints that bound the trel
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -36,11 +35,12 @@ def guess(cuts: Cuts, direction: int, messenger: Messenger) -> None:
     lengths = np.minimum(near.lengths, np.maximum(48, near.lengths // 8))
     assert near.entries is not None and near.exits is not None
     if direction == FORWARD:
-        near = replace(near, firsts=near.firsts + near.lengths - lengths)
-        near.entries[near.opens] = given[senders[0] + 1]  # type: ignore[index]
+        near.firsts += near.lengths - lengths
+        near.entries[near.opens] = given[senders[0] + 1]
     else:
         near.exits[~near.linked] = given[senders[0] - 1]
-    given[senders + direction] = messenger(replace(near, lengths=lengths))
+    near.lengths = lengths
+    given[senders + direction] = messenger(near)
 
 
 def repair(
@@ -52,8 +52,7 @@ def repair(
     def differ(senders: Ints) -> Bools:
         ours, theirs = given[senders + direction], sent[senders]
         slack = tolerance - 1e-15 * np.maximum(ours, -1e300)
-        result: Bools = ((ours < theirs - slack) | (theirs < ours - slack)).any(axis=1)
-        return result
+        return np.asarray(((ours < theirs - slack) | (theirs < ours - slack)).any(axis=1))
 
     wrong = np.zeros(len(cuts), np.bool_)  # for each sender
     senders = sends.nonzero()[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, Ints
+from trellium.arrays import Bools, Floats, Ints, for_kernel
 from trellium.errors import TrelliumError
 from trellium.kernels.hmm import paths as kernels
 from trellium.limits import MAX_TABLE_CELLS, check_limit
@@ -14,7 +14,7 @@ def draw_from_rows(table: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
     """For each of `rows`, a column drawn with the probabilities in that row of `table`."""
     draws = np.empty(len(rows), np.int64)
     draw = kernels.draw_from_rows.sized(20 * len(rows))
-    draw(table.cumsum(axis=1), np.require(rows, np.int64, "CW"), rng.random(len(rows)), draws)
+    draw(table.cumsum(axis=1), for_kernel(rows, np.int64), rng.random(len(rows)), draws)
     return draws
 
 
@@ -93,4 +93,4 @@ def stationary(start: Floats, transitions: Floats) -> Floats:
     shares = np.zeros(len(start))
     for members in classes:
         shares[members] = arrivals[members].sum() * _balance(transitions[np.ix_(members, members)])
-    return shares / shares.sum()
+    return np.asarray(shares / shares.sum())

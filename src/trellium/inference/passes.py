@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Floats, Ints, for_kernel
 from trellium.inference.chain import Chain, log
 from trellium.inference.cutting import Cuts
 from trellium.inference.evidence import Data, Source, put
@@ -128,7 +128,7 @@ class Passes:
         layout = chain.tiles if self.lanes else chain.arcs
         tallies = Tallies(
             np.ones(len(cuts)) if weights is None else weights[cuts.sequences],
-            np.require(values, np.int64, "CW") if by_row else np.arange(len(values)),
+            for_kernel(values, np.int64) if by_row else np.arange(len(values)),
             np.zeros((self.source.fixed_rows if by_row else len(values) + 1, chain.width)),
             np.zeros((3, chain.width)),
             np.zeros((len(layout.weights) * arcs, layout.weights.shape[1] if self.lanes else 1)),

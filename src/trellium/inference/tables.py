@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Floats
+from trellium.arrays import Floats, for_kernel
 from trellium.errors import SequenceError
 from trellium.inference.evidence import Data, Job
 from trellium.inference.threads import thread_map
@@ -43,7 +43,7 @@ def walk(
     carried, shift = start, 0.0
     for begin in range(0, len(data.values), size):
         span = slice(begin, min(begin + size, len(data.values)))
-        evidence = np.require(data.log_likelihoods(source, [span]), np.float64, "CW")
+        evidence = for_kernel(data.log_likelihoods(source, [span]))
         predicted, shifts = np.empty((len(evidence) + 1, chain.states)), np.empty(len(evidence) + 1)
         predicted[0], shifts[0] = carried, shift
         predict = logspace.predict.sized(len(evidence) * _step_cost(job))
@@ -83,6 +83,22 @@ def forward(job: Job, *, best: bool = False) -> Floats:
     return _joined(job, thread_map(fill, in_parts(job)))
 
 
+def filtered(job: Job) -> Floats:
+    """The forward table, with each row normalised."""
+
+    def fill(part: tuple[int, Job]) -> Floats:
+        table, _ = shifted_forward(part[1])
+        top = table.max(axis=1, keepdims=True)
+        if (top == -np.inf).any():
+            ends = part[1].data.offsets[1:]
+            raise impossible(job, part[0] + int(ends.searchsorted(top.argmin(), "right")))
+        weights = np.exp(table - top)
+        shares: Floats = weights / weights.sum(axis=1, keepdims=True)
+        return shares
+
+    return _joined(job, thread_map(fill, in_parts(job)))
+
+
 def backward(job: Job) -> Floats:
     """log P(the observations after t, and the end if the model has one | the state at t)."""
 
@@ -96,6 +112,20 @@ def backward(job: Job) -> Floats:
         return _joined(job, ((s.predicted + s.shifts[:, None])[:-1] for s in stretches))[::-1]
 
     return _joined(job, thread_map(fill, in_parts(job)))
+
+
+def backward_scores(job: Job) -> Floats:
+    """Each sequence's log-likelihood, from the first row of its backward table."""
+
+    def score(part: tuple[int, Job]) -> Floats:
+        chain, source, data = part[1]
+        filled, scores = np.diff(data.offsets) > 0, np.zeros(len(data))
+        beta = data.log_likelihoods(source, [slice(None)]) + backward(part[1])
+        opening = chain.log_start[: chain.states] + beta[data.offsets[:-1][filled]]
+        scores[filled] = np.logaddexp.reduce(opening, axis=1)
+        return scores
+
+    return np.concatenate([np.zeros(0), *thread_map(score, in_parts(job))])
 
 
 def check_possible(job: Job, stretch: Stretch, sequence: int, before: int = 0) -> None:

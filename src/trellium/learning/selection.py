@@ -29,10 +29,16 @@ def penalised(criterion: str, log_likelihood: float, parameters: int, observatio
     return penalty * parameters - 2 * log_likelihood
 
 
-def _criterion(name: str, model: HMM, batch: Sequences | Shards, parameters: int) -> float:
+def total_score(model: HMM, batch: Sequences | Shards) -> float:
+    """The log-likelihood of all the data, as training counts it."""
     corpus = Corpus(model, parts_of(batch))
-    total = count_shards(likelihood_alone, model, corpus.shards, Rules()).log_likelihood
-    return penalised(name, total, parameters, corpus.observations())
+    return count_shards(likelihood_alone, model, corpus.shards, Rules()).log_likelihood
+
+
+def _criterion(name: str, model: HMM, batch: Sequences | Shards, parameters: int) -> float:
+    batch = kept(batch)
+    size = Corpus(model, parts_of(batch)).observations()
+    return penalised(name, total_score(model, batch), parameters, size)
 
 
 def aic(model: HMM, batch: Sequences | Shards, lock: Lock = None) -> float:
@@ -90,7 +96,7 @@ def choose_states(
             size = Corpus(model, parts_of(batch, None, training.get("weights"))).observations()
             scores[states] = penalised(criterion, fit.log_likelihood, parameters, size)
         else:
-            scores[states] = _criterion("aic", fit.model, held_out, 0)
+            scores[states] = -2 * total_score(fit.model, held_out)
     if not scores:
         raise TrelliumError("there are no candidates for the number of states")
     best = min(scores, key=scores.__getitem__)

@@ -10,7 +10,7 @@ import numpy as np
 from trellium import storage
 from trellium.arrays import Floats, Ints
 from trellium.batch import Batch, Sequences, by_name, offsets_of
-from trellium.emissions import Emissions
+from trellium.emissions import Categorical, Emissions
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.inference import alternatives, engine, markov, tables
@@ -39,7 +39,6 @@ class HMM(Frozen):
     a missing observation. Their `labels` say what is known of the states: for each sequence,
     None, or for each position a state, a set of states or None.
 
-    >>> from trellium import Categorical
     >>> coins = Categorical([[0.5, 0.5], [0.1, 0.9]], symbols="HT")
     >>> model = HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], coins, states=["fair", "bent"])
     >>> model.decode(["HHHTTTTT"])[0].tolist()
@@ -90,6 +89,13 @@ class HMM(Frozen):
         arguments: dict[str, Any] = {**self._arguments(), "states": self.vocabulary, **changes}
         return HMM(**arguments)
 
+    def spelled(self) -> "HMM":
+        """The same model with every name as text, which is how text files hold them."""
+        emissions = self.emissions
+        if isinstance(emissions, Categorical) and int in map(type, emissions.symbols):
+            emissions = emissions.replace(symbols=map(str, emissions.symbols))
+        return self.replace(states=map(str, self.states), emissions=emissions)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(HMM, **self._arguments()), ()
 
@@ -110,6 +116,11 @@ class HMM(Frozen):
         """The natural log-likelihood of each sequence; -inf for an impossible one."""
         return engine.score(self.job(batch, labels))
 
+    def score_backward(self, batch: Sequences) -> Floats:
+        """The same as `score`, but from the backward table: a slower way that checks the other."""
+        job = self.job(batch)
+        return engine.with_empty_ones(job, tables.backward_scores(job))
+
     def decode(self, batch: Sequences, labels: Labels | None = None) -> Paths:
         """The likeliest path of states for each sequence (Viterbi 1967), and its `scores`."""
         job = self.job(batch, labels)
@@ -120,6 +131,11 @@ class HMM(Frozen):
         """For each sequence, T x K: P(the state at t | the whole sequence)."""
         job = self.job(batch, labels)
         return Batch(engine.posteriors(job), job.data.offsets)
+
+    def filtered(self, batch: Sequences, labels: Labels | None = None) -> Batch:
+        """For each sequence, T x K: P(the state at t | the observations up to t)."""
+        job = self.job(batch, labels)
+        return Batch(tables.filtered(job), job.data.offsets)
 
     def posterior_decode(self, batch: Sequences, labels: Labels | None = None) -> Named:
         """The likeliest state at each position. Together they need not be a possible path."""
@@ -182,7 +198,8 @@ class HMM(Frozen):
         """All the tables for one short sequence."""
         observations = list(sequence)
         names = [str(name) for name in self.states]
-        return explain(self.job([observations]), list(map(str, observations)), names)
+        shown = [",".join(map(str, np.ravel(each))) for each in observations]
+        return explain(self.job([observations]), shown, names)
 
     def stationary(self) -> Floats:
         """The long-run share of the time in each state. An end leads back to the start."""

@@ -1,0 +1,106 @@
+"""`trellium decode`"""
+
+from collections.abc import Iterator
+from itertools import repeat
+from typing import IO, Any
+
+import click
+import numpy as np
+
+from trellium.batch import Batch
+from trellium.cli.data import Block, Reader, reader_options
+from trellium.cli.options import hmm_option, output_option, seed_option
+from trellium.files import write_text
+from trellium.formats.obs import format_obs
+from trellium.formats.table import write_rows
+from trellium.model import HMM
+
+
+@click.command("decode")
+@click.argument("data")
+@hmm_option
+@output_option
+@click.option("--posterior", is_flag=True, help="Pick the likeliest state at each position.")
+@click.option("--best", type=click.IntRange(1), metavar="N", help="List the N best paths.")
+@click.option(
+    "--draw", type=click.IntRange(1), metavar="N", help="Draw N paths from the posterior."
+)
+@click.option(
+    "--probabilities",
+    type=click.Choice(["smoothed", "filtered"]),
+    help="Give each state's probability, from the whole sequence or from its past alone.",
+)
+@seed_option
+@reader_options
+def command(
+    data: str,
+    model_path: str,
+    output: str,
+    posterior: bool,
+    best: int | None,
+    draw: int | None,
+    probabilities: str | None,
+    seed: int,
+    reader: Reader,
+) -> None:
+    """Find the best states for each sequence in DATA, which may be - for standard input.
+
+    Symbols come out as an .obs file. For CSV, and with --best, --draw or --probabilities, the
+    result is a CSV table.
+
+    \b
+    Example:
+      trellium decode examples/diary.obs -m examples/ice_cream
+    """
+    if sum(map(bool, (posterior, best, draw, probabilities))) > 1:
+        raise click.UsageError("give just one of --posterior, --best, --draw and --probabilities")
+    model = HMM.load(model_path, encoding=reader.encoding).spelled()
+    rng, done = np.random.default_rng(seed), 0
+    with write_text(output) as stream:
+        for block in reader.blocks(data, model):
+            names = [entry.name or done + n for n, entry in enumerate(block.entries, 1)]
+            with block.blame():
+                if best or draw:
+                    rows = _path_rows(model, block, names, best, draw, rng)
+                elif probabilities:
+                    rows = _probability_rows(model, block, names, probabilities)
+                else:
+                    decode = model.posterior_decode if posterior else model.decode
+                    rows = _write_or_list(stream, block, names, decode(block.batch, block.labels))
+                if (header := next(rows, None)) and not done:
+                    write_rows(stream, [header])
+                write_rows(stream, rows)
+            done += len(names)
+
+
+def _write_or_list(stream: IO[str], block: Block, names: list[Any], paths: Batch) -> Iterator[Any]:
+    if block.columns is None:
+        pairs = zip(paths, block.entries, strict=True)
+        stream.write("".join(format_obs(path.tolist(), entry.values) for path, entry in pairs))
+        return
+    yield "sequence", "line", "state"
+    for name, entry, path in zip(names, block.entries, paths, strict=True):
+        yield from zip(repeat(name), entry.lines, path.tolist())
+
+
+def _path_rows(
+    model: HMM, block: Block, names: list[Any], best: int | None, draw: int | None, rng: Any
+) -> Iterator[Any]:
+    if best:
+        ranked = model.best_paths(block.batch, best, block.labels)
+        yield "sequence", "rank", "log_probability", "states"
+        for name, paths in zip(names, ranked, strict=True):
+            for rank, (path, score) in enumerate(zip(paths, paths.scores.tolist(), strict=True), 1):
+                yield name, rank, score, " ".join(path)
+    else:
+        drawn = model.sample_paths(block.batch, draw or 1, block.labels, seed=rng)
+        yield "sequence", "draw", "states"
+        for name, draws in zip(names, drawn, strict=True):
+            yield from ((name, number, " ".join(path)) for number, path in enumerate(draws, 1))
+
+
+def _probability_rows(model: HMM, block: Block, names: list[Any], kind: str) -> Iterator[Any]:
+    tables = (model.posteriors if kind == "smoothed" else model.filtered)(block.batch, block.labels)
+    yield "sequence", "position", *model.states
+    for name, table in zip(names, tables, strict=True):
+        yield from ((name, position, *row.tolist()) for position, row in enumerate(table, 1))

@@ -1,0 +1,181 @@
+"""`trellium fit`"""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trellium.cli.data import Reader, reader_options
+from trellium.cli.fitting import FAMILIES, Training, family_options, load_data
+from trellium.cli.options import json_option, plot_option, seed_option
+from trellium.emissions import Categorical
+from trellium.files import check_writable
+from trellium.learning.selection import count_parameters, penalised
+from trellium.model import HMM
+from trellium.reports.figures import check_plot
+from trellium.reports.history_plot import draw_histories
+
+
+def _state_counts(_: object, __: object, value: str | None) -> range | None:
+    if value is None:
+        return None
+    match = re.fullmatch(r"(\d+)(?:-(\d+))?", value)
+    if not match or not 0 < int(match[1]) <= int(match[2] or match[1]):
+        raise click.BadParameter("give a number from 1, or a range such as 2-6")
+    return range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+@click.command("fit")
+@click.argument("data", nargs=-1, required=True)
+@click.option("-m", "--model", "model_path", metavar="MODEL", help="Start from this model.")
+@click.option(
+    "--states",
+    metavar="N",
+    callback=_state_counts,
+    help="Start afresh with so many states. A range, such as 2-6, picks the best number.",
+)
+@click.option(
+    "-o", "--output", required=True, metavar="MODEL", help="The file to save; NAME.trans for text."
+)
+@click.option(
+    "--lock",
+    multiple=True,
+    metavar="PART",
+    help="Leave transitions, emissions, start, end or a parameter such as means as it is. "
+    "PART:STATE locks one row. May be repeated.",
+)
+@click.option(
+    "--restarts", type=click.IntRange(0), default=0, help="More runs, from random starts."
+)
+@seed_option
+@click.option("--max-iterations", type=click.IntRange(0), default=500, show_default=True)
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0),
+    default=1e-3,
+    show_default=True,
+    help="Stop when the log-likelihood changes by less. 0 runs every iteration.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["baum-welch", "viterbi", "supervised", "stepwise"]),
+    default="baum-welch",
+    show_default=True,
+    help="supervised counts the states that the data gives; stepwise updates in one pass.",
+)
+@click.option("--prior", type=float, help="A Dirichlet concentration; 2 adds one to each count.")
+@click.option(
+    "--family",
+    type=click.Choice(list(FAMILIES)),
+    help="With --states: the emissions. By default gaussian for CSV, and otherwise categorical.",
+)
+@click.option(
+    "--covariance",
+    type=click.Choice(["diag", "full", "tied", "spherical"]),
+    help="For gaussian and mixture; diag by default.",
+)
+@click.option("--components", type=click.IntRange(1), help="For mixture: Gaussians per state.")
+@click.option("--left-to-right", is_flag=True, help="With --states: never move back.")
+@click.option("--band", type=click.IntRange(0), help="With --states: move at most so many at once.")
+@click.option("--end", is_flag=True, help="With --states: learn where sequences end, too.")
+@click.option("--criterion", type=click.Choice(["bic", "aic"]), default="bic", show_default=True)
+@click.option("--held-out", metavar="DATA", help="Pick the number of states by this data instead.")
+@click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask scheduler's workers.")
+@plot_option
+@json_option
+@click.option("--weight-column", metavar="NAME", help="CSV: the column of sequences' weights.")
+@reader_options
+def command(
+    data: tuple[str, ...],
+    model_path: str | None,
+    states: range | None,
+    output: str,
+    plot: str | None,
+    as_json: bool,
+    reader: Reader,
+    **options: Any,
+) -> None:
+    """Train a hidden Markov model on the sequences in DATA: .obs files, text or CSV.
+
+    Progress is kept in MODEL.checkpoint. After an interruption, the same command goes on from it.
+
+    \b
+    Example:
+      trellium fit examples/words.txt --states 2 --restarts 20 -o letters.hmm
+    """
+    if options["method"] == "supervised":
+        reader = reader.with_labels()
+    if (model_path and states) or not (model_path or states or options["method"] == "supervised"):
+        raise click.UsageError("give either -m MODEL or --states N")
+    check_writable(output)
+    if plot:
+        check_plot(plot)
+        check_writable(plot)
+
+    given = (
+        HMM.load(model_path, encoding=reader.encoding, seed=options["seed"]) if model_path else None
+    )
+    model = given and given.spelled()
+    family, start = family_options(options, reader, data[0], fresh=given is None)
+    checkpoint = Path(f"{output}.checkpoint")
+    with Training(options, checkpoint) as training:
+        corpus = load_data(reader, data, model, numeric=family is not Categorical)
+        with corpus.blame():
+            fit, scores = training.run(corpus, model, states, family, start)
+
+    trained = fit.model.replace(columns=fit.model.columns or corpus.columns)
+    _named_like(trained, given).save(output)
+    checkpoint.unlink(missing_ok=True)
+    if plot:
+        draw_histories(fit, plot)
+
+    parameters = count_parameters(trained, training.lock)
+    summary = {
+        "log_likelihood": fit.log_likelihood,
+        "converged": fit.converged,
+        "iterations": len(fit.history),
+        "states": len(trained.states),
+        "sequences": corpus.sequences,
+        "observations": corpus.observations,
+        "parameters": parameters,
+        **{
+            c: penalised(c, fit.log_likelihood, parameters, corpus.observations)
+            for c in ("aic", "bic")
+        },
+    }
+    if as_json:
+        click.echo(json.dumps(summary | {"history": fit.history, "candidates": scores}))
+    else:
+        click.echo(_in_words(summary, scores, corpus.describe(), output))
+
+
+def _named_like(trained: HMM, given: HMM | None) -> HMM:
+    """Undo `spelled`, for a model whose names were numbers."""
+    if given is None or trained.emissions.shape != given.emissions.shape:
+        return trained
+    emissions = trained.emissions
+    if isinstance(given.emissions, Categorical):
+        emissions = emissions.replace(symbols=given.emissions.symbols)
+    return trained.replace(states=given.states, emissions=emissions)
+
+
+def _in_words(summary: dict[str, Any], scores: dict[int, float], data: str, output: str) -> str:
+    ending = "converged" if summary["converged"] else "stopped, not converged,"
+    bits = summary["log_likelihood"] / math.log(2)
+    return "\n".join(
+        [
+            f"Read {data}.",
+            *(
+                f"  {count} states: {score:,.2f} (lower is better)"
+                for count, score in scores.items()
+            ),
+            *[f"Training {ending} after {summary['iterations']} iterations."]
+            * bool(summary["iterations"]),
+            f"Log-likelihood {summary['log_likelihood']:.6f} ({bits:.2f} bits)",
+            "{parameters:,} free parameters: AIC {aic:.2f}, BIC {bic:.2f}".format(**summary),
+            f"Saved a model of {summary['states']} states as {output}",
+        ]
+    )

@@ -1,0 +1,206 @@
+"""From the options of `trellium fit` to the library's calls."""
+
+import logging
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trellium.cli.data import Reader
+from trellium.emissions import (
+    Categorical,
+    Emissions,
+    Gaussian,
+    GaussianMixture,
+    Multinomial,
+    Poisson,
+)
+from trellium.errors import FileError, SequenceError
+from trellium.files import display_name
+from trellium.formats.block import Places
+from trellium.learning.cluster import connect
+from trellium.learning.corpus import numbered_from
+from trellium.learning.selection import choose_states, total_score
+from trellium.learning.shards import Shards, Spool
+from trellium.learning.starting import initial_model, names_used
+from trellium.learning.stepwise import StepwiseEM
+from trellium.learning.supervised import supervised
+from trellium.learning.training import Fit, baum_welch
+from trellium.model import HMM
+from trellium.progress import progress_bar
+
+FAMILIES: dict[str, type[Emissions]] = {
+    "categorical": Categorical,
+    "gaussian": Gaussian,
+    "mixture": GaussianMixture,
+    "poisson": Poisson,
+    "multinomial": Multinomial,
+}
+_COVARIANCES = {"full": ["full"], "tied": ["full", "tied"], "spherical": ["spherical"]}
+_SHARD_SIZE = 1 << 19
+
+
+def family_options(
+    options: dict[str, Any], reader: Reader, first_file: str, *, fresh: bool
+) -> tuple[type[Emissions], dict[str, Any]]:
+    """The family of a new model, and the other arguments for `initial_model`."""
+    names = ("family", "covariance", "components", "left_to_right", "band", "end")
+    start = {name: options[name] for name in names if options[name] is not None}
+    start = {name: value for name, value in start.items() if value is not False}
+    if start and not fresh:
+        raise click.UsageError(
+            f"--{next(iter(start)).replace('_', '-')} goes with --states, not -m"
+        )
+    usual = "mixture" if "components" in start else "gaussian"
+    if fresh and not start.keys() & {"family", "components", "covariance"}:
+        usual = usual if reader.format_of(first_file, None, False) == "csv" else "categorical"
+    family = FAMILIES[start.pop("family", usual)]
+    if "components" in start and family is not GaussianMixture:
+        raise click.UsageError("--components goes with --family mixture")
+    if "covariance" in start and family not in (Gaussian, GaussianMixture):
+        raise click.UsageError("--covariance goes with --family gaussian or mixture")
+    return family, start | dict.fromkeys(_COVARIANCES.get(start.pop("covariance", ""), []), True)
+
+
+@dataclass
+class Loaded:
+    """Files, parsed once into shards, and what is needed to name a line in them."""
+
+    reader: Reader
+    shards: Shards = field(default_factory=Shards)
+    places: Spool[Places] = field(default_factory=Spool)
+    firsts: list[int] = field(default_factory=list)
+    states: set[str] = field(default_factory=set)
+    columns: list[str] | None = None
+    unit: str = "symbols"
+    sequences: int = 0
+    observations: int = 0
+
+    @contextmanager
+    def blame(self) -> Iterator[None]:
+        try:
+            yield
+        except SequenceError as error:
+            shard = bisect_right(self.firsts, error.sequence) - 1
+            raise self.places[shard].error(error, self.firsts[shard]) from None
+
+    def describe(self) -> str:
+        unit = f"rows of {', '.join(self.columns)}" if self.columns else self.unit
+        plural = "s" * (self.sequences != 1)
+        return f"{self.sequences:,} sequence{plural}, with {self.observations:,} {unit}"
+
+
+def load_data(reader: Reader, paths: Iterable[str], model: HMM | None, *, numeric: bool) -> Loaded:
+    loaded = Loaded(reader)
+    for path in paths:
+        before = loaded.sequences
+        for block in loaded.reader.blocks(path, model, _SHARD_SIZE, numeric=numeric):
+            if not loaded.sequences:  # the first file settles how the others are read
+                characters = isinstance(block.entries[0].values, str)
+                loaded.columns, loaded.unit = (
+                    block.columns,
+                    "characters" if characters else "symbols",
+                )
+                loaded.reader = reader.like(block) if model is None else reader
+            weights = [entry.weight for entry in block.entries] if reader.layout.weight else None
+            loaded.shards.add(block.batch, block.labels, weights)
+            loaded.places.append(block.places)
+            loaded.firsts.append(loaded.sequences)
+            loaded.sequences += len(block.entries)
+            loaded.observations += len(block.batch.values)
+            for label in set().union(*filter(None, block.labels or [])) - {None}:
+                loaded.states.update([label] if isinstance(label, str) else label)
+        if loaded.sequences == before:
+            raise FileError(display_name(path), None, "there are no sequences in this file")
+    return loaded
+
+
+def _parse_lock(parts: Iterable[str]) -> dict[str, Any]:
+    lock: dict[str, Any] = {}
+    for part, colon, state in (text.partition(":") for text in parts):
+        rows = lock.get(part, [])
+        lock[part] = [*rows, state] if colon and rows is not True else True
+    return lock
+
+
+class Training(ExitStack):
+    """A context that holds the connection to the cluster, if there is one."""
+
+    def __init__(self, options: dict[str, Any], checkpoint: Path) -> None:
+        super().__init__()
+        self._options, self._checkpoint = options, checkpoint
+        self.lock = _parse_lock(options["lock"])
+        self._rules = {"lock": self.lock, "prior": options["prior"]}
+        names = ("restarts", "seed", "max_iterations", "tolerance", "method")
+        self._settings = {name: options[name] for name in names} | self._rules
+        if options["method"] in ("supervised", "stepwise"):
+            if options["restarts"] or options["scheduler"]:
+                raise click.UsageError(f"{options['method']} takes no --restarts or --scheduler")
+        elif options["scheduler"]:
+            logging.getLogger("distributed").setLevel(
+                logging.CRITICAL
+            )  # we report faults ourselves
+            self._settings["client"] = self.enter_context(connect(options["scheduler"]))
+
+    def run(
+        self,
+        data: Loaded,
+        model: HMM | None,
+        counts: range | None,
+        family: type[Emissions],
+        start: dict[str, Any],
+    ) -> tuple[Fit, dict[int, float]]:
+        """The fit, and the score of each number of states if there was a choice."""
+        method = self._options["method"]
+        if counts and (len(counts) > 1 or self._options["held_out"]):
+            return self._choose(data, counts, family, start)
+        if counts and (method != "supervised" or start.keys() & {"left_to_right", "band"}):
+            states = _state_names(counts[0], data.states)
+            model = initial_model(data.shards, states, family, seed=self._options["seed"], **start)
+            start = {}
+        if method == "supervised":
+            model = supervised(data.shards, None, family, model=model, **self._rules, **start)
+            return Fit(model, True, total_score(model, data.shards), [], []), {}
+        assert model is not None
+        if method == "stepwise":
+            return self._stepwise(model, data), {}
+        return baum_welch(model, data.shards, checkpoint=self._checkpoint, **self._settings), {}
+
+    def _choose(
+        self, data: Loaded, counts: range, family: type[Emissions], start: dict[str, Any]
+    ) -> tuple[Fit, dict[int, float]]:
+        if data.states or self._options["method"] in ("supervised", "stepwise"):
+            raise click.UsageError("picking the number of states takes unlabelled data and EM")
+        held_out = None
+        if path := self._options["held_out"]:
+            held_out = load_data(
+                data.reader, [path], None, numeric=family is not Categorical
+            ).shards
+        settings: dict[str, Any] = {"criterion": self._options["criterion"], "start": start}
+        choice = choose_states(
+            data.shards, counts, family, held_out=held_out, **settings, **self._settings
+        )
+        return choice.fit, choice.scores
+
+    def _stepwise(self, model: HMM, data: Loaded) -> Fit:
+        learner = StepwiseEM(model, **self._rules)
+        with progress_bar("Updating", len(data.firsts), "batches") as advance:
+            for first, part in zip(data.firsts, data.shards.parts, strict=True):
+                with numbered_from(first):
+                    learner.update(*part)
+                advance(1, "")
+        total = total_score(learner.model, data.shards)
+        return Fit(learner.model, False, total, learner.history, [learner.history])
+
+
+def _state_names(count: int, labels: set[str]) -> list[Any]:
+    """The states that the labels name, then numbers for the rest."""
+    names = names_used([[list(labels)]])
+    if len(names) > count:
+        raise click.UsageError(f"the labels name {len(names)} states, more than --states {count}")
+    spare = (str(number) for number in range(2 * count) if str(number) not in names)
+    return [*names, *spare][:count]

@@ -1,0 +1,54 @@
+"""`trellium sample`"""
+
+import click
+import numpy as np
+
+from trellium.cli.options import encoding_option, hmm_option, output_option
+from trellium.emissions import Categorical
+from trellium.files import write_text
+from trellium.formats.obs import format_obs
+from trellium.formats.table import write_rows
+from trellium.model import HMM
+
+_USUAL_LENGTH = 20
+_POSITIONS_AT_A_TIME = 1 << 17
+
+
+@click.command("sample")
+@hmm_option
+@output_option
+@click.option(
+    "-n", "--count", type=click.IntRange(0), default=10, show_default=True, help="How many."
+)
+@click.option(
+    "--length",
+    type=click.IntRange(1),
+    help=f"Their length. By default, until the model ends them, or else {_USUAL_LENGTH}.",
+)
+@click.option("--seed", type=click.IntRange(0), help="Gives the same sequences each time.")
+@encoding_option
+def command(
+    model_path: str, output: str, count: int, length: int | None, seed: int | None, encoding: str
+) -> None:
+    """Draw random sequences with their states: symbols as an .obs file, and numbers as CSV.
+
+    \b
+    Example:
+      trellium sample -m examples/ice_cream -n 3 --seed 1
+    """
+    model, rng = HMM.load(model_path, encoding=encoding).spelled(), np.random.default_rng(seed)
+    length = length or (_USUAL_LENGTH if model.end is None else None)
+    step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))
+    symbols = isinstance(model.emissions, Categorical)
+    with write_text(output) as stream:
+        if not symbols:
+            columns = model.columns or [f"x{d + 1}" for d in range(model.emissions.shape[1])]
+            write_rows(stream, [("sequence", "state", *columns)])
+        for first in range(0, count, step):
+            drawn = model.sample(min(step, count - first), length, seed=rng)
+            for number, (values, states) in enumerate(zip(*drawn, strict=True), first + 1):
+                if symbols:
+                    stream.write(format_obs(states.tolist(), values.tolist()))
+                else:
+                    pairs = zip(states, values.tolist(), strict=True)
+                    write_rows(stream, ((number, state, *row) for state, row in pairs))

@@ -1,0 +1,27 @@
+"""A picture of the likelihood of every start, as training goes on."""
+
+import numpy as np
+
+from trellium.files import PathLike
+from trellium.learning.training import Fit
+from trellium.reports.figures import ACCENT, MUTED, figure
+
+
+def draw_histories(fit: Fit, path: PathLike) -> None:
+    with figure(path, 7, 4) as drawing:
+        axes = drawing.subplots()
+        others = [history for history in fit.histories if history and history is not fit.history]
+        for number, history in enumerate(others):
+            label = None if number else f"{len(others)} other starts"
+            axes.plot(
+                history, color=MUTED, linewidth=1, marker="o", markevery=[-1], ms=3, label=label
+            )
+        axes.plot(fit.history, color=ACCENT, linewidth=2, label=f"kept: {fit.log_likelihood:,.1f}")
+        # A random start is so far down that it would flatten all the rest.
+        later = [history[1:] for history in fit.histories if len(history) > 2]
+        if later and (span := np.ptp(values := np.concatenate(later))) > 0:
+            axes.set_ylim(values.min() - 0.05 * span, values.max() + 0.05 * span)
+        axes.set(xlabel="iteration", ylabel="log-likelihood")
+        axes.ticklabel_format(style="plain", useOffset=False)
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg, unused-ignore]
+        axes.legend(frameon=False, loc="lower right")
