@@ -30,11 +30,17 @@ _HOMES = {
     "count_parameters": "learning.selection",
     "from_hmmlearn": "model.hmmlearn",
     "to_hmmlearn": "model.hmmlearn",
+    "LetterModel": "ciphers",
+    "decipher": "ciphers",
+    "encipher": "ciphers",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from trellium.batch import Batch as Batch
+    from trellium.ciphers import LetterModel as LetterModel
+    from trellium.ciphers import decipher as decipher
+    from trellium.ciphers import encipher as encipher
     from trellium.emissions import Categorical as Categorical
     from trellium.emissions import Emissions as Emissions
     from trellium.emissions import Gaussian as Gaussian
