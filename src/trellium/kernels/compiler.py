@@ -22,7 +22,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 # About as many turns of an inner loop as Python runs in the time it takes to load Numba.
 _INTERPRETER_ALLOWANCE = 400_000
 
-_unregistered: list[Callable[..., Any]] = []
+_unregistered: list[tuple[Callable[..., Any], dict[str, bool]]] = []
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -32,7 +32,16 @@ if hasattr(os, "register_at_fork"):
 
 def helper(function: Function) -> Function:
     """Mark a function that kernels call. It stays a plain function for everyone else."""
-    _unregistered.append(function)
+    _unregistered.append((function, {}))
+    return function
+
+
+def borrower(function: Function) -> Function:
+    """Mark a helper that creates and returns no array, so that Numba need count no references.
+
+    Where tuples of arrays are passed down, the counting would cost more than the work.
+    """
+    _unregistered.append((function, {"_nrt": False}))
     return function
 
 
@@ -78,7 +87,8 @@ def _compile(function: Callable[..., Result], args: tuple[Any, ...]) -> Callable
     from numba.core import event
 
     while _unregistered:
-        numba.extending.register_jitable(forceinline=True, **_OPTIONS)(_unregistered.pop())
+        callee, options = _unregistered.pop()
+        numba.extending.register_jitable(forceinline=True, **_OPTIONS, **options)(callee)
 
     # Numba names its cache files after the function and watches that function's file alone.
     # With a checksum in the name, a change to a helper or an option is noticed too.
