@@ -35,6 +35,18 @@ def extension(path: PathLike) -> str:
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
 
+def is_whole_file(path: PathLike) -> bool:
+    """Whether all of this input is there already, so that reading ahead keeps nobody waiting."""
+    try:
+        return stat.S_ISREG(os.stat(sys.stdin.fileno() if path == "-" else path).st_mode)  # noqa: PTH116
+    except OSError:
+        return False
+
+
+def is_same_file(first: PathLike, second: PathLike) -> bool:
+    return "-" not in (first, second) and os.path.realpath(first) == os.path.realpath(second)
+
+
 def _is_gzip(path: PathLike) -> bool:
     return os.fspath(path).lower().endswith(".gz")
 

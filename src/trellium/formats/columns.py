@@ -1,0 +1,78 @@
+"""A word to a line, and a blank line after each sentence: .t, or .tt with a tag after each word."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise, repeat
+
+import numpy as np
+
+from trellium.errors import FileError
+from trellium.files import split_fields
+from trellium.formats.paragraphs import whole_sentences
+from trellium.formats.passage import NO_TAG, Blocks, Passage
+
+_CONFIDENCE = re.compile(r"[01]\.\d+")
+
+
+def read_columns(blocks: Blocks, name: str, *, tagged: bool) -> Iterator[Passage]:
+    for first, block in whole_sentences(blocks, name):
+        lines = block.split("\n")
+        is_tidy = " " not in block and "\t\n" not in block and "\n\t" not in f"\n{block}"
+        if not is_tidy:
+            lines = [line.strip(" \t") for line in lines]
+        numbers = np.fromiter(map(bool, lines), np.bool_, len(lines)).nonzero()[0] + first
+        if not (lines := list(filter(None, lines))):
+            continue
+        if not tagged:
+            words, tags = _words_alone(lines, numbers, name), [NO_TAG] * len(lines)
+        elif is_tidy and set(map(str.count, lines, repeat("\t"))) == {1}:
+            fields = "\t".join(lines).split("\t")
+            words, tags = fields[0::2], fields[1::2]
+        else:
+            pairs = map(_word_and_tag, lines, numbers.tolist(), repeat(name))
+            words, tags = map(list, zip(*pairs, strict=True))
+        starts = np.flatnonzero(numbers[1:] > numbers[:-1] + 1) + 1
+        yield Passage(words, tags, [0, *starts.tolist(), len(words)], name, numbers.data)
+
+
+def _words_alone(lines: list[str], numbers: np.ndarray, name: str) -> list[str]:
+    if "\t" in "".join(lines):
+        line = next(number for number, text in zip(numbers, lines, strict=True) if "\t" in text)
+        cause = "a .t file has one column, and this line has more; for words with tags"
+        raise FileError(name, int(line), f"{cause}, use --format tt")
+    return lines
+
+
+def _word_and_tag(line: str, number: int, name: str) -> tuple[str, str]:
+    """Tabs separate the columns, so that a word may hold a space. Failing those, spaces do."""
+    if "\t" in line:
+        fields = list(filter(None, (field.strip(" ") for field in line.split("\t"))))
+    else:
+        fields = split_fields(line)
+    if len(fields) == 3 and "\t" in line and _CONFIDENCE.fullmatch(fields[2]):
+        fields.pop()
+    if len(fields) > 2:
+        cause = f"{len(fields)} columns, where there should be a word, a tab and a tag"
+        raise FileError(name, number, cause)
+    return fields[0], fields[1] if len(fields) == 2 else NO_TAG
+
+
+def format_columns(passage: Passage, *, tagged: bool) -> str:
+    columns = [passage.words]
+    if tagged:
+        passage.require_tags(", which a .tt file needs")
+        columns.append(passage.tags)
+    for column in columns:
+        passage.check_fields(column, "\t", "in a column")
+    if passage.confidences is not None:
+        columns.append([f"{confidence:.4f}" for confidence in passage.confidences])
+
+    # One join of every field and separator is several times as quick as a join for each line.
+    stride = 2 * len(columns)
+    pieces = ["\t"] * (stride * len(passage.words))
+    for place, column in enumerate(columns):
+        pieces[2 * place :: stride] = column
+    pieces[stride - 1 :: stride] = ["\n"] * len(passage.words)
+    for _, stop in pairwise(passage.offsets):
+        pieces[stride * stop - 1] = "\n\n"
+    return "".join(pieces)
