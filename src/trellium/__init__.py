@@ -30,6 +30,12 @@ _HOMES = {
     "count_parameters": "learning.selection",
     "from_hmmlearn": "model.hmmlearn",
     "to_hmmlearn": "model.hmmlearn",
+    "Tagger": "tagging.tagger",
+    "Evaluation": "tagging.evaluation",
+    "read_corpus": "tagging.corpus",
+    "read_words": "tagging.corpus",
+    "write_corpus": "tagging.corpus",
+    "split_text": "formats.prose",
     "LetterModel": "ciphers",
     "decipher": "ciphers",
     "encipher": "ciphers",
@@ -50,6 +56,7 @@ if TYPE_CHECKING:
     from trellium.errors import FileError as FileError
     from trellium.errors import SequenceError as SequenceError
     from trellium.errors import TrelliumError as TrelliumError
+    from trellium.formats.prose import split_text as split_text
     from trellium.learning.selection import aic as aic
     from trellium.learning.selection import bic as bic
     from trellium.learning.selection import choose_states as choose_states
@@ -63,6 +70,11 @@ if TYPE_CHECKING:
     from trellium.model import HMM as HMM
     from trellium.model.hmmlearn import from_hmmlearn as from_hmmlearn
     from trellium.model.hmmlearn import to_hmmlearn as to_hmmlearn
+    from trellium.tagging.corpus import read_corpus as read_corpus
+    from trellium.tagging.corpus import read_words as read_words
+    from trellium.tagging.corpus import write_corpus as write_corpus
+    from trellium.tagging.evaluation import Evaluation as Evaluation
+    from trellium.tagging.tagger import Tagger as Tagger
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,0 +1,112 @@
+"""The default tagger's accuracy on each test file, and what pruning costs on the dev files.
+
+Usage: python benchmarks/accuracy.py [--crfsuite] [TRAIN TEST]
+
+With --crfsuite, that peer is trained too where there are under 100 tags, which takes minutes.
+With TRAIN and TEST, it measures on those files alone.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import corpus, print_table
+
+from trellium import Tagger, read_corpus
+from trellium.tagging.trigram.settings import Settings
+
+TREEBANK = "train.conllu", "dev.conllu", "test.conllu"
+CORPORA = {
+    "German": ("german", ("de-train.tt", None, "de-eval.tt"), "upos"),
+    "English-EWT, UPOS": ("ewt", TREEBANK, "upos"),
+    "English-EWT, XPOS": ("ewt", TREEBANK, "xpos"),
+    "Hungarian, UPOS": ("hungarian", TREEBANK, "upos"),
+    "Turkish, UPOS": ("turkish", TREEBANK, "upos"),
+    "Turkish, UPOS with features": ("turkish", TREEBANK, "morph"),
+    "Brown": ("brown", ("train.txt", "dev.txt", "test.txt"), "upos"),
+}
+# With no cutoff and no beam, every tag is tried for every rare word, up to the most candidates.
+UNPRUNED = Settings(candidates=50, cutoff=0.0, beam=0.0)
+
+
+def load(folder, files, column):
+    """The training, dev and test sentences. There may be no dev file."""
+    paths = (name and corpus(f"{folder}/{name}") for name in files)
+    return [path and list(read_corpus(path, column=column)) for path in paths]
+
+
+def crf_features(words, at):
+    word, lower = words[at], words[at].lower()
+    features = ["bias", f"word={word}", f"lower={lower}", f"upper={word.isupper()}"]
+    features += [f"title={word[0].isupper()}", f"hyphen={'-' in word}"]
+    features += [f"digit={any(map(str.isdigit, word))}"]
+    features += [f"suffix{size}={lower[-size:]}" for size in (1, 2, 3, 4)]
+    features += [f"prefix{size}={lower[:size]}" for size in (1, 2, 3)]
+    for step in (-2, -1, 1, 2):
+        other = words[at + step] if 0 <= at + step < len(words) else " "
+        features.append(f"{step}={other.lower()}")
+        if abs(step) == 1:
+            features += [f"{step}suffix={other.lower()[-3:]}", f"{step}title={other[0].isupper()}"]
+    return features
+
+
+def crf_accuracy(train, test):
+    import pycrfsuite
+
+    def described(sentence):
+        words, tags = zip(*sentence, strict=True)
+        return [crf_features(words, at) for at in range(len(words))], tags
+
+    trainer = pycrfsuite.Trainer("lbfgs", {"c1": 0.05, "c2": 0.01, "max_iterations": 100}, False)
+    for sentence in train:
+        trainer.append(*described(sentence))
+    peer, right = pycrfsuite.Tagger(), 0
+    with tempfile.TemporaryDirectory() as folder:
+        trainer.train(path := str(Path(folder) / "model"))
+        peer.open(path)
+        for features, tags in map(described, test):
+            right += sum(map(str.__eq__, peer.tag(features), tags))
+    return right / sum(map(len, test))
+
+
+def percent(share):
+    return "-" if share is None else f"{100 * share:.2f}"
+
+
+def accuracy_row(name, tagger, train, test, with_crf):
+    scores = tagger.evaluate(test)
+    shares = [scores.accuracy, scores.unseen_accuracy, scores.sentence_accuracy]
+    if with_crf:
+        shares.append(crf_accuracy(train, test) if len(tagger.tags) < 100 else None)
+    return [name, len(tagger.tags), f"{sum(map(len, train)):,}", *map(percent, shares)]
+
+
+def pruning_row(name, tagger, train, dev):
+    if dev is None:
+        train, dev = [s for i, s in enumerate(train) if i % 10 != 9], train[9::10]
+        tagger = Tagger.train(train)
+    pruned, full = tagger.evaluate(dev), Tagger.train(train, settings=UNPRUNED).evaluate(dev)
+    cost = f"{100 * (full.accuracy - pruned.accuracy):+.3f}"
+    return [name, f"{pruned.tokens:,}", percent(pruned.accuracy), percent(full.accuracy), cost]
+
+
+def main(arguments):
+    with_crf = "--crfsuite" in arguments
+    own = [list(read_corpus(path)) for path in arguments if path != "--crfsuite"]
+    header = ["corpus", "tags", "training words", "all words", "unseen words", "sentences"]
+    header += ["CRFsuite, all words"] * with_crf
+    title = "Accuracy on the test file, in per cent"
+    if own:
+        print_table(title, header, [accuracy_row("yours", Tagger.train(own[0]), *own, with_crf)])
+        return
+    loaded = {name: load(*where) for name, where in CORPORA.items()}
+    taggers = {name: Tagger.train(parts[0]) for name, parts in loaded.items()}
+    rows = (accuracy_row(n, taggers[n], p[0], p[2], with_crf) for n, p in loaded.items())
+    print_table(title, header, rows)
+    rows = (pruning_row(name, taggers[name], *parts[:2]) for name, parts in loaded.items())
+    header = ["corpus", "dev words", "default", "unpruned", "cost in points"]
+    print_table("What pruning costs on the dev file", header, rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

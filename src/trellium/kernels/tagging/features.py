@@ -1,0 +1,195 @@
+"""What a word's spelling shows: each feature is a key and a value, which is mostly 1."""
+
+from typing import NamedTuple
+
+from trellium.arrays import Bools, Floats, Ints
+from trellium.kernels.compiler import borrower, kernel
+from trellium.kernels.tagging.hashing import WHOLE_WORD, Strings, find, mix, mix_span, seeds
+from trellium.kernels.tagging.relatives import Dictionary, common_start, first_not_before
+
+CAPITAL, MARK = ord("A"), ord("m")
+
+_SUFFIXES, _PREFIXES, _CASINGS, _NEIGHBOURS = 6, 5, 4, 2
+# Besides two for each letter.
+OTHER_FEATURES = 4 + _SUFFIXES + 2 + _PREFIXES + 4 * _CASINGS + 4 + 2 + 6 * _NEIGHBOURS
+
+(
+    _BIAS, _SHAPE, _OPENING, _LENGTH, _SUFFIX, _CASED_SUFFIX, _PREFIX, _LETTER, _TRIGRAM,
+    _CASING, _ONE_CASING, _STEM, _ENDING, _NO_STEM, _HEAD, _JOINT, _NEIGHBOUR, _SWAP,
+) = seeds(18)  # fmt: skip
+
+
+class Spelled(NamedTuple):
+    """N words, each in its place."""
+
+    folded: Strings  # without case
+    kinds: Strings  # the kind of each character: capital, small letter, digit...
+    opens: Bools  # whether it is first in its sentence
+    own: Ints  # its place in the dictionary, which is no evidence about itself, or -1
+
+
+class Features(NamedTuple):
+    """Word i has those from `offsets[i]` to `offsets[i + 1]`."""
+
+    keys: Ints
+    values: Floats
+    offsets: Ints
+
+
+@kernel
+def describe(words: Spelled, known: Dictionary, out: Features) -> None:
+    letters, kinds = words.folded.letters, words.kinds
+    at = 0
+    for word in range(len(words.opens)):
+        start, stop = int(words.folded.offsets[word]), int(words.folded.offsets[word + 1])
+        opens = 1 if words.opens[word] else 0
+        case = 1 + opens if kinds.letters[kinds.offsets[word]] == CAPITAL else 0
+        place = first_not_before(known.folded, letters, start, stop)
+
+        at = _add(out, at, _BIAS, 1.0)
+        at = _add_shape(out, at, kinds, word, opens, stop - start)
+        at = _add_letters(out, at, letters, start, stop, case)
+        at, after = _add_casings(out, at, known, place, letters, start, stop, case, words.own[word])
+        at = _add_neighbours(out, at, known, place, after, letters, start, stop)
+        at = _add_stem(out, at, known, letters, start, stop, case)
+        at = _add_head(out, at, known, letters, start, stop, case)
+        out.offsets[word + 1] = at
+
+
+@borrower
+def _add(out: Features, at: int, key: int, value: float) -> int:
+    out.keys[at], out.values[at] = mix(key, 0), value  # one more round spreads the top bits
+    return at + 1
+
+
+@borrower
+def _add_shape(out: Features, at: int, kinds: Strings, word: int, opens: int, length: int) -> int:
+    """The shape of "F-16s" is "A-9a": the kinds of its characters, without repeats."""
+    shape, beginning, runs, previous = _SHAPE, _OPENING, 0, MARK
+    for place in range(kinds.offsets[word], kinds.offsets[word + 1]):
+        kind = int(kinds.letters[place])
+        if kind != previous and kind != MARK and runs < 6:
+            shape, previous, runs = mix(shape, kind), kind, runs + 1
+            if runs <= 2:
+                beginning = shape
+    at = _add(out, at, shape, 1.0)
+    at = _add(out, at, mix(beginning ^ _OPENING, opens), 1.0)
+    return _add(out, at, mix(beginning ^ _LENGTH, min(length, 12)), 1.0)
+
+
+@borrower
+def _add_letters(out: Features, at: int, letters: Ints, start: int, stop: int, case: int) -> int:
+    suffix, prefix = _SUFFIX, _PREFIX
+    for size in range(1, min(_SUFFIXES, stop - start) + 1):
+        suffix, prefix = mix(suffix, letters[stop - size]), mix(prefix, letters[start + size - 1])
+        at = _add(out, at, suffix, 1.0)
+        if size <= 2:
+            at = _add(out, at, mix(suffix ^ _CASED_SUFFIX, case), 1.0)
+        if size <= _PREFIXES:
+            at = _add(out, at, prefix, 1.0)
+    # Single characters tell most in short words, and so in scripts that write a syllable with one.
+    for place in range(start, stop):
+        at = _add(out, at, mix(_LETTER, letters[place]), 2 / max(stop - start, 2))
+    for place in range(start + 1, stop - 3):
+        at = _add(out, at, mix_span(_TRIGRAM, letters, place, place + 3), 0.5)
+    return at
+
+
+@borrower
+def _add_casings(
+    out: Features,
+    at: int,
+    known: Dictionary,
+    place: int,
+    letters: Ints,
+    start: int,
+    stop: int,
+    case: int,
+    own: int,
+) -> tuple[int, int]:
+    """The tags of "walk" and "WALK" for "Walk". Also returns the place after these casings."""
+    others = 0
+    while place < len(known.capital):
+        length = known.folded.offsets[place + 1] - known.folded.offsets[place]
+        if not length == stop - start == common_start(known.folded, place, letters, start, stop):
+            break
+        if place != own and others < _CASINGS:
+            others += 1
+            for rank in range(2):
+                key, share = mix(_CASING, known.tags[place, rank]), known.shares[place, rank]
+                if share > 0:
+                    at = _add(out, at, key, share)
+                    at = _add(out, at, mix(key, 2 * case + known.capital[place]), share)
+        place += 1
+    if others == 0:
+        at = _add(out, at, mix(_ONE_CASING, case), 1.0)
+    return at, place
+
+
+@borrower
+def _add_neighbours(
+    out: Features,
+    at: int,
+    known: Dictionary,
+    before: int,
+    after: int,
+    letters: Ints,
+    start: int,
+    stop: int,
+) -> int:
+    """The dictionary's words that begin most like this one, such as "carried" for "carries"."""
+    lowest, highest = max(before - _NEIGHBOURS, 0), min(after + _NEIGHBOURS, len(known.capital))
+    shared, ties = _shortest_part(start, stop), 0
+    for place in range(lowest, highest):
+        if not before <= place < after:
+            size = common_start(known.folded, place, letters, start, stop)
+            if size > shared:
+                shared, ties = size, 0
+            ties += size == shared
+    for place in range(lowest, highest):
+        if before <= place < after:
+            continue
+        if common_start(known.folded, place, letters, start, stop) == shared:
+            tag, ending = mix(_NEIGHBOUR, known.tags[place, 0]), start + shared
+            first, last = int(known.folded.offsets[place]), int(known.folded.offsets[place + 1])
+            theirs = mix_span(_SWAP, known.folded.letters, first + shared, last)
+            at = _add(out, at, mix(tag, min(shared, 6)), 1 / ties)
+            at = _add(out, at, mix_span(tag, letters, ending, stop), 1 / ties)
+            at = _add(out, at, mix_span(theirs, letters, ending, stop), 1 / ties)
+    return at
+
+
+@borrower
+def _add_stem(
+    out: Features, at: int, known: Dictionary, letters: Ints, start: int, stop: int, case: int
+) -> int:
+    """The longest known word that this one begins with, and the ending that it adds."""
+    for cut in range(stop - 1, start + _shortest_part(start, stop) - 1, -1):
+        found = find(known.forms, mix_span(WHOLE_WORD, letters, start, cut))
+        if found >= 0:
+            tag = mix(_STEM, known.form_tags[found])
+            at = _add(out, at, tag, 1.0)
+            at = _add(out, at, mix(tag, letters[stop - 1]), 1.0)
+            at = _add(out, at, mix_span(tag, letters, cut, stop), 1.0)
+            return _add(out, at, mix_span(_ENDING, letters, cut, stop), 1.0)
+    return _add(out, at, mix(_NO_STEM, case), 1.0)
+
+
+@borrower
+def _add_head(
+    out: Features, at: int, known: Dictionary, letters: Ints, start: int, stop: int, case: int
+) -> int:
+    """The longest known word that this one ends with, as a compound ends with its head."""
+    for cut in range(start + 1, stop - _shortest_part(start, stop) + 1):
+        found = find(known.forms, mix_span(WHOLE_WORD, letters, cut, stop))
+        if found >= 0:
+            tag, hyphen = known.form_tags[found], 1 if letters[cut - 1] == ord("-") else 0
+            at = _add(out, at, mix(mix(_HEAD, tag), min(stop - cut, 6)), 1.0)
+            return _add(out, at, mix(mix(_JOINT, tag), 2 * case + hyphen), 1.0)
+    return at
+
+
+@borrower
+def _shortest_part(start: int, stop: int) -> int:
+    """Fewer letters than this in common with another word are taken for chance."""
+    return min(3, (stop - start + 1) // 2)

@@ -1,0 +1,121 @@
+"""P(tag | features) as a softmax of sparse weights: training, and the likeliest tags.
+
+A weight links a feature to a unit. Units below the number of tags are the tags themselves. The
+others are parts that tags share, such as "Case=Dat", so that rare tags learn from their like.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from trellium.arrays import Array, Floats, Ints
+from trellium.kernels.compiler import borrower, kernel
+from trellium.kernels.tagging.features import Features
+from trellium.kernels.tagging.hashing import KeyIndex, find
+
+_NEGLIGIBLE_SCORE = -16.0
+_NEGLIGIBLE_ERROR = 1e-3
+
+
+class Rows(NamedTuple):
+    """A sparse matrix. Row i has the entries from `offsets[i]` to `offsets[i + 1]`."""
+
+    offsets: Ints
+    columns: Ints
+    values: Array
+
+
+class LogLinear(NamedTuple):
+    weights: Rows  # features x units
+    parts: Rows  # tags x units: the parts of each tag, with the value 1
+    units: int
+
+
+@borrower
+def _add_row(matrix: Rows, row: int, factor: float, sums: Floats) -> None:
+    for at in range(matrix.offsets[row], matrix.offsets[row + 1]):
+        sums[np.uint32(matrix.columns[np.uint64(at)])] += matrix.values[np.uint64(at)] * factor
+
+
+@borrower
+def _softmax(parts: Rows, sums: Floats, probabilities: Floats) -> None:
+    """Turn the sum for each unit into the probability of each tag."""
+    highest = -np.inf
+    for tag in range(len(probabilities)):
+        score = sums[tag]
+        for at in range(parts.offsets[tag], parts.offsets[tag + 1]):
+            score += sums[parts.columns[at]]
+        probabilities[tag], highest = score, max(highest, score)
+    total = 0.0
+    for tag in range(len(probabilities)):
+        score = probabilities[tag] - highest
+        probabilities[tag] = math.exp(score) if score > _NEGLIGIBLE_SCORE else 0.0
+        total += probabilities[tag]
+    for tag in range(len(probabilities)):
+        probabilities[tag] /= total
+
+
+@kernel
+def descend(
+    model: LogLinear, squares: Floats, examples: Rows, targets: Rows, order: Ints, rate: float
+) -> None:
+    """Take a step of AdaGrad (Duchi, Hazan and Singer 2011) for each example in `order`.
+
+    `examples` has the features of each and `targets` its tags, whose sum is the example's weight.
+    `squares` holds each weight's sum of squared gradients, which shortens its later steps.
+    """
+    weights, sums, errors = model.weights, np.zeros(model.units), np.zeros(model.units)
+    probabilities = np.zeros(len(model.parts.offsets) - 1)
+    for example in order:
+        for unit in range(model.units):
+            sums[unit] = errors[unit] = 0.0
+        for at in range(examples.offsets[example], examples.offsets[example + 1]):
+            _add_row(weights, examples.columns[at], examples.values[at], sums)
+        _softmax(model.parts, sums, probabilities)
+
+        importance = 0.0
+        for at in range(targets.offsets[example], targets.offsets[example + 1]):
+            errors[targets.columns[at]] -= targets.values[at]
+            importance += targets.values[at]
+        for tag in range(len(probabilities)):
+            errors[tag] += importance * probabilities[tag]
+            _add_row(model.parts, tag, errors[tag], errors)
+
+        for at in range(examples.offsets[example], examples.offsets[example + 1]):
+            feature, value = examples.columns[at], examples.values[at]
+            for link in range(weights.offsets[feature], weights.offsets[feature + 1]):
+                error = errors[weights.columns[link]]
+                if abs(error) > _NEGLIGIBLE_ERROR:
+                    squares[link] += (error * value) * (error * value)
+                    weights.values[link] -= rate * error * value / math.sqrt(squares[link])
+
+
+@kernel
+def likeliest(
+    model: LogLinear, index: KeyIndex, features: Features, most: int, cutoff: float, out: Rows
+) -> None:
+    """For each word, the `most` likeliest tags with at least `cutoff` times the best's chance."""
+    sums, probabilities = np.zeros(model.units), np.zeros(len(model.parts.offsets) - 1)
+    filled = 0
+    for word in range(len(features.offsets) - 1):
+        for unit in range(model.units):
+            sums[unit] = 0.0
+        for at in range(features.offsets[word], features.offsets[word + 1]):
+            feature = find(index, features.keys[at])
+            if feature >= 0:
+                _add_row(model.weights, feature, features.values[at], sums)
+        _softmax(model.parts, sums, probabilities)
+
+        first = filled
+        while filled < first + most:
+            best = 0
+            for tag in range(len(probabilities)):
+                if probabilities[tag] > probabilities[best]:
+                    best = tag
+            if filled > first and probabilities[best] <= cutoff * out.values[first]:
+                break
+            out.columns[filled], out.values[filled] = best, probabilities[best]
+            probabilities[best] = 0.0
+            filled += 1
+        out.offsets[word + 1] = filled

@@ -1,0 +1,148 @@
+"""Scoring predicted tags against gold ones, a passage at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container
+from itertools import compress
+from operator import ne
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trellium.formats.passage import Passage
+from trellium.vocabulary import composed
+
+_EXAMPLES_OF_EACH, _MOST_EXAMPLES, _WORDS_AROUND, _MOST_MISTAKEN_WORDS = 25, 20_000, 15, 100_000
+
+
+class TagScore(NamedTuple):
+    tag: str
+    precision: float
+    recall: float
+    f1: float
+    gold: int
+    predicted: int
+
+
+class Mistake(NamedTuple):
+    """A mistagged word among its neighbours. `line` is 0 if the gold tags came from no file."""
+
+    line: int
+    before: str
+    word: str
+    after: str
+
+
+class Evaluation:
+    """Counts of right and wrong tags. A fraction of no words at all is None.
+
+    Unseen words are those that are not `known`. With `examples`, it keeps some mistakes to show.
+    """
+
+    def __init__(self, known: Container[str] | None = None, examples: bool = False) -> None:
+        self._known, self._room = known, _MOST_EXAMPLES if examples else 0
+        self._wants_words = examples
+        self.tokens = self.correct = self.sentences = self.correct_sentences = 0
+        self.unseen_tokens = self.correct_unseen = 0
+        self.gold_counts: Counter[str] = Counter()
+        self.confusions: Counter[tuple[str, str]] = Counter()  # by (gold, predicted)
+        self.examples: dict[tuple[str, str], list[Mistake]] = defaultdict(list)
+        self.mistaken_words: Counter[tuple[str, str, str]] = Counter()  # (word, gold, predicted)
+
+    def add(self, gold: Passage, predicted: list[str]) -> None:
+        truth, predicted = _composed(gold.tags), _composed(predicted)
+        wrong = np.fromiter(map(ne, truth, predicted), np.bool_, len(truth))
+        places = wrong.nonzero()[0].tolist()
+        sentences = (np.searchsorted(gold.offsets, places, "right") - 1).tolist()
+        self.tokens += len(truth)
+        self.correct += len(truth) - len(places)
+        self.sentences += len(gold.offsets) - 1
+        self.correct_sentences += len(gold.offsets) - 1 - len(set(sentences))
+        self.gold_counts.update(truth)
+        self.confusions.update((truth[place], predicted[place]) for place in places)
+        if self._known is not None:
+            unseen = {word for word in set(gold.words) if word not in self._known}
+            is_unseen = list(map(unseen.__contains__, gold.words))
+            self.unseen_tokens += sum(is_unseen)
+            self.correct_unseen += sum(compress(is_unseen, (~wrong).tolist()))
+        if self._wants_words:
+            for place, sentence in zip(places, sentences, strict=True):
+                self._keep(gold, place, sentence, (truth[place], predicted[place]))
+
+    def _keep(self, gold: Passage, place: int, sentence: int, tags: tuple[str, str]) -> None:
+        word = gold.words[place]
+        self.mistaken_words[word, *tags] += 1
+        if len(self.mistaken_words) > _MOST_MISTAKEN_WORDS:
+            commonest = self.mistaken_words.most_common(_MOST_MISTAKEN_WORDS // 2)
+            self.mistaken_words = Counter(dict(commonest))
+        kept = self.examples[tags]
+        if not kept or (self._room > 0 and len(kept) < _EXAMPLES_OF_EACH):
+            start, stop = gold.offsets[sentence : sentence + 2]
+            first, last = max(start, place - _WORDS_AROUND), min(stop, place + 1 + _WORDS_AROUND)
+            before = ["…"] * (first > start) + gold.words[first:place]
+            after = gold.words[place + 1 : last] + ["…"] * (last < stop)
+            line = gold.lines[place] if gold.file else 0
+            kept.append(Mistake(line, " ".join(before), word, " ".join(after)))
+            self._room -= 1
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.tokens
+
+    @property
+    def sentence_accuracy(self) -> float:
+        return self.correct_sentences / self.sentences
+
+    @property
+    def known_accuracy(self) -> float | None:
+        tokens = self.tokens - self.unseen_tokens
+        counted = tokens and self._known is not None
+        return (self.correct - self.correct_unseen) / tokens if counted else None
+
+    @property
+    def unseen_accuracy(self) -> float | None:
+        return self.correct_unseen / self.unseen_tokens if self.unseen_tokens else None
+
+    def by_tag(self) -> list[TagScore]:
+        """Commonest first. A score whose divisor is 0 counts as 0."""
+        right, extra = self.gold_counts.copy(), Counter[str]()
+        for (gold, predicted), count in self.confusions.items():
+            right[gold] -= count
+            extra[predicted] += count
+        scores = []
+        for tag in sorted({*right, *extra}, key=lambda tag: (-self.gold_counts[tag], tag)):
+            hits, due, given = right[tag], self.gold_counts[tag], right[tag] + extra[tag]
+            shares = hits / max(given, 1), hits / max(due, 1), 2 * hits / (due + given)
+            scores.append(TagScore(tag, *shares, due, given))
+        return scores
+
+    def summary(self) -> list[tuple[str, float | None, int, int]]:
+        """The name, accuracy, number right and total of each headline figure."""
+        rows: list[tuple[str, float | None, int, int]] = [
+            ("words", self.accuracy, self.correct, self.tokens),
+            ("sentences", self.sentence_accuracy, self.correct_sentences, self.sentences),
+        ]
+        if self._known is not None:
+            known = self.correct - self.correct_unseen, self.tokens - self.unseen_tokens
+            rows.append(("known words", self.known_accuracy, *known))
+            unseen = self.correct_unseen, self.unseen_tokens
+            rows.append(("unseen words", self.unseen_accuracy, *unseen))
+        return rows
+
+    def as_dict(self) -> dict[str, Any]:
+        names = ["accuracy", "tokens", "correct", "sentence_accuracy", "sentences"]
+        if self._known is not None:
+            names += ["known_accuracy", "unseen_accuracy", "unseen_tokens"]
+        return {name: getattr(self, name) for name in names} | {
+            "tags": [score._asdict() for score in self.by_tag()],
+            "confusions": [
+                {"gold": gold, "predicted": predicted, "count": count}
+                for (gold, predicted), count in self.confusions.most_common()
+            ],
+        }
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {self.correct:,} of {self.tokens:,} tags right>"
+
+
+def _composed(tags: list[str]) -> list[str]:
+    return tags if "".join(tags).isascii() else list(map(composed, tags))

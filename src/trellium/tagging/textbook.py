@@ -1,0 +1,136 @@
+"""The textbook's bigram taggers. Each is a plain `HMM` whose states are the tags."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from trellium.arrays import Array, Floats, Ints
+from trellium.batch import offsets_of
+from trellium.emissions import Categorical
+from trellium.errors import SequenceError
+from trellium.inference import engine
+from trellium.inference.evidence import Data, Job
+from trellium.inference.trellis import Trellis, explain
+from trellium.limits import MAX_TABLE_CELLS, check_limit
+from trellium.model import HMM
+from trellium.parameters import Rules
+from trellium.tagging.census import Census
+from trellium.tagging.options import Options
+from trellium.tagging.stored import Stored, compact
+from trellium.tagging.tally import Tally, witten_bell
+from trellium.tagging.words import UNSEEN_WORD, WordIndex
+
+FLOOR = 1e-13
+
+
+class TextbookModel:
+    """Built from counts: words x tags, and tags x tags with the boundary as one more tag."""
+
+    def __init__(
+        self, tags: list[str], index: WordIndex, pairs: Tally, bigrams: Tally, options: Options
+    ) -> None:
+        check_limit(len(tags) * len(index.words), MAX_TABLE_CELLS, "emissions (tags times words)")
+        self.tags, self.index, self.options = tags, index, options
+        self._pairs, self._bigrams = pairs, bigrams
+
+    @staticmethod
+    def train(census: Census, options: Options) -> "TextbookModel":
+        tag, size = census.tag_of_pair, len(census.tags) + 1
+        bigrams = census.tally(lambda _, before, now: (tag[before], tag[now]), (size, size))
+        index = WordIndex(census.words, options.lowercase)
+        return TextbookModel(census.tags, index, census.pairs, bigrams, options)
+
+    @cached_property
+    def hmm(self) -> HMM:
+        return self._floored if self.options.unknown == "floor" else self._estimate(0.0)
+
+    @cached_property
+    def _floored(self) -> HMM:
+        return self._estimate(FLOOR)
+
+    def _estimate(self, floor: float) -> HMM:
+        """With a `floor`, one more symbol stands for every unseen word. Else those are missing."""
+        moves, emissions = self._bigrams.dense()[:, :-1], self._pairs.dense().T
+        if self.options.smoothing == "laplace":
+            moves, emissions = moves + 1, emissions + 1
+        elif self.options.smoothing == "interpolated":
+            seen = moves.nonzero()
+            moves[seen], rest = witten_bell(seen[0], moves[seen], len(moves), caution=1.0)
+            moves += np.outer(rest, _relative_frequencies(self._pairs.totals(axis=1)))
+        moves, emissions = _relative_frequencies(moves), _relative_frequencies(emissions)
+        symbols = self.index.words
+        if floor:
+            moves = moves.clip(min=floor)
+            emissions = np.pad(emissions, [(0, 0), (0, 1)]).clip(min=floor)
+            symbols = [*symbols, _unused("<unseen>", self.index)]
+        return HMM(moves[-1], moves[:-1], Categorical(emissions, symbols), self.tags)
+
+    def decode(self, words: Sequence[str], offsets: Ints, confident: bool) -> tuple[Ints, Floats]:
+        ids = self._ids(words)
+        try:
+            return _decode(self.hmm, ids, offsets, confident)
+        except SequenceError:
+            possible = engine.score(_job(self.hmm, ids, offsets)) > -np.inf
+        # A sentence that has no path gets the one that needs the fewest unseen events.
+        tags, confidences = np.empty(len(ids), np.int32), np.empty(len(ids) * confident)
+        lengths = np.diff(offsets)
+        for hmm, chosen in ((self.hmm, possible), (self._floored, ~possible)):
+            places = chosen.repeat(lengths)
+            tags[places], found = _decode(hmm, ids[places], offsets_of(lengths[chosen]), confident)
+            if confident:
+                confidences[places] = found
+        return tags, confidences
+
+    def explain(self, words: Sequence[str]) -> Trellis:
+        ids, offsets = self._ids(words), np.array([0, len(words)])
+        possible = engine.score(_job(self.hmm, ids, offsets))[0] > -np.inf
+        job = _job(self.hmm if possible else self._floored, ids, offsets)
+        return explain(job, list(words), self.tags)
+
+    def _ids(self, words: Sequence[str]) -> Ints:
+        ids = self.index.look_up(words)[0]
+        return np.where(ids == UNSEEN_WORD, len(self.index.words), ids)
+
+    def to_arrays(self) -> dict[str, Array]:
+        arrays: dict[str, Array] = {}
+        for name, tally in (("pairs", self._pairs), ("bigrams", self._bigrams)):
+            arrays |= {f"{name}.keys": compact(tally.keys), f"{name}.counts": tally.counts}
+        return arrays
+
+    @staticmethod
+    def from_arrays(
+        stored: Stored, tags: list[str], index: WordIndex, options: Options
+    ) -> "TextbookModel":
+        def tally(name: str, rows: int, columns: int) -> Tally:
+            keys = stored.ints(f"{name}.keys", None, rows * columns, np.int64)
+            return Tally(keys, stored.floats(f"{name}.counts", len(keys)), (rows, columns))
+
+        pairs = tally("pairs", len(index.words), len(tags))
+        bigrams = tally("bigrams", len(tags) + 1, len(tags) + 1)
+        model = TextbookModel(tags, index, pairs, bigrams, options)
+        model.hmm  # noqa: B018 - built now, so that a fault is blamed on the file
+        return model
+
+
+def _relative_frequencies(counts: Floats) -> Floats:
+    """A tag that only ever ends a sentence may be followed by any."""
+    return Rules().rows("counts", counts, np.broadcast_to(1 / counts.shape[-1], counts.shape))
+
+
+def _unused(name: str, index: WordIndex) -> str:
+    while name in index:
+        name += "'"
+    return name
+
+
+def _job(hmm: HMM, ids: Ints, offsets: Ints) -> Job:
+    return Job(hmm.chain, hmm.emissions, Data(ids, offsets))
+
+
+def _decode(hmm: HMM, ids: Ints, offsets: Ints, confident: bool) -> tuple[Ints, Floats]:
+    job = _job(hmm, ids, offsets)
+    path = engine.decode(job)[0]
+    if not confident:
+        return path, np.empty(0)
+    return path, engine.posteriors(job)[np.arange(len(path)), path].clip(max=1.0)

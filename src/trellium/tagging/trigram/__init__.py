@@ -1,0 +1,1 @@
+"""The default tagger: a second-order model with lexicalised states and a spelling model."""
