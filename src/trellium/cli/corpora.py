@@ -1,0 +1,38 @@
+"""What the commands that read corpora share: options, and a count of the words read."""
+
+from collections.abc import Iterable, Iterator
+
+import click
+
+from trellium.formats.corpus import FORMATS, TAGGED_FORMATS
+from trellium.formats.passage import COLUMNS, Passage
+from trellium.progress import progress_bar
+
+_FORMAT_HELP = "The format of the input, if its name or first lines do not show it."
+
+format_option = click.option("--format", type=click.Choice(FORMATS), help=_FORMAT_HELP)
+tagged_format_option = click.option(
+    "--format", type=click.Choice(TAGGED_FORMATS), help=_FORMAT_HELP
+)
+column_option = click.option(
+    "--column",
+    type=click.Choice(COLUMNS),
+    default="upos",
+    show_default=True,
+    help="Which of CoNLL-U's tags: morph is UPOS with the features.",
+)
+tagger_option = click.option(
+    "-m",
+    "--model",
+    "model_path",
+    metavar="MODEL",
+    help="A tagger from `trellium train`.  [default: the bundled English one]",
+)
+
+
+def counted(passages: Iterable[Passage], label: str, show: bool = True) -> Iterator[Passage]:
+    """Pass the passages on, and show how many words have gone by."""
+    with progress_bar(label, None, "words", show=show) as advance:
+        for passage in passages:
+            yield passage
+            advance(len(passage.words), "")

@@ -1,0 +1,156 @@
+"""`trellium curve`"""
+
+import csv
+from collections.abc import Iterable
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trellium.cli.corpora import column_option, tagged_format_option
+from trellium.cli.options import encoding_option, seed_option
+from trellium.errors import FileError
+from trellium.files import check_writable, display_name, write_text
+from trellium.progress import progress_bar
+from trellium.reports.columns import aligned
+from trellium.reports.curve_plots import draw_learning_curve, draw_speed_curve
+from trellium.reports.figures import check_plot
+from trellium.tagging import curves
+from trellium.tagging.corpus import read_corpus, read_words
+from trellium.tagging.tagger import Tagger
+
+_MOST_WORDS_TIMED = 100_000
+
+_picture_option = click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="PICTURE",
+    help="A .png, .svg or .pdf file. The numbers go beside it, in a .csv file of the same name.",
+)
+
+
+@click.group("curve")
+def command() -> None:
+    """Plot a tagger's learning curve or speed.
+
+    \b
+    Examples:
+      trellium curve learning train.tt test.tt -o learning.png
+      trellium curve speed train.tt test.t -o speed.png
+    """
+
+
+@command.command()
+@click.argument("train")
+@click.argument("test", required=False)
+@_picture_option
+@click.option(
+    "--steps", type=click.IntRange(1, 30), default=8, help="How many sizes, each twice the last."
+)
+@seed_option
+@column_option
+@tagged_format_option
+@encoding_option
+def learning(
+    train: str, test: str | None, output: str, steps: int, seed: int, **reading: Any
+) -> None:
+    """Accuracy against training size, for the default and the textbook taggers.
+
+    Without a TEST corpus, every tenth sentence of TRAIN is held out.
+
+    \b
+    Example:
+      trellium curve learning train.tt test.tt -o learning.png
+    """
+    _check_outputs(output)
+    sentences, held_out = _corpora(train, test and list(read_corpus(test, **reading)), reading)
+    points = _measured(curves.learning_curve(sentences, held_out, steps, seed))
+    draw_learning_curve(points, output)
+    _write_numbers(points, output)
+
+
+@command.command()
+@click.argument("files", metavar="[TRAIN] [TEXT]", nargs=-1, required=True)
+@click.option(
+    "-m",
+    "--model",
+    "model_paths",
+    multiple=True,
+    metavar="MODEL",
+    help="Time this tagger on TEXT, and train none. May be repeated.",
+)
+@_picture_option
+@column_option
+@tagged_format_option
+@encoding_option
+def speed(
+    files: tuple[str, ...], model_paths: tuple[str, ...], output: str, **reading: Any
+) -> None:
+    """Time against sentence length, for the default and textbook taggers trained on TRAIN.
+
+    They tag the words of TEXT, cut to each length. Without it, a tenth of TRAIN is held out.
+
+    \b
+    Examples:
+      trellium curve speed train.tt test.t -o speed.png
+      trellium curve speed -m my.model story.txt -o speed.png
+    """
+    if len(files) > (1 if model_paths else 2):
+        raise click.UsageError("Give TRAIN and perhaps TEXT, or else -m MODEL and TEXT.")
+    _check_outputs(output)
+    words: list[str] = []
+    if model_paths or len(files) == 2:
+        text = read_words(files[-1], reading["format"], encoding=reading["encoding"])
+        if not (words := list(islice(chain.from_iterable(text), _MOST_WORDS_TIMED))):
+            raise FileError(display_name(files[-1]), None, "there are no words to tag")
+    taggers = {path: Tagger.load(path) for path in model_paths}
+    if not taggers:
+        sentences, held_out = _corpora(files[0], words, reading)
+        words = words or [word for sentence in held_out for word, _ in sentence]
+        taggers = {name: Tagger.train(sentences, **how) for name, how in curves.COMPARED.items()}
+    points = _measured(curves.speed_curve(taggers, words))
+    draw_speed_curve(points, output)
+    _write_numbers(points, output)
+
+
+def _check_outputs(picture: str) -> None:
+    check_plot(picture)
+    check_writable(picture)
+    check_writable(Path(picture).with_suffix(".csv"))
+
+
+def _corpora(train: str, test: Any, reading: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    """The sentences to train on, and `test` or else a tenth that is held out."""
+    sentences = list(read_corpus(train, **reading))
+    if test:
+        return sentences, test
+    if len(sentences) < 10:
+        cause = "fewer than ten sentences are too few to hold some out; name a test file"
+        raise FileError(display_name(train), None, cause)
+    return [s for place, s in enumerate(sentences) if place % 10 != 9], sentences[9::10]
+
+
+def _measured(points: Iterable[Any]) -> list[Any]:
+    done = []
+    with progress_bar("Measuring", None, "points") as advance:
+        for point in points:
+            done.append(point)
+            advance(1, point.tagger)
+    return done
+
+
+def _write_numbers(points: list[Any], picture: str) -> None:
+    rows = [points[0]._fields, *([_cell(value) for value in point] for point in points)]
+    with write_text(Path(picture).with_suffix(".csv")) as stream:
+        csv.writer(stream, lineterminator="\n").writerows(rows)
+    click.echo(aligned(rows, indent=""))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return round(value, 4 if value < 1000 else None)
+    if isinstance(value, str) and value.lstrip()[:1] in "=+-@":
+        return f"./{value}"  # the same file, which a spreadsheet no longer takes for a formula
+    return "" if value is None else value
