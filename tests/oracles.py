@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from trellium import HMM, Categorical
+from trellium import HMM, Categorical, Emissions, Gaussian, GaussianMixture, Multinomial, Poisson
 
 
 def log(values):
@@ -75,3 +75,75 @@ def best_score(model, logs):
     for row in logs[1:]:
         delta = (delta[:, None] + log(model.transitions)).max(axis=0) + row
     return (delta + log_end(model)).max()
+
+
+class Exponential(Emissions):
+    """A family of a user's own, written as the manual says."""
+
+    def __init__(self, rates):
+        self.rates = np.array(rates, dtype=float)
+
+    def log_density(self, values):
+        return np.log(self.rates).sum(axis=1) - values @ self.rates.T
+
+    def statistics(self, values, weights):
+        return np.array([weights.T @ np.ones_like(values), weights.T @ values])
+
+    def updated(self, statistics, rules):
+        return Exponential(statistics[0] / statistics[1])
+
+    def draw(self, states, rng):
+        return rng.exponential(1 / self.rates[states])
+
+
+def _covariances(rng, *shape):
+    roots = rng.normal(size=(*shape, 2, 2))
+    return 0.2 * roots @ roots.mT + 0.5 * np.eye(2)
+
+
+def _centres(states):
+    return 4.0 * np.arange(states)[:, None] * [1, -0.5]
+
+
+FAMILIES = {
+    "categorical": lambda rng, k: Categorical(0.3 * random_rows(rng, (k, 5)) + 0.7 * np.eye(k, 5)),
+    "diagonal": lambda rng, k: Gaussian(_centres(k), rng.uniform(0.5, 1.5, (k, 2))),
+    "full": lambda rng, k: Gaussian(_centres(k), _covariances(rng, k)),
+    "tied": lambda rng, k: Gaussian(_centres(k), [_covariances(rng)] * k, tied=True),
+    "spherical": lambda rng, k: Gaussian(
+        _centres(k), rng.uniform(0.5, 1.5, (k, 1)).repeat(2, 1), spherical=True
+    ),
+    "mixture": lambda rng, k: GaussianMixture(
+        [[0.4, 0.6]] * k, 3 * _centres(k)[:, None] + [[0, 0], [4, 4]], _covariances(rng, k, 2)
+    ),
+    "poisson": lambda rng, k: Poisson(1 + abs(_centres(k)) * 3),
+    "multinomial": lambda rng, k: Multinomial(
+        0.6 * random_rows(rng, (k, 4)) + 0.4 * np.eye(k, 4), trials=12
+    ),
+    "own": lambda rng, k: Exponential(8.0 ** -np.arange(k)[:, None] * [1, 2]),
+}
+
+
+def family_model(name, states=3, seed=0):
+    rng = np.random.default_rng(seed)
+    moves = 0.3 * random_rows(rng, (states, states)) + 0.7 * np.eye(states)
+    return HMM(random_rows(rng, (1, states))[0], moves, FAMILIES[name](rng, states))
+
+
+def parameters(model):
+    return {"start": model.start, "moves": model.moves, **model.emissions.parameters()}
+
+
+def assert_same_model(ours, theirs, rtol=0.0, atol=0.0):
+    assert (ours.states, type(ours.emissions)) == (theirs.states, type(theirs.emissions))
+    for name, values in parameters(theirs).items():
+        np.testing.assert_allclose(parameters(ours)[name], values, rtol, atol, err_msg=name)
+
+
+def ice_cream():
+    """Eisner's (2002) model of the weather behind a diary of ice creams."""
+    table = Categorical([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]], symbols="123")
+    return HMM([0.5, 0.5], [[0.8, 0.1], [0.1, 0.8]], table, ["cold", "hot"], end=[0.1, 0.1])
+
+
+DIARY = "233232322313311121113121112332322"

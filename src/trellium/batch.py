@@ -144,11 +144,13 @@ def flatten(batch: Sequences, *, letters: bool = False) -> tuple[Any, Ints]:
     if kinds == {np.ndarray}:
         if len(sequences) == 1:
             return sequences[0], offsets
-        dtypes = {sequence.dtype.kind for sequence in sequences}
-        if len(dtypes) == 1 or dtypes <= set("biuf"):  # else NumPy would turn numbers into text
-            filled = list(filter(len, sequences)) or sequences
-            try:
-                return np.concatenate(filled), offsets
-            except ValueError:
-                raise TrelliumError("the sequences' observations differ in shape") from None
+        if (offsets[1:] == offsets[:-1]).any():  # an empty array may have any type and shape
+            sequences = list(filter(len, sequences)) or sequences[:1]
+        try:
+            joined = np.concatenate(sequences)
+        except ValueError:
+            raise TrelliumError("the sequences' observations differ in shape") from None
+        # NumPy turns numbers into text to join them with text.
+        if joined.dtype.kind != "U" or all(each.dtype.kind == "U" for each in sequences):
+            return joined, offsets
     return list(chain.from_iterable(sequences)), offsets

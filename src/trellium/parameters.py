@@ -91,7 +91,8 @@ class Rules:
 
     def random_rows(self, name: str, old: Floats, rng: np.random.Generator) -> Floats:
         """Distributions drawn evenly from all those with the zeros and locked cells of `old`."""
-        return Rules(self.locks).rows(name, rng.standard_exponential(old.shape) * (old > 0), old)
+        draws = np.where(old > 0, rng.standard_exponential(old.shape), 0.0)
+        return Rules(self.locks).rows(name, draws, old)
 
     def free_in_rows(self, name: str, rows: Floats) -> int:
         """How many numbers training chooses in these distributions."""

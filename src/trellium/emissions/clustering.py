@@ -23,11 +23,11 @@ def _distances(points: Floats, centres: Floats) -> Floats:
     return np.asarray(np.maximum(squares - 2 * np.einsum("kd,td->kt", centres, points), 0))
 
 
-def _seeds(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+def _seeds(points: Floats, count: int, rng: np.random.Generator, options_each: int) -> Floats:
     centres = points[rng.integers(len(points), size=count)]
     nearest = _distances(points, centres[:1])[0]
     for cluster in range(1, count):
-        marks = rng.random(2 + int(np.log(count))) * nearest.sum()
+        marks = rng.random(options_each) * nearest.sum()
         candidates = points[nearest.cumsum().searchsorted(marks).clip(max=len(points) - 1)]
         options = np.minimum(_distances(points, candidates), nearest)
         best = options.sum(axis=1).argmin()
@@ -36,7 +36,7 @@ def _seeds(points: Floats, count: int, rng: np.random.Generator) -> Floats:
 
 
 def _k_means(points: Floats, count: int, rng: np.random.Generator) -> tuple[float, Ints]:
-    centres = _seeds(points, count, rng)
+    centres = _seeds(points, count, rng, 2 + int(np.log(count)))
     for _ in range(_ROUNDS):
         distances = _distances(points, centres)
         members = distances.argmin(axis=0)
@@ -50,10 +50,19 @@ def _k_means(points: Floats, count: int, rng: np.random.Generator) -> tuple[floa
 
 
 def responsibilities(values: Floats, count: int, rng: np.random.Generator, tries: int) -> Floats:
-    """Each point's share in each of `count` clusters, N x count, whatever the columns' units."""
+    """Each point's share in each of `count` clusters, N x count, whatever the columns' units.
+
+    The clusters are the best of so many `tries`. With none, they are just those of random seeds,
+    which differ more from each other than k-means does.
+    """
     spread = np.nanstd(values, axis=0)
     points = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.where(spread > 0, spread, 1))
+    if not tries:
+        return softened(_distances(points, _seeds(points, count, rng, 1)).argmin(axis=0), count)
     _, members = min((_k_means(points, count, rng) for _ in range(tries)), key=lambda run: run[0])
-    shares = np.full((len(points), count), _LEAK / count)
-    shares[np.arange(len(points)), members] += 1 - _LEAK
-    return shares
+    return softened(members, count)
+
+
+def softened(members: Ints, count: int) -> Floats:
+    """Shares, N x count, that are nearly all in each point's own cluster."""
+    return np.where(members[:, None] == np.arange(count), 1 - _LEAK, 0.0) + _LEAK / count

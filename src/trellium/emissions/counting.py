@@ -7,7 +7,7 @@ import numpy as np
 
 from trellium.arrays import Floats
 from trellium.batch import Batch, error_at
-from trellium.emissions.moments import by_position
+from trellium.emissions.moments import weighted_sums
 
 _TABLE_SIZE = 4096
 
@@ -26,10 +26,12 @@ def _small_log_factorials() -> Floats:
 
 
 def log_factorials(counts: Floats) -> Floats:
-    logs = _small_log_factorials()[np.minimum(counts, _TABLE_SIZE - 1).astype(np.intp)]
-    if (large := counts >= _TABLE_SIZE).any():
-        n = counts[large]  # Stirling's series; its next term is below the rounding error
-        logs[large] = n * np.log(n) - n + 0.5 * np.log(2 * np.pi * n) + 1 / (12 * n)
+    if counts.max(initial=0) < _TABLE_SIZE:
+        return _small_log_factorials().take(counts.astype(np.intp))
+    large = counts >= _TABLE_SIZE
+    logs = log_factorials(np.where(large, 0.0, counts))
+    n = counts[large]  # Stirling's series; its next term is below the rounding error
+    logs[large] = n * np.log(n) - n + 0.5 * np.log(2 * np.pi * n) + 1 / (12 * n)
     return logs
 
 
@@ -42,6 +44,6 @@ def log_products(rates: Floats, counts: Floats) -> Floats:
     return logs
 
 
-def weighted_sums(values: Floats, weights: Floats) -> Floats:
-    """K x D. Unlike a matrix product, this starts no threads of its own and always rounds alike."""
-    return np.asarray(np.einsum("kt,dt->kd", by_position(weights), by_position(values)))
+def weighted_counts(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each state's total weight (K), and its weighted counts (K x D)."""
+    return weighted_sums(values, weights, np.zeros((weights.shape[1], values.shape[1])))[:2]

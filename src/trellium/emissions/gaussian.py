@@ -8,12 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints, for_kernel
 from trellium.emissions import covariances as estimation
 from trellium.emissions.base import Emissions
-from trellium.emissions.moments import Moments, by_position
+from trellium.emissions.moments import Moments
 from trellium.errors import TrelliumError
-from trellium.kernels.hmm.gaussian import subtract_distances
 from trellium.parameters import Rules, check_rows, frozen
 
 
@@ -94,11 +93,11 @@ class Gaussian(Emissions):
             for rows, columns, marginal in self._marginals(values):
                 logs[rows] += marginal.log_density(values[np.ix_(rows, columns)])
             return logs
-        logs = self._peaks[:, None].repeat(len(values), axis=1)
-        subtract = subtract_distances.sized(3 * len(values) * self._whiteners.size)
-        with np.errstate(over="ignore"):
-            subtract(by_position(values), self.means.copy(), self._whiteners, logs)
-        return np.asarray(logs.T)
+        from trellium.kernels.hmm.densities import gaussian_logs, in_lanes
+
+        logs = in_lanes(len(self.means), len(values))
+        gaussian_logs(for_kernel(values), self.means, self._whiteners, self._peaks, logs)
+        return logs.reshape(len(logs), -1)[:, : len(values)].T
 
     def statistics(self, values: Array, weights: Floats) -> Moments:
         if not np.isnan(values.min(initial=0)):

@@ -104,7 +104,7 @@ class GaussianMixture(Emissions):
         for state in range(states):
             own = weights.argmax(axis=1) == state
             if own.any() and not np.isnan(values[own]).all(axis=0).any():
-                shares[own, state] = responsibilities(values[own], components, rng, 1)
+                shares[own, state] = responsibilities(values[own], components, rng, 2)
         shares *= weights[:, :, None] * (self.weights > 0)
         return self.maximised(self._parts.tally(values, shares.reshape(len(values), -1)), rules)
 

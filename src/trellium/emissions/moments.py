@@ -5,12 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from trellium.arrays import Floats, for_kernel
-from trellium.kernels.hmm.gaussian import sum_moments
 
 
-def by_position(array: Floats) -> Floats:
-    """T x D as the kernels want it, D x T."""
-    return for_kernel(array.T)
+def weighted_sums(
+    values: Floats, weights: Floats, centres: Floats, full: bool = False
+) -> tuple[Floats, Floats, Floats]:
+    """Totals of the weights (K), and of the weighted values (K x D) and products, about `centres`.
+
+    The products are the squares, K x D x 1, or the `full` lower triangle, K x D x D.
+    """
+    from trellium.kernels.hmm.densities import sum_moments
+    from trellium.kernels.hmm.simd import LANES
+
+    states, size = centres.shape
+    visits = np.zeros((1, states, LANES))
+    sums = np.zeros((states * size, 1 + (size if full else 1), LANES))
+    sum_moments(for_kernel(values), weights, np.array(centres, order="C"), visits, sums)
+    totals = sums.sum(axis=2).reshape(states, size, -1)
+    return visits[0].sum(axis=1), totals[..., 0], totals[..., 1:]
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
@@ -29,16 +41,14 @@ class Moments:
     @staticmethod
     def of(values: Floats, weights: Floats, near: Floats, full: bool) -> "Moments":
         """Of complete `values` (T x D) under `weights` (T x K), whose means may be `near` these."""
-        columns, shares = by_position(values), by_position(weights)
-        visits, means = shares.sum(axis=1), np.array(near, order="C")
-        seen = visits[:, None].repeat(len(columns), axis=1)
+        means = near
         for _ in range(3):
-            sums = np.zeros((*means.shape, 1 + (len(columns) if full else 1)))
-            sum_moments.sized(sums.size * (len(values) + 10))(columns, shares, means, sums)
-            shift, products = _ratio(sums[..., 0], seen), sums[..., 1:]
+            visits, firsts, products = weighted_sums(values, weights, means, full)
+            seen = visits[:, None].repeat(values.shape[1], axis=1)
+            shift = _ratio(firsts, seen)
             squares = products.diagonal(0, 1, 2) if full else products[..., 0]
             means = means + shift
-            if (shift * sums[..., 0] <= 0.999 * squares).all():  # else the scatter would cancel
+            if (shift * firsts <= 0.999 * squares).all():  # else the scatter would cancel
                 break
         scatter = products + np.tril(products, -1).mT if full else squares
         return Moments(visits, seen, means, scatter).about(shift, -seen)

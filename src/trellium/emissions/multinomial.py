@@ -8,7 +8,6 @@ from trellium.arrays import Array, Floats, Ints
 from trellium.batch import Batch
 from trellium.emissions import counting
 from trellium.emissions.base import Emissions
-from trellium.emissions.moments import by_position
 from trellium.limits import check_count
 from trellium.parameters import Rules, check_distributions, frozen
 
@@ -35,12 +34,12 @@ class Multinomial(Emissions):
         counting.check_whole_numbers(batch)
 
     def log_density(self, values: Array) -> Floats:
-        counts = by_position(values)
+        counts = np.ascontiguousarray(values.T)
         orders = counting.log_factorials(counts.sum(axis=0))
         return (counting.log_products(self.table, counts) + orders).T
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
-        return counting.weighted_sums(values, weights)
+        return counting.weighted_counts(values, weights)[1]
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         return self.replace(table=rules.rows("table", statistics, self.table))

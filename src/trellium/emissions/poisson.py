@@ -7,8 +7,7 @@ import numpy as np
 from trellium.arrays import Array, Floats, Ints
 from trellium.batch import Batch
 from trellium.emissions.base import Emissions
-from trellium.emissions.counting import check_whole_numbers, log_products, weighted_sums
-from trellium.emissions.moments import by_position
+from trellium.emissions.counting import check_whole_numbers, log_products, weighted_counts
 from trellium.parameters import Rules, check_rows, frozen
 
 
@@ -30,7 +29,7 @@ class Poisson(Emissions):
         check_whole_numbers(batch)
 
     def log_density(self, values: Array) -> Floats:
-        counts = by_position(values)
+        counts = np.ascontiguousarray(values.T)
         if np.isnan(counts.min(initial=0)):
             expected = np.einsum("kd,dt->kt", self.rates, ~np.isnan(counts))
             return np.asarray((log_products(self.rates, np.nan_to_num(counts)) - expected).T)
@@ -40,12 +39,11 @@ class Poisson(Emissions):
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
         """The events, and the positions at which they were looked for: 2 x K x D."""
-        weights = by_position(weights).T
         if np.isnan(values.min(initial=0)):
-            seen = weighted_sums(1.0 - np.isnan(values), weights)
-            return np.array([weighted_sums(np.nan_to_num(values), weights), seen])
-        seen = weights.sum(axis=0)[:, None].repeat(values.shape[1], axis=1)
-        return np.array([weighted_sums(values, weights), seen])
+            both = np.nan_to_num(values), 1.0 - np.isnan(values)
+            return np.array([weighted_counts(each, weights)[1] for each in both])
+        visits, events = weighted_counts(values, weights)
+        return np.array(np.broadcast_arrays(events, visits[:, None]))
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         return self.replace(rates=rules.keep("rates", statistics[0] / statistics[1], self.rates))

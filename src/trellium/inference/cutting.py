@@ -53,11 +53,12 @@ def symbol_cost(chain: Chain) -> float:
 
 def cut(chain: Chain, offsets: Ints, sequences: Ints) -> list[Cuts]:
     """The short ones among `sequences`, whole, and the long ones in pieces. None is empty."""
-    firsts = offsets[sequences]
-    lengths = offsets[sequences + 1] - firsts
+    firsts, lengths = offsets[:-1], offsets[1:] - offsets[:-1]
+    if len(sequences) < len(firsts):
+        firsts, lengths = firsts[sequences], lengths[sequences]
     # A sequence is long if it would leave lanes idle for long, or its trellis would be too large.
     alone = max(256, _WORTHWHILE / (_GROUP * symbol_cost(chain)))
-    long = lengths > min(max(alone, lengths.sum() / 24), 2**14, 2**20 // chain.width)
+    long = lengths > min(max(alone, lengths.sum() / 56), 2**14, 2**20 // chain.width)
     if not long.any():
         return [_whole(sequences, firsts, lengths)]
     parts = [_split(chain, sequences[long], firsts[long], lengths[long])]
@@ -94,8 +95,9 @@ def tasks(cuts: Cuts, cost: float, width: int, overhead: float) -> list[Cuts]:
         return [cuts]
     offsets = offsets_of(cuts.lengths)
     total = int(offsets[-1])
-    for_threads = min(8, int(total * cost / (_WORTHWHILE + overhead)))
-    for_memory = total // max(min(2**17, 2**20 // width), int(overhead / cost))
+    # The square root balances the tasks' overhead against the wait for the last of them.
+    for_threads = int((total * cost / (_WORTHWHILE / 4 + overhead)) ** 0.5 * 0.7)
+    for_memory = total // max(2**20 // width, int(overhead / cost))
     count = max(for_threads, for_memory)
     if count < 2:
         return [cuts]

@@ -36,18 +36,17 @@ class Source(Protocol):
 
 def tabulate(log_density: Floats, logs: bool) -> Evidence:
     """One row per position (T x K), scaled to a maximum of 1 so that no outlier underflows."""
+    from trellium.kernels.hmm import densities
+
     count, states = log_density.shape
-    by_state = np.ascontiguousarray(log_density.T)  # NumPy is quick along the long axis only
-    log_scales = by_state.max(axis=0)
-    if not (log_scales < np.inf).all():
+    tops = densities.in_lanes(1, count)
+    table = np.empty((tops.size + 1, padded_width(states)))
+    densities.tabulate(np.asarray(log_density, np.float64), logs, table, tops)
+    if np.isnan(tops.sum()):
         raise ValueError("an emission family gave a log-density of NaN or +inf")
-    log_scales[log_scales == -np.inf] = 0.0
-    relative = by_state - log_scales
-    table = np.empty((count + 1, padded_width(states)))
-    table[:count, :states] = (relative if logs else np.exp(relative, out=relative)).T
-    table[:, states:] = -np.inf if logs else 0.0
-    table[count, :states] = 0.0 if logs else 1.0
-    return Evidence(table, np.arange(count), log_scales)
+    table[-1] = -np.inf if logs else 0.0
+    table[-1, :states] = 0.0 if logs else 1.0
+    return Evidence(table, np.arange(count), tops.ravel()[:count])
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 _NO_PATH = np.empty(0, np.int32)
 _this_thread = threading.local()
 
+# glibc keeps freed blocks for reuse only up to the largest that it has seen. Showing it this one,
+# which is never touched, spares each task the page faults of fresh tables: half of its time.
+np.empty(30 << 20, np.uint8)
+
 
 def _workspace(width: int, forward_steps: int, backward_steps: int) -> "Workspace":
     """This thread's memory for the lanes. It is kept, since new pages cost more than small jobs."""
@@ -75,7 +79,7 @@ class Passes:
         else:
             entries, exits = (m if logs else np.exp(m) for m in (cuts.entries, cuts.exits))
             messages = np.zeros((2, *entries.shape))
-        order = (-cuts.lengths).astype(np.int16).argsort(kind="stable")  # NumPy's radix sort
+        order = _longest_first(cuts.lengths)
         pieces = Pieces(
             table, rows, firsts, cuts.lengths, cuts.opens, cuts.linked, entries, exits, order
         )
@@ -148,6 +152,12 @@ class Passes:
         moves = (tallies.arcs * layout.weights if self.lanes else tallies.arcs) if arcs else None
         states, edges = tallies.states[:-1, : chain.states], tallies.edges[:2, : chain.states]
         return findings._replace(extra=Smoothed(values, spans, states, edges, moves))
+
+
+def _longest_first(lengths: Ints) -> Ints:
+    if (lengths[1:] <= lengths[:-1]).all():
+        return np.arange(len(lengths))
+    return (-lengths).astype(np.int16).argsort(kind="stable")  # a radix sort, for so small a type
 
 
 def _most_steps(pieces: Pieces) -> int:

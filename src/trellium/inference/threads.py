@@ -43,7 +43,7 @@ def thread_limit(threads: int) -> Iterator[None]:
 
 @functools.cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    # A pooled thread works alone: if it waited for the pool, it could wait for ever.
+    # A pooled thread works alone, since the others are busy too.
     return ThreadPoolExecutor(threads, "trellium", lambda: setattr(_this_thread, "limit", 1))
 
 
@@ -58,14 +58,33 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
     if alone or threads == 1:
         yield from map(function, items)
         return
-    running: deque[Future[Result]] = deque()
+    tasks: deque[tuple[Item, Future[Result]]] = deque()
+
+    def first_result() -> Result:
+        # Rather than sleep, which is slow to wake from, this thread takes tasks from the queue.
+        for place, (item, future) in enumerate(list(tasks)):
+            if tasks[0][1].done():
+                break
+            if future.cancel():
+                tasks[place] = item, _run_here(function, item)
+        return tasks.popleft()[1].result()
+
     try:
         for item in items:
-            running.append(_pool(threads).submit(function, item))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            tasks.append((item, _pool(threads - 1).submit(function, item)))
+            if len(tasks) > 2 * threads:
+                yield first_result()
+        while tasks:
+            yield first_result()
     finally:
-        for future in running:
+        for _, future in tasks:
             future.cancel()
+
+
+def _run_here(function: Callable[[Item], Result], item: Item) -> Future[Result]:
+    future: Future[Result] = Future()
+    try:
+        future.set_result(function(item))
+    except Exception as error:  # raised in its turn, so that the first fault is the one reported
+        future.set_exception(error)
+    return future

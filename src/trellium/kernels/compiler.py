@@ -21,6 +21,8 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 # About as many turns of an inner loop as Python runs in the time it takes to load Numba.
 _INTERPRETER_ALLOWANCE = 400_000
+# A few dozen calls, however small, are the sign of a loop that will make many more.
+_LEAST_CHARGE = 10_000
 
 _unregistered: list[tuple[Callable[..., Any], dict[str, bool]]] = []
 _lock = threading.RLock()
@@ -68,10 +70,11 @@ class Kernel(Generic[Arguments, Result]):
 
         Small jobs run as plain Python until, together, they would have paid for loading Numba.
         """
-        if self._compiled is None and Kernel._steps_interpreted + steps <= _INTERPRETER_ALLOWANCE:
-            Kernel._steps_interpreted += steps
-            return self.interpreted
-        return self
+        spent = Kernel._steps_interpreted + max(steps, _LEAST_CHARGE)
+        if "numba" in sys.modules or spent > _INTERPRETER_ALLOWANCE:
+            return self
+        Kernel._steps_interpreted = spent
+        return self.interpreted
 
 
 def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:

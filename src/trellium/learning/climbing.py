@@ -45,7 +45,7 @@ class Plan:
         start = rules.random_rows("start", model.start, rng)
         moves = rules.random_rows("moves", model.moves, rng)
         family = model.emissions.for_data(self.sample)
-        emissions = family.restarted(self.sample, Rules(rules.locks), rng, tries=1)
+        emissions = family.restarted(self.sample, Rules(rules.locks), rng, tries=0)
         return Run(with_chain(model, start, moves, emissions=emissions))
 
     def climb(self, run: Run, execute: Executor, report: Callable[[Run], None]) -> Run:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats
+from trellium.arrays import Array, Floats, Ints
 from trellium.errors import SequenceError, TrelliumError
 from trellium.inference.evidence import Data
 from trellium.learning.counts import Counts
@@ -25,6 +25,12 @@ _SAMPLE_SIZE = 4096
 class Shard(NamedTuple):
     first: int  # the number of its first sequence in the whole corpus
     data: Data
+
+
+class Sample(NamedTuple):
+    values: Array
+    progress: Floats  # how far each is through its sequence, from 0 to 1
+    label_rows: Ints
 
 
 @contextmanager
@@ -91,23 +97,21 @@ class Corpus:
         return float(total)
 
     @cached_property
-    def sample(self) -> tuple[Array, Floats]:
-        """Some observations, and how far each is through its sequence, from 0 to 1.
-
-        They are the same ones however the corpus is split into shards.
-        """
+    def sample(self) -> Sample:
+        """Some observations: the same ones, however the corpus is split into shards."""
         if self._emissions.fixed_rows:  # symbols have no scale and no clusters to find
-            return self._emissions.missing(0), np.empty(0)
+            return Sample(self._emissions.missing(0), np.empty(0), np.empty(0, np.int32))
         size = min(self.positions, max(_SAMPLE_SIZE, 50 * self._emissions.shape[0]))
         chosen = np.sort(np.random.default_rng(0).choice(self.positions, size, replace=False))
-        values, progress, done = [], [], 0
+        parts, done = [], 0
         for _, data in self.shards:
             own = chosen[(chosen >= done) & (chosen < done + len(data.values))] - done
             owners = data.offsets.searchsorted(own, "right") - 1
-            values.append(data.values[own])
-            progress.append((own - data.offsets[owners]) / np.diff(data.offsets)[owners])
+            progress = (own - data.offsets[owners]) / np.diff(data.offsets)[owners]
+            labels = np.full(len(own), -1) if data.label_rows is None else data.label_rows[own]
+            parts.append((data.values[own], progress, labels))
             done += len(data.values)
-        return np.concatenate(values), np.concatenate(progress)
+        return Sample(*map(np.concatenate, zip(*parts, strict=True)))
 
     def checksum(self) -> int:
         arrays = (array for _, data in self.shards for array in vars(data).values())

@@ -9,7 +9,7 @@ import numpy as np
 from trellium.arrays import Bools
 from trellium.batch import Sequences, column_names, flatten
 from trellium.emissions import Categorical, Emissions
-from trellium.emissions.clustering import clipped
+from trellium.emissions.clustering import clipped, softened
 from trellium.emissions.symbols import names_in
 from trellium.emissions.vectors import encode_vectors
 from trellium.errors import TrelliumError
@@ -143,11 +143,11 @@ def initial_model(
         parts, states, family, options, end=end, left_to_right=left_to_right, band=band
     )
     corpus, rules, rng = Corpus(model, parts), Rules(), np.random.default_rng(seed)
-    sample, progress = corpus.sample
+    sample, progress, _ = corpus.sample
     emissions, size = model.emissions.for_data(sample), len(model.states)
     if left_to_right and len(sample):
-        stretches = np.floor(progress * size)[:, None] == np.arange(size)
-        emissions = emissions.seeded(clipped(sample), stretches + 1e-3 / size, rules, rng)
+        stretches = softened((progress * size).astype(np.int64), size)
+        emissions = emissions.seeded(clipped(sample), stretches, rules, rng)
     else:
         emissions = emissions.restarted(sample, rules, rng, _CLUSTERINGS)
     # Clusters differ already, but states that emit symbols are helped by moving differently too.

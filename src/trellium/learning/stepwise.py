@@ -46,7 +46,7 @@ class StepwiseEM:
         old = self._counts or model_counts(self.model, corpus.positions / len(self.model.states))
         share = (len(self.history) + 2) ** -self._decay
         counts = old * (1 - share) + new * share
-        sample = np.concatenate([self._sample, corpus.sample[0]])[-_SAMPLE_SIZE:]
+        sample = np.concatenate([self._sample, corpus.sample.values])[-_SAMPLE_SIZE:]
         ready = self.model.replace(emissions=self.model.emissions.for_data(sample))
         self.model = maximise(ready, counts, self._rules)
         self._counts, self._sample = counts, sample

@@ -7,6 +7,7 @@ import numpy as np
 
 from trellium.batch import Sequences, error_at
 from trellium.emissions import Categorical, Emissions
+from trellium.emissions.clustering import clipped, softened
 from trellium.errors import TrelliumError
 from trellium.learning.corpus import Corpus, count_shards, numbered_from
 from trellium.learning.counts import labelled_counts, maximise
@@ -58,10 +59,11 @@ def supervised(
             with numbered_from(first):
                 raise error_at(data.offsets, int(unknown.argmax()), cause)
 
-    sample = corpus.sample[0]
+    sample = corpus.sample.values
     emissions = model.emissions.for_data(sample)
-    if fresh:
-        emissions = emissions.restarted(sample, make_rules(model), np.random.default_rng(0), 1)
+    if fresh and len(sample):
+        shares = softened(corpus.sample.label_rows, len(model.states))
+        emissions = emissions.seeded(clipped(sample), shares, rules, np.random.default_rng(0))
     model = model.replace(emissions=emissions)
     model = maximise(model, count_shards(labelled_counts, model, corpus.shards, rules), rules)
     if not len(sample):

@@ -90,7 +90,9 @@ def baum_welch(
         raise TrelliumError(f"the method must be one of {', '.join(_COUNTERS)}, not {method!r}")
     rules = make_rules(model, lock, prior)
     corpus = Corpus(model, parts_of(batch, labels, weights))
-    plan = Plan(model, rules, corpus.sample[0], _COUNTERS[method], max_iterations, tolerance, seed)
+    plan = Plan(
+        model, rules, corpus.sample.values, _COUNTERS[method], max_iterations, tolerance, seed
+    )
     saved = None if checkpoint is None else Checkpoint(checkpoint, plan, corpus, restarts)
     state = saved.load() if saved else Progress()
 

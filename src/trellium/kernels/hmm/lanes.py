@@ -6,17 +6,19 @@ last values until the longest is done.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from trellium.arrays import Floats, Ints
 from trellium.kernels.compiler import helper
 from trellium.kernels.hmm.layout import TILE, Pieces
 from trellium.kernels.hmm.simd import LANES, Vector, gather, load_row, store
 
 # Rows of Workspace.ids
-PIECE, FIRST, LENGTH, CURRENT, ID_ROWS = range(5)
+PIECE, FIRST, LENGTH, CURRENT, STATE, ID_ROWS = range(6)
 # Steps of Workspace.spare; NOTES holds rows that are not about a state
 EXITS, JOINT, NOTES, SPARE_STEPS = range(4)
 # Rows of NOTES
-LAST_STEP, SCORE, SHIFT, WEIGHT = range(4)
+LAST_STEP, SHIFT, WEIGHT = range(3)
 
 
 class Workspace(NamedTuple):
@@ -45,7 +47,7 @@ def seat_group(pieces: Pieces, group: int, space: Workspace) -> tuple[int, int, 
         ids[FIRST, lane] = pieces.firsts[piece]
         ids[LENGTH, lane] = pieces.lengths[piece]
         space.spare[NOTES, LAST_STEP, lane] = steps - 1
-        current[lane] = min(piece, len(pieces.entries) - 1)
+        current[lane] = min(piece, len(pieces.entries) - 1) * pieces.table.shape[1]
     for state in range(0, pieces.table.shape[1], TILE):
         store(space.alpha, 0, state, gather(pieces.entries, current, state))
         store(space.spare, EXITS, state, gather(pieces.exits, current, state))
@@ -59,11 +61,21 @@ def seated(pieces: Pieces, group: int) -> int:
 
 
 @helper
-def look_up(rows: Ints, blank: int, step: int, ids: Ints) -> None:
-    """Set each lane's CURRENT row: the one for its position, or `blank` past its end."""
-    for lane in range(LANES):
-        inside = step < ids[LENGTH, lane]
-        ids[CURRENT, lane] = rows[max(ids[FIRST, lane] + step, 0)] if inside else blank
+def look_up(table: Floats, rows: Ints, step: int, fewest: int, ids: Ints) -> None:
+    """Point CURRENT at each lane's row of `table`; past the lane's end, that is the last one."""
+    count, width = table.shape
+    if step < fewest - 1:
+        for lane in range(LANES):
+            ids[CURRENT, lane] = rows[position(ids, lane, step)] * width
+    else:
+        for lane in range(LANES):
+            inside = step < ids[LENGTH, lane]
+            ids[CURRENT, lane] = (rows[position(ids, lane, step)] if inside else count - 1) * width
+
+
+@helper
+def position(ids: Ints, lane: int, step: int) -> np.uint64:
+    return np.uint64(ids[FIRST, lane] + step)  # unsigned, or Numba would test for a negative index
 
 
 @helper

@@ -57,7 +57,7 @@ def _forward(
     keep = 1 if len(alpha) == 2 else -1  # a mask for the step's number
     scale, total, doublings, unsafe = row_of(1.0), row_of(1.0), row_of(0.0), row_of(0.0)
     for t in range(most):
-        lanes.look_up(pieces.rows, len(table) - 1, t, space.ids)
+        lanes.look_up(table, pieces.rows, t, fewest, space.ids)
         totals = tile_of(0.0)
         for state in range(0, table.shape[1], TILE):
             if t == 0:
@@ -107,7 +107,8 @@ def _tally_edge(
     current = space.ids[CURRENT]
     for lane in range(LANES):
         piece = space.ids[PIECE, lane]
-        current[lane] = edge if (not pieces.linked[piece] if edge else pieces.opens[piece]) else 2
+        at_edge = not pieces.linked[piece] if edge else pieces.opens[piece]
+        current[lane] = (edge if at_edge else 2) * tallies.edges.shape[1]
     for state in range(0, pieces.table.shape[1], TILE):
         scatter_add(tallies.edges, current, state, load_tile(space.spare, JOINT, state) * share)
 
@@ -145,7 +146,7 @@ def smooth(
 
         scale, unsafe = row_of(1.0), row_of(0.0)
         for t in range(most - 1, -1, -1):
-            lanes.look_up(pieces.rows, len(table) - 1, t, ids)
+            lanes.look_up(table, pieces.rows, t, fewest, ids)
             totals, overlaps = tile_of(0.0), tile_of(0.0)
             for state in range(0, table.shape[1], TILE):
                 future = tile_of(0.0) if t == most - 1 else _propagate(reverse, beta, t + 1, state)
@@ -167,7 +168,7 @@ def smooth(
             if t == 0:
                 _tally_edge(pieces, space, 0, share, tallies)
             onward = if_less(float(t), last_step, share, 0.0)
-            lanes.look_up(tallies.targets, len(tallies.states) - 1, t, ids)
+            lanes.look_up(tallies.states, tallies.targets, t, fewest, ids)
             for state in range(0, table.shape[1], TILE):
                 scatter_add(tallies.states, current, state, load_tile(spare, JOINT, state) * share)
                 store(alpha, t, state, load_tile(alpha, t, state) * onward)

@@ -74,11 +74,11 @@ class _Code:
         first = self.pointer(trellis, step, state, _ROW)
         return [self.builder.gep(first, [_LONG(i)]) for i in range(count)]
 
-    def cell_pointers(self, table: Any, rows: Any, state: Any) -> list[Any]:
+    def cell_pointers(self, table: Any, starts: Any, state: Any) -> list[Any]:
         build = self.builder
-        numbers = [build.load(build.gep(rows.data, [_LONG(lane)])) for lane in range(LANES)]
-        cells = [self.pointer(table, number, state, _DOUBLE) for number in numbers]
-        return [build.bitcast(cell, _CELLS.as_pointer()) for cell in cells]
+        column = build.gep(table.data, [state])
+        offsets = [build.load(build.gep(starts.data, [_LONG(lane)])) for lane in range(LANES)]
+        return [build.bitcast(build.gep(column, [at]), _CELLS.as_pointer()) for at in offsets]
 
     def call(self, name: str, result: Any, *values: Any, **options: Any) -> Any:
         kind = ir.FunctionType(result, [value.type for value in values])
@@ -104,6 +104,11 @@ class _Code:
                 for i in range(TILE)
             ]
         return rows
+
+    def by_lane(self, tile: list[Any]) -> list[Any]:
+        squares = self.transposed(tile)
+        spans = [range(first, first + TILE) for first in range(0, LANES, TILE)]
+        return [self.shuffle(square, square, span) for span in spans for square in squares]
 
 
 def _tallest(*kinds: Any) -> _VectorType:
@@ -189,6 +194,14 @@ def store(code: _Code, trellis: Any, step: Any, state: Any, vector: Any) -> None
         code.builder.store(row, at, align=8)
 
 
+@_operation(types.none)
+def store_integers(code: _Code, integers: Any, row: Any) -> None:
+    """`integers[:] = row`."""
+    narrow = code.builder.fptosi(row[0], ir.VectorType(_INT, LANES))
+    at = code.builder.bitcast(integers.data, _BITS.as_pointer())
+    code.builder.store(code.builder.sext(narrow, _BITS), at, align=8)
+
+
 @_operation(_A_TILE)
 def spread(code: _Code, weights: Any, entry: Any) -> Any:
     """`weights[entry, :TILE]`, the same in every lane."""
@@ -208,19 +221,24 @@ def add_across_lanes(code: _Code, totals: Any, entry: Any, tile: Any) -> None:
 
 
 @_operation(_A_TILE)
-def gather(code: _Code, table: Any, rows: Any, state: Any) -> Any:
-    """`table[rows[lane], state : state + TILE]` in each lane."""
-    cells = [code.builder.load(at, align=8) for at in code.cell_pointers(table, rows, state)]
+def gather(code: _Code, table: Any, starts: Any, state: Any) -> Any:
+    """In each lane, a tile of the row of `table` that begins at the flat index `starts[lane]`."""
+    cells = [code.builder.load(at, align=8) for at in code.cell_pointers(table, starts, state)]
     return code.transposed([code.joined(cells[i::TILE]) for i in range(TILE)])
 
 
 @_operation(types.none)
-def scatter_add(code: _Code, table: Any, rows: Any, state: Any, tile: Any) -> None:
+def scatter(code: _Code, table: Any, starts: Any, state: Any, tile: Any) -> None:
+    """The reverse of `gather`."""
+    for cells, at in zip(code.by_lane(tile), code.cell_pointers(table, starts, state), strict=True):
+        code.builder.store(cells, at, align=8)
+
+
+@_operation(types.none)
+def scatter_add(code: _Code, table: Any, starts: Any, state: Any, tile: Any) -> None:
     """Add a tile to the cells that `gather` reads. Lanes may share a row."""
-    build, squares = code.builder, code.transposed(tile)
-    for lane, at in enumerate(code.cell_pointers(table, rows, state)):
-        square, first = squares[lane % TILE], lane - lane % TILE
-        cells = code.shuffle(square, square, range(first, first + TILE))
+    build = code.builder
+    for cells, at in zip(code.by_lane(tile), code.cell_pointers(table, starts, state), strict=True):
         build.store(build.fadd(build.load(at, align=8), cells), at, align=8)
 
 
@@ -265,6 +283,15 @@ def exponent(code: _Code, row: Any) -> Any:
     biased = build.lshr(build.bitcast(row[0], _BITS), _BITS([52] * LANES))
     narrow = build.trunc(build.sub(biased, _BITS([1023] * LANES)), ir.VectorType(_INT, LANES))
     return [build.sitofp(narrow, _ROW)]
+
+
+@_operation(_A_ROW)
+def power_of_two(code: _Code, row: Any) -> Any:
+    """`2 ** row`, for whole numbers from -1022 to 1023."""
+    build = code.builder
+    whole = build.sext(build.fptosi(row[0], ir.VectorType(_INT, LANES)), _BITS)
+    biased = build.add(whole, _BITS([1023] * LANES))
+    return [build.bitcast(build.shl(biased, _BITS([52] * LANES)), _ROW)]
 
 
 @_operation(_A_ROW)

@@ -11,7 +11,7 @@ import numpy as np
 from trellium.arrays import Floats, Ints
 from trellium.kernels.compiler import helper, kernel
 from trellium.kernels.hmm import lanes
-from trellium.kernels.hmm.lanes import CURRENT, EXITS, FIRST, JOINT, LENGTH, NOTES, Workspace
+from trellium.kernels.hmm.lanes import CURRENT, EXITS, JOINT, LENGTH, Workspace
 from trellium.kernels.hmm.layout import DRIFT, TILE, Arcs, Outcome, Pieces
 from trellium.kernels.hmm.simd import (
     LANES,
@@ -23,9 +23,11 @@ from trellium.kernels.hmm.simd import (
     load_tile,
     max_of_rows,
     maximum,
+    multiply_add,
     row_of,
     spread,
     store,
+    store_integers,
     tile_of,
 )
 
@@ -34,10 +36,12 @@ _PLACES_IN_TILE = np.arange(TILE, dtype=np.float64).reshape(1, TILE)
 
 @helper
 def _best_arrival(arcs: Arcs, delta: Floats, step: int, state: int) -> Vector:
-    best = tile_of(-math.inf)
+    # Adding by a multiplication by 1 uses other units of the processor than `maximum` does. The 1
+    # is worked out, since LLVM would simplify a constant away.
+    best, one = tile_of(-math.inf), row_of(float(min(len(arcs.bounds), 1)))
     for entry in range(arcs.bounds[state // TILE], arcs.bounds[state // TILE + 1]):
         source = load_row(delta, step, arcs.sources[entry])
-        best = maximum(best, source + spread(arcs.weights, entry))
+        best = maximum(best, multiply_add(source, one, spread(arcs.weights, entry)))
     return best
 
 
@@ -50,7 +54,7 @@ def _forward(
     delta, table, current = space.alpha, pieces.table, space.ids[CURRENT]
     shifts, top = row_of(0.0), row_of(0.0)
     for t in range(most):
-        lanes.look_up(pieces.rows, len(table) - 1, t, space.ids)
+        lanes.look_up(table, pieces.rows, t, fewest, space.ids)
         tops = tile_of(-math.inf)
         for state in range(0, table.shape[1], TILE):
             tile = (
@@ -107,9 +111,8 @@ def viterbi(
                 best = maximum(best, tile)
             states = best_tile + spread(_PLACES_IN_TILE, 0)
             lowest = max_of_rows(if_less(best, max_of_rows(best), -math.inf, 0.0 - states))
-            store(spare, NOTES, lanes.SCORE, lowest)
+            store_integers(current, lowest * -float(arrivals.shape[1]))
+            store_integers(ids[lanes.STATE], 0.0 - lowest)
             for lane in range(LANES):
-                current[lane] = np.int32(-spare[NOTES, lanes.SCORE, lane])
-            for lane in range(LANES):
-                if t < ids[LENGTH, lane]:
-                    path[max(ids[FIRST, lane] + t, 0)] = current[lane]
+                if t < fewest - 1 or t < ids[LENGTH, lane]:
+                    path[lanes.position(ids, lane, t)] = ids[lanes.STATE, lane]

@@ -1,0 +1,110 @@
+"""Threads, forks, memory, and what gets imported."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from oracles import family_model, parameters
+
+from trellium import baum_welch
+
+
+def results(model, batch):
+    trained = baum_welch(model, batch, max_iterations=2).model
+    found = model.score(batch), model.decode(batch).values, model.posteriors(batch).values
+    return [array.tobytes() for array in (*found, *parameters(trained).values())]
+
+
+def large_job(name="categorical"):
+    model = family_model(name)
+    return model, list(model.sample(length=[120_000, *[37] * 3000], seed=0).observations)
+
+
+@pytest.mark.parametrize("name", ["categorical", "full", "poisson"])
+def test_results_do_not_depend_on_the_number_of_threads(name, monkeypatch):
+    job, found = large_job(name), []
+    for threads in "125":
+        monkeypatch.setenv("TRELLIUM_THREADS", threads)
+        found.append(results(*job))
+    assert found[0] == found[1] == found[2]
+
+
+def test_many_threads_can_share_a_model():
+    job = large_job()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: results(*job), range(6))) == [results(*job)] * 6
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_can_be_started_after_threads_have_run(method):
+    model, batch = large_job()
+    expected = model.score(batch)
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert (pool.apply_async(model.score, [batch]).get(120) == expected).all()
+
+
+def test_a_long_sequence_needs_little_memory_beyond_its_result():
+    model = family_model("categorical", 5)
+    sequence = np.random.default_rng(0).integers(5, size=12_000_000, dtype=np.uint8)
+    baum_welch(model, [sequence[:50_000]], max_iterations=1)
+    tracemalloc.start()
+    try:
+        baum_welch(model, [sequence], max_iterations=1)
+        path = model.decode([sequence]).values
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    whole_trellis = len(sequence) * 5 * 8
+    assert peak - path.nbytes < whole_trellis / 4
+
+
+def python(code, **environment):
+    run = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout.split()
+
+
+SMALL_JOB = """
+import sys
+from trellium import *
+model = HMM([.5, .5], [[.8, .2], [.3, .7]], Categorical([[.7, .3], [.1, .9]]))
+batch = [[0, 1, 1, 0, 1], [1]]
+fit = baum_welch(model, batch, max_iterations=2)
+print(fit.log_likelihood, *model.decode(batch).values, *model.posteriors(batch).values.ravel())
+print("numba" in sys.modules)
+"""
+
+
+def test_a_small_job_gives_the_same_bits_without_numba():
+    *plain, loaded = python(SMALL_JOB)
+    assert loaded == "False"
+    assert python("import numba" + SMALL_JOB) == [*plain, "True"]
+
+
+def test_help_and_import_do_not_load_numba():
+    code = """
+import sys, trellium
+from trellium.cli.main import trellium as group
+for name in [None, *group.list_commands(None)]:
+    group.main([name, "--help"] if name else ["--help"], standalone_mode=False)
+print("numba" in sys.modules, "matplotlib" in sys.modules, "distributed" in sys.modules)
+"""
+    assert python(code)[-3:] == ["False"] * 3
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    code = """
+from numba.core import caching
+caching.CacheImpl._locator_classes = []  # as if every folder had been tried
+from trellium import HMM, Categorical
+print(HMM([1], [[1]], Categorical([[.5, .5]])).score([[0, 1]])[0])
+"""
+    assert float(python(code)[0]) == pytest.approx(np.log(0.25))

@@ -1,0 +1,37 @@
+"""A fit that is interrupted goes on to the same result."""
+
+import pytest
+from oracles import assert_same_model, family_model
+
+from trellium import FileError, baum_welch
+from trellium.learning import checkpoints
+
+OPTIONS = {"max_iterations": 5, "tolerance": None, "restarts": 2, "seed": 3}
+
+
+@pytest.mark.parametrize("name", ["categorical", "full", "mixture"])
+@pytest.mark.parametrize("saves", [2, 6, 15])
+def test_an_interrupted_fit_goes_on_to_the_same_bits(name, saves, tmp_path, monkeypatch):
+    model, path = family_model(name, seed=1), tmp_path / "progress"
+    batch = family_model(name).sample(8, 50, seed=0).observations
+    save, calls = checkpoints.Checkpoint.save_if_due, []
+
+    def save_until_interrupted(self, progress):
+        self._due = 0
+        save(self, progress)
+        calls.append(None)
+        if len(calls) == saves:
+            raise KeyboardInterrupt
+
+    expected = baum_welch(model, batch, **OPTIONS)
+    monkeypatch.setattr(checkpoints.Checkpoint, "save_if_due", save_until_interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        baum_welch(model, batch, checkpoint=path, **OPTIONS)
+    fit = baum_welch(model, batch, checkpoint=path, **OPTIONS)
+    assert len(calls) == 3 * (5 + 1)  # nothing was done twice
+    assert (fit.histories, fit.log_likelihood) == (expected.histories, expected.log_likelihood)
+    assert_same_model(fit.model, expected.model)
+
+    for other_batch, changes in ((list(batch)[1:], {}), (batch, {"seed": 4})):
+        with pytest.raises(FileError, match="other data or options"):
+            baum_welch(model, other_batch, checkpoint=path, **OPTIONS | changes)
