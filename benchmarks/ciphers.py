@@ -24,9 +24,9 @@ from trellium.formats.obs import read_obs
 TUNING = sys.argv[1:] == ["dev"]
 LENGTHS = {
     (None, False): (40, 60, 80, 120, 200),
-    (None, True): (40, 60, 80, 120),
+    (None, True): (40, 60, 120),
     (54, False): (150, 200, 250, 300, 408, 1000),
-    (54, True): (100, 150, 200, 408),
+    (54, True): (100, 150, 408),
 }
 
 
@@ -99,7 +99,7 @@ def command_rows(english, folder):
 
 
 def length_row(words, letters, symbols, divided):
-    count = 100 if letters in (120, 408) else 20
+    count = 100 if (letters, divided) in ((120, False), (408, False)) else 20
     shares, times, convinced = [], [], []
     for plain, cipher in ciphers(words, letters, symbols, divided, count):
         started = time.perf_counter()

@@ -62,7 +62,9 @@ class Ngrams:
 
         This is interpolated Kneser-Ney smoothing with three discounts (Chen and Goodman 1999).
         """
-        levels = [(self.codes, self.counts)]
+        # Most n-grams come once, unless the text is several copies, which are no more evidence.
+        copies = int(np.bincount(np.minimum(self.counts, 1000))[:1000].argmax()) or 1
+        levels = [(self.codes, -(-self.counts // copies))]
         for order in range(self.order - 1, 0, -1):
             # A shorter n-gram counts once for each letter that was seen before it.
             levels.append(np.unique(levels[-1][0] % self.base**order, return_counts=True))

@@ -21,6 +21,8 @@ UNKNOWN = -1
 
 _EVENNESS = 6
 _REUSE = 3.0
+# Nats that a key gains on meaningless text, as a share of those it takes to write the key down.
+_LUCK_IF_SIMPLE, _LUCK_IF_HOMOPHONIC = 0.6, 0.85
 _ECHO = 16  # a run of so many symbols that comes again is a repetition, and no new evidence
 
 
@@ -37,7 +39,8 @@ class Puzzle:
         self._windows = _windows(text, self.counts, ngrams)
         factors = np.arange(1.0, len(text) + _EVENNESS * len(known))
         log_gammas = np.concatenate([[0.0, 0.0], np.log(factors).cumsum()])
-        reuse = _REUSE if np.count_nonzero(known < choices) <= choices else 0.0
+        self._may_be_simple = np.count_nonzero(known < choices) <= choices
+        reuse = _REUSE if self._may_be_simple else 0.0
         self._prices = Prices(ngrams.costs, 1 / COSTS_PER_NAT, log_gammas, _EVENNESS, reuse)
 
     def _state(self, key: Ints) -> State:
@@ -61,14 +64,16 @@ class Puzzle:
         return float(prices.ngrams[state.codes].sum() * prices.nats + writing)
 
     def evidence(self, key: Ints) -> float:
-        """The log-odds that this is the language under `key`, against symbols in a random order.
+        """The nats by which `key` explains the cipher better than a random order of symbols does.
 
-        The key has to be paid for too, since a short cipher has some key that spells anything.
+        What luck would gain is taken off, since some key makes words out of any short text.
         """
         shuffled = -(self.counts * np.log(self.counts / len(self.text))).sum()
         runs = np.lib.stride_tricks.sliding_window_view(self.text, min(_ECHO, len(self.text)))
         fresh = len({run.tobytes() for run in runs}) / len(runs)
-        return float((shuffled - self.cost(key)) * fresh - len(self.free) * math.log(self.choices))
+        luck = _LUCK_IF_SIMPLE if self._may_be_simple else _LUCK_IF_HOMOPHONIC
+        key_length = len(self.free) * math.log(self.choices)
+        return float((shuffled - self.cost(key)) * fresh - luck * key_length)
 
 
 def _windows(text: Ints, counts: Ints, ngrams: Ngrams) -> Windows:

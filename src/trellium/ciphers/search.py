@@ -26,8 +26,8 @@ _MOST_WORK = 250_000_000
 _OCCURRENCES, _SHORTEST_SAMPLE, _LONGEST_SAMPLE = 20, 1_000, 8_000
 
 _SAME_PLAINTEXT = 0.95
-# Real text clears these easily. The second keeps out a neighbouring language, and half a solution.
-_LEAST_EVIDENCE, _LEAST_EVIDENCE_PER_SYMBOL = 5.0, 0.1
+# The second keeps out a long text that is only a little like the language.
+_LEAST_EVIDENCE, _LEAST_EVIDENCE_PER_SYMBOL = 3.0, 0.05
 
 
 class Search:

@@ -27,7 +27,7 @@ class Solution:
     plaintext: str
     key: dict[Name, str]  # the letter for each symbol
     convincing: bool
-    evidence: float  # log-odds for the language against symbols in a random order
+    evidence: float  # nats gained over symbols in a random order, beyond what luck would gain
     reading: str  # in words, what was taken for symbols and for word divisions
 
 

@@ -20,6 +20,7 @@ from trellium.formats.cipher_symbols import (
     cut_text,
     in_groups,
     is_invisible,
+    is_letter,
 )
 from trellium.formats.obs import read_obs
 from trellium.limits import MAX_CIPHER_CHARACTERS, MAX_CIPHER_SYMBOLS, check_limit
@@ -65,9 +66,11 @@ class Reading:
         if self.spaces != "words" or layout is None:
             return "".join(" " if s is None else key[s] for s in self.symbols).strip()
         table = {str(symbol): letter for symbol, letter in key.items()}
-        if self.cut.ignores_case and layout != layout.upper():
+        if self.cut.ignores_case:
+            has_capitals = layout != layout.upper() and all(map(is_letter, table))
             for symbol, letter in list(table.items()):
-                table |= {symbol.upper(): letter.title(), symbol.lower(): letter}
+                capital = letter.title() if has_capitals else letter
+                table |= {symbol.upper(): capital, symbol.lower(): letter}
         return "".join(table.get(character, character) for character in layout)
 
 
@@ -170,11 +173,19 @@ def _divisions(cut: Cut) -> list[bool]:
     counts = Counter(cut.gaps)
     usual = max((gap for gap in counts if "\n" not in gap), key=counts.__getitem__, default="")
 
-    def is_wider(gap: str) -> bool:
-        marks = gap.replace(usual.strip(), "", 1).strip().strip(APOSTROPHES)
-        return bool(marks) or ("\n" not in gap and len(gap.expandtabs()) > len(usual.expandtabs()))
+    mark = usual.strip()
+    marked = {gap for gap in counts if gap.replace(mark, "", 1).strip().strip(APOSTROPHES)}
+    # Where a "/" is written even at the end of a line, the lines are just wrapped.
+    wrapped = any("\n" in gap and "/" in gap.replace("|", "/") for gap in marked)
 
-    wider = {gap for gap in counts if is_wider(gap)}
-    # Where a mark such as "/" is written even at the end of a line, lines are just wrapped.
-    wrapped = any("\n" in gap and "/" in gap.replace("|", "/") for gap in wider)
-    return [gap in wider or ("\n" in gap and not wrapped) for gap in cut.gaps]
+    def divides(gap: str) -> bool:
+        if "\n" in gap:
+            return not wrapped and not (mark and mark in gap)
+        return _blanks(gap) > _blanks(usual)
+
+    dividing = marked | set(filter(divides, counts))
+    return [gap in dividing for gap in cut.gaps]
+
+
+def _blanks(gap: str) -> int:
+    return sum(map(str.isspace, gap.expandtabs()))

@@ -45,20 +45,20 @@ def cut_text(text: str, kind: Symbols | None) -> list[Cut]:
         return [{"tokens": _tokens, "numbers": _numbers, "pairs": _pairs}[kind](text)]
 
     glimpse = text[:_GLIMPSE]
-    if re.fullmatch(r"[\d\s,;.:/|!?'\"()\[\]-]+", glimpse) and not re.search(r"\d{4}", glimpse):
+    longest_number = max(map(len, re.findall(r"\d+", glimpse)), default=0)
+    if 1 <= longest_number <= 3 and re.fullmatch(r"[\d\s,;.:/|!?'\"()\[\]-]+", glimpse):
         return [_numbers(text)]
     tokens = _tokens(glimpse).symbols
     distinct, lengths = len(set(tokens)), set(map(len, tokens))
     if lengths == {1} or (max(lengths) - min(lengths) <= 2 and distinct <= len(tokens) / 2):
         return [_tokens(text)]
-    cuts = [_as_typed(text)]
+    cuts = _as_typed(text)
     if distinct <= min(len(tokens) / 3, 200):  # names for symbols, or else very few words
         cuts.insert(0, _tokens(text))
     visible = "".join(tokens)
-    if visible.isdecimal() or (len(set(visible)) <= 6 and len(visible) >= 40):
-        # So few characters cannot spell a language one by one.
-        return [_pairs(text)] if len(cuts[-1].symbols) % 2 == 0 or visible.isdecimal() else cuts
-    return cuts
+    # Digits, or the five or six letters of a Polybius square, are too few to be symbols alone.
+    square = len(set(visible)) in (5, 6) and len(visible) >= 40
+    return [_pairs(text)] if square or visible.isdecimal() else cuts
 
 
 def _matches(pattern: str, text: str, noun: str) -> Cut:
@@ -70,7 +70,11 @@ def _tokens(text: str) -> Cut:
     listed = _matches(r"[^\s,]+", text, "tokens")
     if listed.symbols and text.count(",") > 0.6 * len(listed.symbols):
         return listed
-    return _matches(r"\S+", text, "tokens")
+    cut = _matches(r"\S+", text, "tokens")
+    others = {token for token in set(cut.symbols) if not token.isalnum()}
+    if others in ({"/"}, {"|"}) and 0.1 < cut.symbols.count(*others) / len(cut.symbols) < 0.5:
+        return _matches(r"[^\s/|]+", text, "tokens")  # as common as a space, so it divides words
+    return cut
 
 
 def _numbers(text: str) -> Cut:
@@ -99,28 +103,30 @@ def _characters(text: str, kept: set[str], ignore_case: bool) -> Cut:
     return Cut(noun, symbols, cut.gaps, text, ignore_case)
 
 
-def _as_typed(text: str) -> Cut:
+def _as_typed(text: str) -> list[Cut]:
     """Capitals, digits and punctuation are symbols, unless they stand where prose has them."""
     words, present = text[:_GLIMPSE].split(), set(text)
     letters = {c for c in present if is_letter(c)}
-    if not could_be_words(list(map(len, words))):
-        return _characters(text, set(), ignore_case=False)
+    digits, marks = present & set(_DIGITS), present & set(_PUNCTUATION)
+    signs = {c for c in present - letters - digits - marks if not c.isspace()}
+    if not could_be_words(list(map(len, words))):  # so nothing shows where marks belong
+        choices = [set(), marks] if marks and not digits and not signs else [set()]
+        return [_characters(text, kept, ignore_case=False) for kept in choices]
 
     cores = [word.strip(_PUNCTUATION) for word in words]
     parts = [part for core in cores for part in re.split(f"[{APOSTROPHES}—–-]+", core) if part]
     spelled = [part for part in parts if letters.intersection(part)] or parts
 
-    def is_rare_in_words(characters: set[str]) -> bool:
-        return sum(not characters.isdisjoint(part) for part in spelled) <= 0.04 * len(spelled) + 1
+    def share_of_words_with(characters: set[str]) -> float:
+        return sum(not characters.isdisjoint(part) for part in spelled) / max(len(spelled), 25)
 
-    digits, marks = present & set(_DIGITS), present & set(_PUNCTUATION)
-    signs = {c for c in present - letters - digits - marks if not c.isspace()}
-    kept = marks if is_rare_in_words(marks) else set()
-    for others in (digits, signs):
-        if is_rare_in_words(others):
-            kept |= others
+    kept = set().union(*(c for c in (marks, digits, signs) if share_of_words_with(c) <= 0.04))
     odd_case = sum(part[1:] != part[1:].lower() and part != part.upper() for part in spelled)
-    return _characters(text, kept, ignore_case=odd_case <= 0.02 * len(spelled) + 1)
+    ignore_case = odd_case <= 0.02 * len(spelled) + 1
+    choices = [kept]
+    if not ignore_case or share_of_words_with(marks | digits | signs) > 0.005:  # unlike prose
+        choices += [other for other in (set(), kept | marks) if other != kept]
+    return [_characters(text, kept, ignore_case) for kept in choices]
 
 
 def in_groups(lengths: list[int]) -> bool:

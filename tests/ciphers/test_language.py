@@ -1,0 +1,125 @@
+import math
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from trellium import FileError, LetterModel, TrelliumError, decipher, encipher, storage
+from trellium.ciphers.alphabet import spell
+from trellium.ciphers.language import ENGLISH
+
+SAVED = Path(__file__).parents[1] / "saved" / "letters.model"
+
+
+def respelled(text):
+    alphabet, ids = spell(text)
+    return "".join((alphabet + " ")[i] for i in ids)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("  Don’t STOP--it's 4 o'clock!\r\n", "dont stop its oclock "),
+        ("Gro\u0308ße hy\u00adphen ", "größe hyphen "),
+        ("İki किताब। ", "iki किताब "),
+    ],
+)
+def test_a_text_is_spelled_in_small_letters_and_single_spaces(text, expected):
+    assert respelled(text * 200) == expected * 200
+
+
+def test_letters_of_foreign_names_stay_out_of_the_alphabet():
+    assert respelled("a bad cafe " * 5000 + "café Ωa").endswith("cafe cafe a ")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("too short", "8 letters are too few"),
+        ("a" * 2000, "no alphabet"),
+        ("".join(map(chr, range(0x4E00, 0x4E00 + 3000))), "3,000 different letters"),
+        (Path("book.txt"), "one string"),
+    ],
+    ids=range(4),
+)
+def test_unusable_texts_are_refused(text, message):
+    with pytest.raises(TrelliumError, match=message):
+        LetterModel.train(text)
+
+
+def test_counts_are_those_of_the_text(prose):
+    model, text = LetterModel.train(prose * 2), "    " + respelled(prose * 2)
+    names = model.alphabet + " "
+    digits = np.transpose(np.unravel_index(model.spaced.codes, [len(names)] * 5))
+    found = {
+        "".join(names[i] for i in row): count
+        for row, count in zip(digits, model.spaced.counts, strict=True)
+    }
+    assert found == Counter(text[i : i + 5] for i in range(len(text) - 4))
+
+
+def test_costs_are_distributions_that_know_english():
+    model = LetterModel.english()
+    rows = model.spaced.costs.reshape(-1, 27)
+    sample = rows[np.r_[model.spaced.codes[::50] // 27, : len(rows) : 1000]]
+    assert np.exp(sample / -12).sum(axis=1) == pytest.approx(1, abs=0.15)
+    after = model.spaced.costs.reshape([27] * 5)[tuple(map(model.alphabet.index, "ough"))]
+    assert after[model.alphabet.index("t")] / 12 < -math.log(0.3)
+    assert ENGLISH.stat().st_size < 5_000_000
+
+
+def test_a_text_given_many_times_over_teaches_no_more(prose):
+    twice, often = (LetterModel.train(f"{prose}\n" * n).unspaced.costs for n in (2, 30))
+    assert abs(twice.astype(int) - often).mean() < 1
+
+
+def test_the_bundled_model_is_what_the_books_give(data):
+    books = sorted((data / "books").glob("*.txt"))
+    model = LetterModel.train("\n".join(book.read_text("utf-8") for book in books))
+    assert np.array_equal(model.spaced.costs, LetterModel.english().spaced.costs)
+
+
+def test_a_saved_model_loads_back_exactly(prose, tmp_path):
+    model = LetterModel.train(prose * 2)
+    model.save(tmp_path / "m")
+    loaded = LetterModel.load(tmp_path / "m")
+    assert loaded.alphabet == model.alphabet
+    assert np.array_equal(loaded.spaced.costs, model.spaced.costs)
+    assert np.array_equal(loaded.unspaced.costs, model.unspaced.costs)
+
+
+def test_a_model_saved_by_the_first_release_opens(words):
+    plain = " ".join(words[:40])
+    assert decipher(encipher(plain), LetterModel.load(SAVED)).plaintext == plain
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"alphabet": "a"},
+        {"alphabet": "aab"},
+        {"alphabet": "ab "},
+        {"alphabet": ["a", "b"]},
+        {"order": 9},
+        {"order": 2},
+        {"spaced": np.array([[3**5 + 1], [1]], np.int32)},
+        {"spaced": np.array([[1, 0], [1, 1]], np.int32)},
+        {"spaced": np.array([[1], [-1]], np.int32)},
+        {"spaced": np.array([[2**62] * 4, [1] * 4])},
+        {"unspaced": np.ones((2, 0), np.int32)},
+        {"unspaced": np.ones((3, 1), np.int32)},
+        {"unspaced": np.ones((2, 1))},
+    ],
+    ids=str,
+)
+def test_a_damaged_model_is_refused(change, tmp_path):
+    def write(alphabet="ab", order=5, **arrays):
+        sound = dict.fromkeys(["spaced", "unspaced"], np.array([[1, 3**5 - 1], [1, 9]], np.int32))
+        header = {"alphabet": alphabet, "order": order}
+        storage.save(tmp_path / "m", storage.Record("letter model", header, sound | arrays))
+        return tmp_path / "m"
+
+    assert set(decipher("xyyx", LetterModel.load(write())).plaintext) <= set("ab")
+    with pytest.raises(FileError, match="damaged"):
+        LetterModel.load(write(**change))
