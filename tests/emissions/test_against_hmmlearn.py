@@ -47,7 +47,7 @@ def test_training_agrees(name, prior):
         setattr(theirs, attribute, prior or 1.0)
     if name == "multinomial" and prior:
         prior = {"start": prior, "transitions": prior}  # hmmlearn has none for these emissions
-    # hmmlearn's mixtures take the scatter about the old means, which is the same if those are locked.
+    # hmmlearn's mixtures take the scatter about the old means: the same if those are locked.
     lock = "means" if name == "mixture" else None
     theirs.params = theirs.params.replace("m", "") if lock else theirs.params
     theirs.fit(*their_data(batch))

@@ -35,10 +35,17 @@ def check_against_oracle(model, batch, logs_of=symbol_logs):
     assert_allclose(trained.moves[visited], expected, atol=1e-8)
 
 
-def test_eisner_diary():
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+@pytest.mark.parametrize("copies", [1, 100])
+def test_eisner_diary(order, copies):
     model = ice_cream()
-    assert np.exp(model.score([DIARY])[0]) == pytest.approx(9.127564908e-19, rel=1e-9, abs=0)
-    assert model.decode([DIARY])[0].tolist() == ["hot"] * 13 + ["cold"] * 14 + ["hot"] * 6
+    emissions = Categorical(model.emissions.table[order], "123")
+    model = model.replace(emissions=emissions, states=np.array(model.states)[order])
+    batch = [DIARY] * copies
+    assert np.exp(model.score(batch)[0]) == pytest.approx(9.127564908e-19, rel=1e-9, abs=0)
+    # Day 27 ties, so this also holds the rule for ties to the published path.
+    for path in (model.decode(batch)[-1], model.best_paths(batch, 2)[-1][0]):
+        assert path.tolist() == ["hot"] * 13 + ["cold"] * 14 + ["hot"] * 6
 
 
 def test_a_state_that_underflows_comes_back():

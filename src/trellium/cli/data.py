@@ -119,8 +119,9 @@ class Reader:
         numeric = numeric if model is None else not isinstance(model.emissions, Categorical)
         kind, file, columns = self.format_of(path, model, numeric), display_name(path), None
         if kind == "csv":
-            series = Series(path, self.layout, (model and model.columns) or (), self.encoding)
-            entries, columns = series.entries(numeric), series.columns
+            usual = (model and model.columns) or ()
+            series = Series(path, self.layout, usual, numeric, self.encoding)
+            entries, columns = series.entries(), series.columns
             if numeric and model is not None and len(columns) != model.emissions.shape[1]:
                 cause = f"the model takes {model.emissions.shape[1]} of the columns"
                 raise FileError(file, None, f"{cause} {', '.join(columns)}; give --columns")

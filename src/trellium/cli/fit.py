@@ -169,13 +169,13 @@ def _in_words(summary: dict[str, Any], scores: dict[int, float], data: str, outp
         [
             f"Read {data}.",
             *(
-                f"  {count} states: {score:,.2f} (lower is better)"
+                f"  --states {count}: {score:,.2f} (lower is better)"
                 for count, score in scores.items()
             ),
             *[f"Training {ending} after {summary['iterations']} iterations."]
             * bool(summary["iterations"]),
             f"Log-likelihood {summary['log_likelihood']:.6f} ({bits:.2f} bits)",
             "{parameters:,} free parameters: AIC {aic:.2f}, BIC {bic:.2f}".format(**summary),
-            f"Saved a model of {summary['states']} states as {output}",
+            f"Saved the {summary['states']}-state model as {output}",
         ]
     )

@@ -8,7 +8,8 @@ from itertools import groupby
 from trellium.errors import FileError
 from trellium.files import PathLike
 from trellium.formats.block import Entry
-from trellium.formats.table import MISSING_CELLS, Numbers, Row, Table
+from trellium.formats.decimals import Numbers
+from trellium.formats.table import MISSING_CELLS, Row, Table
 from trellium.vocabulary import composed
 
 
@@ -28,25 +29,33 @@ class Series:
     """The sequences of one file. Numbers come as a flat array, with NaN for what is missing."""
 
     def __init__(
-        self, path: PathLike, layout: Layout, usual: tuple[str, ...], encoding: str = "utf-8"
+        self, path: PathLike, layout: Layout, usual: tuple[str, ...], numeric: bool, encoding: str
     ) -> None:
-        """The `usual` value columns are used if the layout names none, and the file has them."""
-        special = [
-            composed(n) if n else None for n in (layout.sequence, layout.label, layout.weight)
-        ]
-        values = list(map(composed, layout.values))
-        wanted = [*(values or usual), *filter(None, special)]
-        self._table = table = Table(path, encoding, layout.delimiter, wanted)
-        self._layout = layout
-        self._sequence, self._label, self._weight = (
-            None if name is None else table.column(name) for name in special
-        )
-        if not values and usual and set(usual) <= set(table.names):
-            values = list(usual)
-        self.columns = values or [name for name in table.names if name and name not in special]
-        self._values = list(map(table.column, self.columns))
-        if not self.columns:
-            raise FileError(table.file, None, "there is no column of values")
+        """The `usual` value columns are used if the layout names none and the file has any."""
+        special = layout.sequence, layout.label, layout.weight
+        wanted = [*(layout.values or usual), *filter(None, special)]
+        self._table = table = Table(path, encoding, layout.delimiter, wanted, numeric)
+        self._decimal, self._numeric = layout.decimal, numeric
+        taken = [None if name is None else table.column(name) for name in special]
+        self._sequence, self._label, self._weight = taken
+        values = layout.values or (usual if any(map(table.has, usual)) else ())
+        rest = [place for place, name in enumerate(table.names) if name and place not in taken]
+        self._values = list(map(table.column, values)) or rest
+        self.columns = [table.names[place] for place in self._values]
+        if not self.columns or len(set(self.columns)) < len(self.columns):
+            raise FileError(table.file, None, "the values need columns of their own, named apart")
+        if not numeric:
+            self._check_symbols(bool(values))
+
+    def _check_symbols(self, by_name: bool) -> None:
+        table, column = self._table, self._values[0]
+        if len(self._values) > 1:
+            cause = f"symbols take one column, not {len(self._values)}: give --columns or --family"
+            raise FileError(table.file, None, cause)
+        symbols = {cells[column] for _, cells in table.head if column < len(cells)}
+        if not by_name and self.columns[0] in symbols and not self.columns[0].isdecimal():
+            cause = f"{self.columns[0]!r} may be a header or a symbol: put a header above the rows"
+            raise FileError(table.file, None, cause)
 
     def _rows(self) -> Iterator[Row]:
         table, width = self._table, len(self._table.names)
@@ -56,13 +65,10 @@ class Series:
                 raise FileError(table.file, line, cause)
             yield line, cells
 
-    def entries(self, numeric: bool) -> Iterator[Entry]:
-        file, key, columns = self._table.file, self._sequence, self._values
-        if not numeric and len(columns) > 1:
-            cause = f"symbols take one column, not {len(columns)}: give --columns or --family"
-            raise FileError(file, None, cause)
+    def entries(self) -> Iterator[Entry]:
+        file, key, columns, numeric = self._table.file, self._sequence, self._values, self._numeric
         weights = [] if self._weight is None else [self._weight]
-        numbers = Numbers(self._table, columns * numeric + weights, self._layout.decimal)
+        numbers = Numbers(self._table, columns * numeric + weights, self._decimal)
         seen = set()
         for name, rows in groupby(self._rows(), lambda row: key is None or composed(row[1][key])):
             lines, numbers_read, symbols, labels = array("q"), array("d"), [], []

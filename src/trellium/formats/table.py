@@ -1,11 +1,10 @@
-"""CSV as people save it: finding the separator, the header and the decimal mark."""
+"""CSV as people save it: finding the separator and the header."""
 
 import csv
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, count, islice
 from typing import IO
 
 from trellium.errors import FileError
@@ -17,13 +16,13 @@ Row = tuple[int, list[str]]
 MISSING_CELLS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL"])
 
 _LINES_TO_JUDGE = 300
-_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
-_THOUSANDS = {mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
-_OTHER_MARK = {".": ",", ",": "."}
+NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def _rows(lines: Iterable[str], delimiter: str, file: str) -> Iterator[Row]:
     """The rows that hold something. A lone "" is a missing value, where a blank line is nothing."""
+    if delimiter == " ":
+        lines = (line.strip(" \n") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
@@ -39,72 +38,92 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _is_numbers(cells: list[str]) -> bool:
-    return all(cell in MISSING_CELLS or _NUMBER.fullmatch(cell) for cell in cells)
+    return all(cell in MISSING_CELLS or NUMBER.fullmatch(cell) for cell in cells)
+
+
+def _key(name: str) -> str:
+    return composed(name).casefold()
+
+
+def _has_all(cells: list[str], wanted: Sequence[str]) -> bool:
+    return bool(wanted) and set(map(_key, wanted)) <= set(map(_key, cells))
 
 
 class Table:
     """A file's column `names`, and its `rows` below them with their line numbers.
 
+    The `wanted` columns, and whether the values are `numeric`, help to tell a title from a header.
     Without a header, the columns are called 1, 2 and so on.
     """
 
     def __init__(
-        self, path: PathLike, encoding: str, delimiter: str | None, wanted: Sequence[str]
+        self,
+        path: PathLike,
+        encoding: str,
+        delimiter: str | None,
+        wanted: Sequence[str],
+        numeric: bool,
     ) -> None:
-        self.file = display_name(path)
-        lines = (
-            (line.rstrip(" ") if line.strip() else "") + "\n"
-            for _, line in read_lines(path, encoding)
-        )
+        self.file, self._wanted, self._numeric = display_name(path), wanted, numeric
+        lines = ((line if line.strip() else "") + "\n" for _, line in read_lines(path, encoding))
         head = list(islice(lines, _LINES_TO_JUDGE))
         if hint := head and re.fullmatch(r"sep=(.)\s*", head[0]):  # Excel's own
             delimiter, head[0] = delimiter or hint[1], "\n"
-        self.delimiter = delimiter or self._find_delimiter(head, wanted)
+        self.delimiter = delimiter or self._find_delimiter(head)
         rows = _rows(chain(head, lines), self.delimiter, self.file)
         self.head = list(islice(rows, _LINES_TO_JUDGE))
         if not self.head:
             raise FileError(self.file, None, "the file has no rows")
-        self.names = self._take_header(wanted)
+        self.names = self._take_header()
         self.rows = chain(self.head, rows)
 
-    def _find_delimiter(self, head: list[str], wanted: Sequence[str]) -> str:
-        trimmed = [line.rstrip("\t \n") + "\n" for line in head]
+    def _find_delimiter(self, head: list[str]) -> str:
+        """The first that splits most rows. A single column counts as split by semicolons."""
+        trimmed = [line.rstrip() + "\n" for line in head]
         for delimiter in "\t;, ":
-            rows = list(_rows(trimmed, delimiter, self.file))
-            if sum(len(cells) > 1 for _, cells in rows) * 2 <= len(rows):
+            rows = [cells for _, cells in _rows(trimmed, delimiter, self.file)]
+            if sum(len(cells) > 1 for cells in rows) * 2 <= len(rows):
                 continue
-            above = [cells for _, cells in rows if not _is_numbers(cells)]
-            below = [cells for _, cells in rows if _is_numbers(cells)]
-            if delimiter == " " and not below and not any(set(wanted) <= set(c) for c in above):
+            texts = [cells for cells in rows if not _is_numbers(cells)]
+            numbers = [cells for cells in rows if _is_numbers(cells)]
+            named = any(len(cells) > 1 and _has_all(cells, self._wanted) for cells in texts)
+            if delimiter == " " and not (named or any(len(cells) > 1 for cells in numbers)):
                 break
-            whole = all(len(cells) <= 2 and "." not in "".join(cells) for cells in below)
-            if delimiter == "," and whole and above and len(above[-1]) == 1:
-                if above[-1][0] in wanted:
+            halves = numbers and all(len(c) <= 2 and "." not in "".join(c) for c in numbers)
+            if delimiter == "," and halves and texts and len(texts[-1]) == 1:
+                if _has_all(texts[-1], self._wanted):
                     break
                 cause = "one column with decimal commas, or two below a title? Give --delimiter"
-                raise FileError(self.file, rows[0][0], f"{cause} ';' for one, or ',' for two")
+                raise FileError(self.file, None, f"{cause} ';' for one, or ',' for two")
             return delimiter
         return ";"
 
-    def _take_header(self, wanted: Sequence[str]) -> list[str]:
+    def _take_header(self) -> list[str]:
         """Remove any title and the header from `head`."""
-        filled = [(line, cells[: _filled(cells)]) for line, cells in self.head]
-        width = _usual_width(filled)
-        for place, (line, cells) in enumerate(filled):
-            names = list(map(composed, cells))
-            if wanted and set(wanted) <= set(names) and not _is_numbers(cells):
-                break
+        rows = [(line, cells[: _filled(cells)]) for line, cells in self.head]
+        width = _usual_width(rows)
+        named = (not _is_numbers(cells) and _has_all(cells, self._wanted) for _, cells in rows)
+        for place in range(next(compress(count(), named), 0), len(rows)):
+            cells = rows[place][1]
             if _is_numbers(cells) and not self._counts_columns(place):
                 del self.head[:place]
-                widest = max(len(cells) for _, cells in filled[place:])
+                widest = max(len(cells) for _, cells in rows[place:])
                 return [str(column + 1) for column in range(widest)]
-            following = filled[place + 1 : place + 2]
-            apart = following and following[0][0] > line + 1 and not _is_numbers(following[0][1])
-            spaced = self.delimiter == " " and following and not _is_numbers(following[0][1])
-            if len(cells) >= width and not (width == 1 and apart) and not (spaced and not wanted):
+            if _has_all(cells, self._wanted) or not self._is_title(rows[place : place + 2], width):
                 break
         del self.head[: place + 1]
-        return names
+        return list(map(composed, cells))
+
+    def _is_title(self, rows: list[Row], width: int) -> bool:
+        """Whether the first of two rows stands above the header."""
+        if len(rows) < 2 or len(rows[0][1]) < width:
+            return len(rows) == 2
+        (line, _), (next_line, below) = rows
+        if _is_numbers(below) or (width > 1 and self.delimiter != " "):
+            return False
+        # Any text is as wide as a single column. A value that is spoiled is no header, though.
+        spoiled = re.search(r"\b\d+[.,]\d|^#[A-Z]|^-*$", below[0])
+        return next_line > line + 1 or (self._numeric and not spoiled)
 
     def _counts_columns(self, place: int) -> bool:
         """Whether a row is the header 0, 1, 2 that pandas gives to columns without names."""
@@ -120,66 +139,28 @@ class Table:
             raise FileError(self.file, line, cause)
         return False
 
+    def has(self, name: str) -> bool:
+        return _has_all(self.names, [name])
+
     def column(self, name: str) -> int:
-        if self.names.count(name) != 1:
-            problem = "more than one column" if name in self.names else "no column"
+        """Case does not matter, unless it is all that tells two columns apart."""
+        exact = [place for place, own in enumerate(self.names) if own == composed(name)]
+        found = exact or [place for place, own in enumerate(self.names) if _key(own) == _key(name)]
+        if len(found) != 1:
+            problem = "more than one column" if found else "no column"
             cause = f"there is {problem} called {name!r}; the columns are {', '.join(self.names)}"
             raise FileError(self.file, None, cause)
-        return self.names.index(name)
+        return found[0]
 
 
 def _filled(cells: list[str]) -> int:
     return max((place + 1 for place, cell in enumerate(cells) if cell), default=1)
 
 
-class Numbers:
-    """Reads the numbers of one file, which must keep to one decimal mark."""
-
-    def __init__(self, table: Table, columns: list[int], decimal: str | None) -> None:
-        self._table, self._given, self._mark = table, decimal is not None, decimal
-        cells = [(line, row[c]) for line, row in table.head for c in columns if c < len(row)]
-        for mark in "" if self._given else ".,":
-            if any(mark in cell and not _THOUSANDS[mark].fullmatch(cell) for _, cell in cells):
-                self._mark = self._mark or mark
-        # 1.234 means what it says, except beside semicolons and whole numbers.
-        wholes = any(cell.isdecimal() for _, cell in cells)
-        if self._mark is None and not (table.delimiter == ";" and len(table.names) > 1 and wholes):
-            self._mark = None if any("," in cell for _, cell in cells) else "."
-        if self._mark is None and table.delimiter == ";" and not wholes:
-            self._mark = ","
-
-    def read(self, line: int, column: int, cell: str) -> float:
-        if cell in MISSING_CELLS:
-            return math.nan
-        name, text = self._table.names[column], cell.replace("−", "-")
-        if not _NUMBER.fullmatch(cell):
-            cause = f"{cell!r} in column {name!r} is not a number; --columns picks the values"
-            raise FileError(self._table.file, line, cause)
-        marks = [mark for mark in ".," if mark in cell]
-        if self._mark is None and len(marks) == 1 and not _THOUSANDS[marks[0]].fullmatch(cell):
-            self._mark = marks[0]
-        if self._given and self._mark:
-            grouping = _OTHER_MARK[self._mark]
-            if _THOUSANDS[grouping].fullmatch(text.partition(self._mark)[0]):
-                text, marks = text.replace(grouping, ""), []
-        if marks not in ([], [self._mark]) or text.count(self._mark or ".") > 1:
-            cause = f"which mark in {cell!r} is the decimal one? Say so with --decimal . or ,"
-            raise FileError(self._table.file, line, cause)
-        return float(text.replace(",", "."))
-
-    def read_row(self, line: int, columns: list[int], cells: list[str]) -> list[float]:
-        if self._mark == ".":
-            try:
-                return [float(cells[column]) for column in columns]
-            except ValueError:
-                pass
-        return [self.read(line, column, cells[column]) for column in columns]
-
-
 def _as_text(cell: object) -> object:
     """Keep a spreadsheet from running a user's text as a formula."""
     risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if risky and not _NUMBER.fullmatch(str(cell)) else cell
+    return f"'{cell}" if risky and not NUMBER.fullmatch(str(cell)) else cell
 
 
 def write_rows(stream: IO[str], rows: Iterable[Iterable[object]]) -> None:

@@ -8,6 +8,7 @@ from trellium.arrays import Floats, Ints
 from trellium.errors import TrelliumError
 from trellium.inference import engine, tables
 from trellium.inference.evidence import Job
+from trellium.kernels.hmm.layout import TIE_BREAK
 from trellium.limits import MAX_EXPLAINED, check_limit
 
 
@@ -34,10 +35,9 @@ def explain(job: Job, observations: list[str], states: list[str]) -> Trellis:
     check_limit(len(observations), MAX_EXPLAINED, "observations to explain")
     path, scores = engine.decode(job)
     viterbi = tables.forward(job, best=True)
-    arrivals = job.chain.arrivals[: len(states), : len(states)]
+    arrivals = job.chain.arrivals[: len(states), : len(states)] * TIE_BREAK
     before = [np.full(len(states), -1), *((row + arrivals).argmax(axis=1) for row in viterbi[:-1])]
     pointers = np.where(viterbi > -np.inf, before, -1)
-    pointers[np.arange(1, len(path)), path[1:]] = path[:-1]  # break ties as the path did
     return Trellis(
         observations,
         states,

@@ -11,7 +11,7 @@ from trellium.model import HMM
 from trellium.reports.description import preferences
 from trellium.reports.figures import figure, shortened
 
-_MOST_LABELS = 60
+_MOST_LABELS = 50
 _MOST_BARS = 5  # states
 
 

@@ -46,7 +46,7 @@ def _exp(row: Vector) -> Vector:
 
 @helper
 def _into_lanes(array: Floats, begin: int, lanes: Floats) -> int:
-    """Set `lanes[column]` to the next of `array[begin:, column]`; return how many rows they fill."""
+    """Set `lanes[column]` to the next of `array[begin:, column]`; return the rows they fill."""
     count = min(_ROWS * LANES, len(array) - begin)
     rows = -(-count // LANES)
     flat = lanes.reshape(len(lanes), -1)

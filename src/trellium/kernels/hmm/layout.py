@@ -16,6 +16,10 @@ TILE = 4
 # Logarithms are shifted back to zero once they drift this far, before they lose digits.
 DRIFT = 1024.0
 
+# Tracing back, a transition's logarithm is scaled by this. Of paths that tie to within rounding,
+# the one that was ahead a step earlier then wins, however the states are numbered.
+TIE_BREAK = 1 - 2.0**-40
+
 
 class Arcs(NamedTuple):
     """Transitions grouped by target: group g is the entries from `bounds[g]` to `bounds[g + 1]`."""

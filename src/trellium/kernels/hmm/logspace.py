@@ -11,7 +11,7 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.kernels.compiler import helper, kernel
-from trellium.kernels.hmm.layout import DRIFT, Arcs, Outcome, Pieces, Tallies
+from trellium.kernels.hmm.layout import DRIFT, TIE_BREAK, Arcs, Outcome, Pieces, Tallies
 
 _NEGLIGIBLE = -50.0  # the logarithm of a term that cannot change a sum
 _UNDERFLOWS = -745.2
@@ -147,7 +147,7 @@ def sweep(arcs: Arcs, pieces: Pieces, best: bool, outcome: Outcome, path: Ints) 
                 path[pieces.firsts[piece] + t] = state
             top = -math.inf
             for arc in range(arcs.bounds[state], arcs.bounds[state + 1] if t else 0):
-                score = alpha[t - 1, arcs.sources[arc]] + arcs.weights[arc, 1]
+                score = alpha[t - 1, arcs.sources[arc]] + arcs.weights[arc, 1] * TIE_BREAK
                 if score > top:
                     state, top = arcs.sources[arc], score
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.kernels.compiler import helper, kernel
+from trellium.kernels.hmm.layout import TIE_BREAK
 
 
 @helper
@@ -44,15 +45,15 @@ def rank_paths(
             paths[rank, t] = paths[parent, t]
         paths[rank, position] = forks[rank, 2]
         for t in range(position - 1, -1, -1):
-            onward, best = arrivals[paths[rank, t + 1]], 0
+            onward, best, top = arrivals[paths[rank, t + 1]], 0, -math.inf
             for state in range(delta.shape[1]):
-                if delta[t, state] + onward[state] > delta[t, best] + onward[best]:
-                    best = state
+                if delta[t, state] + onward[state] * TIE_BREAK > top:
+                    best, top = state, delta[t, state] + onward[state] * TIE_BREAK
             paths[rank, t] = best
             for state in range(delta.shape[1]):
                 loss = (delta[t, best] + onward[best]) - (delta[t, state] + onward[state])
                 if state != best:
-                    _offer(scores, forks, rank + 1, scores[rank] - loss, (rank, t, state))
+                    _offer(scores, forks, rank + 1, scores[rank] - max(loss, 0), (rank, t, state))
 
 
 @helper

@@ -12,7 +12,7 @@ from trellium.arrays import Floats, Ints
 from trellium.kernels.compiler import helper, kernel
 from trellium.kernels.hmm import lanes
 from trellium.kernels.hmm.lanes import CURRENT, EXITS, JOINT, LENGTH, Workspace
-from trellium.kernels.hmm.layout import DRIFT, TILE, Arcs, Outcome, Pieces
+from trellium.kernels.hmm.layout import DRIFT, TIE_BREAK, TILE, Arcs, Outcome, Pieces
 from trellium.kernels.hmm.simd import (
     LANES,
     Vector,
@@ -91,7 +91,7 @@ def viterbi(
 ) -> None:
     """Score each piece's best path and, unless `path` is empty, write its states there.
 
-    `arrivals[j, i]` is the log-probability of moving from i to j. Ties go to the lower state.
+    `arrivals[j, i]` is the log-probability of moving from i to j.
     """
     delta, spare, ids = space.alpha, space.spare, space.ids
     current = ids[CURRENT]
@@ -103,7 +103,7 @@ def viterbi(
         for t in range(most - 1, -1, -1):
             best, best_tile = tile_of(-math.inf), tile_of(0.0)
             for state in range(0, arrivals.shape[1], TILE):
-                onward = gather(arrivals, current, state)
+                onward = gather(arrivals, current, state) * TIE_BREAK
                 if t >= fewest - 1:
                     onward = if_less(float(t), last_step, onward, load_tile(spare, EXITS, state))
                 tile = load_tile(delta, t, state) + onward

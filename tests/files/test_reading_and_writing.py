@@ -1,0 +1,72 @@
+"""Text in, and files replaced whole or not at all."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from trellium import FileError, files
+from trellium.formats.lines import SPACE, read_sequences
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_lines_survive_any_block_size(seed, tmp_path, monkeypatch):
+    rng = np.random.default_rng(seed)
+    lines = [
+        "".join(rng.choice([*"aé字😀\u2028\x0c\x85 "], size)) for size in rng.integers(9, size=40)
+    ]
+    path = tmp_path / ("t.txt.GZ" if seed % 2 else "t.txt")
+    with files.write_text(path) as stream:
+        stream.write("\ufeff" + "".join(line + ["\n", "\r\n", "\r"][seed % 3] for line in lines))
+    monkeypatch.setattr(files, "_BLOCK_BYTES", seed + 1)
+    assert list(files.read_lines(path)) == list(enumerate(lines, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t", "a\nb\né\n".encode("latin-1"), "line 3: not utf-8 text.*--encoding"),
+        ("t", "a b".encode("utf-16-le"), "line 1: a NUL.*--encoding"),
+        ("t.gz", gzip.compress(b"abc" * 99)[:-9], "not a whole gzip"),
+        ("t", b"a\n" + b"x" * 2000, "line 2: the line is longer than the limit"),
+    ],
+)
+def test_unreadable_text_is_named(name, content, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_LINE_CHARACTERS", 1000)
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(FileError, match=message):
+        list(files.read_lines(tmp_path / name))
+
+
+def test_a_failure_leaves_the_earlier_file_and_nothing_else(tmp_path):
+    (path := tmp_path / "out").write_text("earlier")
+    with pytest.raises(KeyboardInterrupt), files.write_text(path) as stream:
+        stream.write("half")
+        raise KeyboardInterrupt
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("out", "earlier")]
+
+
+def test_a_replaced_file_keeps_its_links_and_privacy(tmp_path):
+    (target := tmp_path / "target").touch(0o600)
+    (link := tmp_path / "link").symlink_to(target)
+    with files.write_text(link) as stream:
+        stream.write("new")
+    assert (link.is_symlink(), target.read_text(), target.stat().st_mode & 0o777) == (
+        True,
+        "new",
+        0o600,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "unit", "expected"),
+    [
+        ("cat\n\ne\u0301t\n", None, ["cat", "ét"]),
+        ("the cat\nsat\n", None, [["the", "cat"], ["sat"]]),
+        ("the  cat \n", "char", [f"the{SPACE}cat"]),
+        ("c a t\ncat\n", "letters", [["c", "a", "t"], "cat"]),
+    ],
+)
+def test_text_as_words_or_characters(text, unit, expected, tmp_path):
+    (tmp_path / "t").write_text(text, "utf-8")
+    assert [entry.values for entry in read_sequences(tmp_path / "t", unit)] == expected
