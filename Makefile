@@ -1,0 +1,33 @@
+# Each target sets up what it needs in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check bench clean
+
+demo: .venv/base
+	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
+
+test: .venv/dev
+	$(BIN)/pytest
+
+check: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/bench
+	@for name in machine $(or $(ONLY),engine features tagger_speed accuracy ciphers scale commands); \
+	do $(BIN)/python benchmarks/$$name.py || exit; done
+
+clean:
+	rm -rf .venv
+
+.venv/base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/dev .venv/bench: .venv/base
+	$(BIN)/pip install --quiet --editable ".[$(@F)]"
+	@touch $@
