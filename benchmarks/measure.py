@@ -1,5 +1,6 @@
 """What every benchmark shares: the corpora, a clock and a table."""
 
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -22,6 +23,22 @@ def best_time(function, budget=0.5, at_least=2):
         function()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+# A child's peak memory starts from its parent's, so a small process stands in between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def run_command(command):
+    """The seconds that a command takes, and its peak memory in bytes."""
+    launcher = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
+    seconds, peak = subprocess.run(launcher, check=True, stdout=subprocess.PIPE).stdout.split()
+    return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024)
 
 
 def print_table(title, header, rows):
