@@ -106,6 +106,8 @@ def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, s
 
 def split_fields(line: str) -> list[str]:
     """Split at spaces and tabs. Any other character, a no-break space too, is part of a word."""
+    if line.isprintable():  # which no white space but the space is
+        return line.split()
     return list(filter(None, line.replace("\t", " ").split(" ")))
 
 

@@ -68,9 +68,10 @@ class Vocabulary:
         return all(isinstance(name, str) and len(composed(name)) == 1 for name in self.names)
 
     @cached_property
-    def _ids(self) -> dict[Name, int]:
+    def _ids(self) -> dict[Any, int]:
         exact = {name: i for i, name in enumerate(self.names)}
-        return {composed(name): i for name, i in exact.items() if isinstance(name, str)} | exact
+        others = {composed(name): i for name, i in exact.items() if isinstance(name, str)}
+        return {None: MISSING, **others, **exact}
 
     @cached_property
     def _array(self) -> Array:

@@ -15,7 +15,7 @@ from oracles import (
 )
 
 from trellium import HMM, Categorical, Gaussian, SequenceError, baum_welch
-from trellium.inference import cutting
+from trellium.inference import cutting, joining
 
 
 def check_against_oracle(model, batch, logs_of=symbol_logs):
@@ -72,6 +72,7 @@ CHAINS = {
 @pytest.mark.parametrize("chain", CHAINS)
 @pytest.mark.parametrize("states", [2, 5])
 def test_long_sequences_are_cut_and_joined_exactly(chain, states, monkeypatch):
+    monkeypatch.setattr(joining, "_WORTH_A_TRIAL", 0 if states == 5 else 10**9)
     monkeypatch.setattr(cutting, "_WORTHWHILE", 1)  # so that these count as long
     rng = np.random.default_rng(states)
     emissions = Categorical(random_rows(rng, (states, 4)))

@@ -1,5 +1,6 @@
 """How a command ends: one message for bad input, and at once on Ctrl-C."""
 
+import gc
 import io
 import os
 import signal
@@ -18,6 +19,8 @@ def run(command: click.Command, name: str) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Commands make millions of small lists and no cycles, which the collector would keep walking.
+    gc.set_threshold(200_000)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
 

@@ -13,17 +13,16 @@ from typing import Any
 import numpy as np
 
 from trellium.arrays import Floats, Ints
-from trellium.inference import cutting, joining, tables
+from trellium.inference import cutting, tables
 from trellium.inference.cutting import Cuts
 from trellium.inference.evidence import Data, Job, put
+from trellium.inference.joining import Joiner, Pass
 from trellium.inference.passes import Findings, Passes, Smoothed
 from trellium.inference.threads import thread_map
 
 _LEAK = 1e-290
-# Up to this many arcs times symbols, a job runs in log space, which does not need Numba.
-_SMALL_JOB = 6_000
-
-Pass = Callable[[Cuts], Findings]
+# Up to this many steps, a job runs in log space, which does not need Numba.
+_SMALL_JOB = 30_000
 
 
 def _sum(values: list[Any]) -> Any:
@@ -47,43 +46,19 @@ def _spread(passes: Passes, run: Pass, cuts: Cuts, effort: float = 1, rows: int 
     return Findings(scores, forward, backward, extra)
 
 
-def _run(
-    passes: Passes, sequences: Ints, main: Pass, messengers: list[Pass], tolerance: float
-) -> tuple[Floats, Any]:
-    """Score the `sequences` by the pass `main`, and add up its extras.
-
-    `messengers` are the quickest passes that yield the forward and, if needed, backward messages.
-    """
-    scores, extras = np.zeros(len(passes.data)), []
-    for cuts in cutting.cut(passes.chain, passes.data.offsets, sequences):
+def _run(data: Data, sequences: Ints, joiner: Joiner) -> tuple[Floats, Any]:
+    """Score the `sequences` by the joiner's main pass, and add up its extras."""
+    scores, extras = np.zeros(len(data)), []
+    for cuts in cutting.cut(joiner.chain, data.offsets, sequences):
         if cuts.entries is None:
-            findings = main(cuts)
+            findings = joiner.main(cuts)
             scores[cuts.sequences] = findings.scores
         else:
-            findings = _joined(cuts, main, messengers, tolerance)
+            findings = joiner.run(cuts)
             totals = np.add.reduceat(findings.scores, cuts.opens.nonzero()[0])
             scores[cuts.sequences[cuts.opens]] = totals
         extras.append(findings.extra)
     return scores, _sum(extras)
-
-
-def _joined(cuts: Cuts, main: Pass, messengers: list[Pass], tolerance: float) -> Findings:
-    def ahead(some: Cuts) -> Floats:
-        return messengers[0](some).forward
-
-    def behind(some: Cuts) -> Floats:
-        return messengers[1](some).backward
-
-    both_ways = len(messengers) == 2
-    joining.guess(cuts, joining.FORWARD, ahead)
-    if both_ways:
-        joining.guess(cuts, joining.BACKWARD, behind)
-    findings = main(cuts)
-    if joining.repair(cuts, joining.FORWARD, findings.forward, ahead, tolerance):
-        findings = main(cuts)
-    if both_ways and joining.repair(cuts, joining.BACKWARD, findings.backward, behind, tolerance):
-        findings = main(cuts)
-    return findings
 
 
 def _filled(data: Data) -> Ints:
@@ -92,12 +67,12 @@ def _filled(data: Data) -> Ints:
 
 
 def _is_small(job: Job) -> bool:
-    return len(job.data.values) * (job.chain.arc_count + 4 * job.chain.width) <= _SMALL_JOB
+    return len(job.data.values) * (job.chain.arc_count + 12 * job.chain.width) <= _SMALL_JOB
 
 
 def _sweep(passes: Passes, sequences: Ints, leak: float = 0.0) -> tuple[Floats, Any]:
     run = partial(_spread, passes, partial(passes.sweep, leak=leak))
-    return _run(passes, sequences, run, [run], 1e-12 if passes.lanes else 1e-11)
+    return _run(passes.data, sequences, Joiner(passes.chain, run, run, None, passes.lanes))
 
 
 def _exactly(job: Job, run: Callable[[Passes, Ints], tuple[Floats, Any]]) -> tuple[Floats, Any]:
@@ -113,7 +88,7 @@ def _exactly(job: Job, run: Callable[[Passes, Ints], tuple[Floats, Any]]) -> tup
     while True:
         scores, extra = run(fast, trusted) if len(trusted) else (np.zeros(len(job.data)), None)
         lower = scores[trusted]
-        slack = 1e-12 + 2e-15 * abs(lower) if upper is not None else 0.0
+        slack = 1e-12 + 1e-14 * abs(lower) if upper is not None else 0.0
         sound = np.isfinite(lower) if upper is None else upper[trusted] <= lower + slack
         if sound.all():
             break
@@ -151,7 +126,8 @@ def decode(job: Job) -> tuple[Ints, Floats]:
         main = partial(_spread, passes, partial(passes.viterbi, result=path), effort=2)
         ahead = partial(_spread, passes, partial(passes.viterbi, trace=False))
         behind = partial(_spread, passes, passes.viterbi, effort=2)
-        scores, _ = _run(passes, _filled(job.data), main, [ahead, behind], 1e-11)
+        joiner = Joiner(job.chain, main, ahead, behind, passes.lanes, best=True)
+        scores, _ = _run(job.data, _filled(job.data), joiner)
     _refuse_impossible(job, scores)
     return path, with_empty_ones(job, scores)
 
@@ -183,7 +159,7 @@ def smooth(
         behind = partial(
             _spread, passes, partial(passes.smooth, by_row=by_row), effort=3, rows=rows
         )
-        return _run(passes, sequences, main, [ahead, behind], 1e-12 if passes.lanes else 1e-11)
+        return _run(job.data, sequences, Joiner(job.chain, main, ahead, behind, passes.lanes))
 
     scores, total = _exactly(job, run)
     _refuse_impossible(job, scores)

@@ -1,6 +1,8 @@
 """What is known of the states, as a row of open states for each position."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,12 +28,21 @@ def encode_labels(labels: Labels, offsets: Ints, states: Vocabulary) -> tuple[In
     states or None.
     """
     count, lengths = len(states), np.diff(offsets).tolist()
-    per_sequence = list([labels] if hasattr(labels, "to_numpy") else labels)
+    per_sequence: list[Any] = list([labels] if hasattr(labels, "to_numpy") else labels)
     if len(per_sequence) != len(lengths):
         raise TrelliumError(f"there are labels for {len(per_sequence)} of {len(lengths)} sequences")
     blocks = [np.eye(count, dtype=np.bool_), np.ones((1, count), np.bool_)]
     sets: dict[frozenset[Any], int] = {}
     rows, used = np.full(offsets[-1], count, np.int32), count + 1
+
+    # The usual case, a list of plain names for every sequence, is looked up all at once.
+    if set(map(type, per_sequence)) == {list} and list(map(len, per_sequence)) == lengths:
+        with suppress(TypeError):
+            if (ids := states.ids(list(chain.from_iterable(per_sequence)))).min(
+                initial=0
+            ) > UNKNOWN:
+                rows[ids != MISSING] = ids[ids != MISSING]
+                return rows, np.concatenate(blocks)
 
     for sequence, (own, length) in enumerate(zip(per_sequence, lengths, strict=True)):
         if own is None:
