@@ -253,3 +253,16 @@ def test_the_number_of_states_is_found():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(TrelliumError, match=message):
         baum_welch(family_model("categorical"), [[0, 1]], **options)
+
+
+def test_merging_equal_sequences_changes_nothing():
+    model = family_model("categorical", seed=2)
+    batch = list(
+        family_model("categorical").sample(length=[0, 1, 2, 3, 30] * 60, seed=0).observations
+    )
+    options = {"tolerance": None, "weights": np.arange(300) % 3}
+    few, many = (baum_welch(model, batch, max_iterations=n, **options) for n in (5, 60))
+    assert_allclose(many.history[:5], few.history, rtol=1e-12)
+    strict = HMM([1, 0], np.eye(2), Categorical(np.eye(2)))
+    with pytest.raises(SequenceError, match="sequence 200, position 1"):
+        baum_welch(strict, [[0, 0]] * 200 + [[0, 1]] * 2)

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from trellium.errors import SequenceError, TrelliumError
 from trellium.inference.evidence import Data
 from trellium.learning.counts import Counts
 from trellium.learning.shards import Part, Spool
+from trellium.learning.weights import checked_weights, merged, weighted
 from trellium.model import HMM
 from trellium.parameters import Rules
 
@@ -51,35 +51,23 @@ def count_shards(counter: Counter, model: HMM, shards: Iterable[Shard], rules: R
     return total or Counts()
 
 
-def _weighted(data: Data, given: Iterable[float]) -> Data:
-    try:
-        weights = np.fromiter(given, np.float64)
-    except (TypeError, ValueError):
-        raise TrelliumError("the weights must be one number for each sequence") from None
-    if len(weights) != len(data):
-        raise TrelliumError(f"there are {len(weights)} weights for {len(data)} sequences")
-    if not (good := (weights >= 0) & (weights <= 1e30)).all():
-        raise SequenceError(int(good.argmin()), 0, "the weight must be a number from 0 to 1e30")
-    if not weights.all():  # emptied, so that it cannot even be impossible
-        lengths = np.diff(data.offsets)
-        kept = (weights > 0).repeat(lengths)
-        labels = None if data.label_rows is None else data.label_rows[kept]
-        offsets = np.append(0, (lengths * (weights > 0)).cumsum())
-        data = replace(data, values=data.values[kept], offsets=offsets, label_rows=labels)
-    return replace(data, weights=weights)
-
-
 class Corpus:
-    """Shards that suit `model`, and every model that training makes of it."""
+    """Shards that suit `model`, and every model that training makes of it.
 
-    def __init__(self, model: HMM, parts: Spool[Part] | list[Part]) -> None:
+    To `merge` equal sequences costs a few iterations, and can halve each of the others.
+    """
+
+    def __init__(self, model: HMM, parts: Spool[Part] | list[Part], merge: bool = False) -> None:
         self.shards: Spool[Shard] | list[Shard] = Spool() if len(parts) > 1 else []
         self.positions = sequences = 0
         self._emissions = model.emissions
         for batch, labels, weights in parts:
             with numbered_from(sequences):
                 data = model.job(batch, labels).data
-                data = data if weights is None else _weighted(data, weights)
+                if weights is not None:
+                    data = weighted(data, checked_weights(weights, len(data)))
+            if merge and model.emissions.fixed_rows:
+                data = merged(data)
             self.shards.append(Shard(sequences, data))
             sequences += len(data)
             self.positions += len(data.values)

@@ -89,7 +89,7 @@ def baum_welch(
     if method not in _COUNTERS:
         raise TrelliumError(f"the method must be one of {', '.join(_COUNTERS)}, not {method!r}")
     rules = make_rules(model, lock, prior)
-    corpus = Corpus(model, parts_of(batch, labels, weights))
+    corpus = Corpus(model, parts_of(batch, labels, weights), max_iterations * (1 + restarts) > 50)
     plan = Plan(
         model, rules, corpus.sample.values, _COUNTERS[method], max_iterations, tolerance, seed
     )
