@@ -25,8 +25,8 @@ CORPORA = {
     "Turkish, UPOS with features": ("turkish", TREEBANK, "morph"),
     "Brown": ("brown", ("train.txt", "dev.txt", "test.txt"), "upos"),
 }
-# With no cutoff and no beam, every tag is tried for every rare word, up to the most candidates.
-UNPRUNED = Settings(candidates=50, cutoff=0.0, beam=0.0)
+# With no beam, every tag is tried for every rare word, up to the most candidates.
+UNPRUNED = Settings(candidates=50, beam=0.0)
 
 
 def load(folder, files, column):

@@ -65,10 +65,10 @@ def command(
     column = column or (tagger.options.column if tagger else "upos")
     passages = counted(tagged_passages(gold, format, column, encoding), "Evaluating")
     if predicted:
-        evaluation = Evaluation(tagger, examples=bool(report))
+        evaluation = Evaluation(examples=bool(report))
         theirs = tagged_passages(predicted, format, column, encoding)
         for passage, tags in align(passages, theirs, display_name(predicted)):
-            evaluation.add(passage, tags)
+            evaluation.add(passage, tags, tagger.unseen(passage.words) if tagger else None)
     elif tagger:
         evaluation = tagger.evaluate_passages(passages, examples=bool(report))
     if report:

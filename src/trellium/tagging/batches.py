@@ -9,7 +9,7 @@ from trellium.limits import MAX_SENTENCE_WORDS, check_limit
 
 TaggedSentence = Iterable[Sequence[str]]
 
-_WORDS_AT_A_TIME = 1 << 15
+_WORDS_AT_A_TIME = 1 << 17
 
 
 def in_passages(sentences: Iterable[Iterable[Any]]) -> Iterator[Passage]:

@@ -1,13 +1,12 @@
 """Scoring predicted tags against gold ones, a passage at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container
-from itertools import compress
 from operator import ne
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from trellium.arrays import Ints
 from trellium.formats.passage import Passage
 from trellium.vocabulary import composed
 
@@ -35,11 +34,11 @@ class Mistake(NamedTuple):
 class Evaluation:
     """Counts of right and wrong tags. A fraction of no words at all is None.
 
-    Unseen words are those that are not `known`. With `examples`, it keeps some mistakes to show.
+    With `examples`, it keeps some mistakes to show.
     """
 
-    def __init__(self, known: Container[str] | None = None, examples: bool = False) -> None:
-        self._known, self._room = known, _MOST_EXAMPLES if examples else 0
+    def __init__(self, examples: bool = False) -> None:
+        self._knows_unseen, self._room = False, _MOST_EXAMPLES if examples else 0
         self._wants_words = examples
         self.tokens = self.correct = self.sentences = self.correct_sentences = 0
         self.unseen_tokens = self.correct_unseen = 0
@@ -48,7 +47,8 @@ class Evaluation:
         self.examples: dict[tuple[str, str], list[Mistake]] = defaultdict(list)
         self.mistaken_words: Counter[tuple[str, str, str]] = Counter()  # (word, gold, predicted)
 
-    def add(self, gold: Passage, predicted: list[str]) -> None:
+    def add(self, gold: Passage, predicted: list[str], unseen: Ints | None = None) -> None:
+        """`unseen` has the places of the words that the tagger was not trained on, if known."""
         truth, predicted = _composed(gold.tags), _composed(predicted)
         wrong = np.fromiter(map(ne, truth, predicted), np.bool_, len(truth))
         places = wrong.nonzero()[0].tolist()
@@ -59,11 +59,10 @@ class Evaluation:
         self.correct_sentences += len(gold.offsets) - 1 - len(set(sentences))
         self.gold_counts.update(truth)
         self.confusions.update((truth[place], predicted[place]) for place in places)
-        if self._known is not None:
-            unseen = {word for word in set(gold.words) if word not in self._known}
-            is_unseen = list(map(unseen.__contains__, gold.words))
-            self.unseen_tokens += sum(is_unseen)
-            self.correct_unseen += sum(compress(is_unseen, (~wrong).tolist()))
+        if unseen is not None:
+            self._knows_unseen = True
+            self.unseen_tokens += len(unseen)
+            self.correct_unseen += len(unseen) - int(wrong[unseen].sum())
         if self._wants_words:
             for place, sentence in zip(places, sentences, strict=True):
                 self._keep(gold, place, sentence, (truth[place], predicted[place]))
@@ -95,7 +94,7 @@ class Evaluation:
     @property
     def known_accuracy(self) -> float | None:
         tokens = self.tokens - self.unseen_tokens
-        counted = tokens and self._known is not None
+        counted = tokens and self._knows_unseen
         return (self.correct - self.correct_unseen) / tokens if counted else None
 
     @property
@@ -121,7 +120,7 @@ class Evaluation:
             ("words", self.accuracy, self.correct, self.tokens),
             ("sentences", self.sentence_accuracy, self.correct_sentences, self.sentences),
         ]
-        if self._known is not None:
+        if self._knows_unseen:
             known = self.correct - self.correct_unseen, self.tokens - self.unseen_tokens
             rows.append(("known words", self.known_accuracy, *known))
             unseen = self.correct_unseen, self.unseen_tokens
@@ -130,7 +129,7 @@ class Evaluation:
 
     def as_dict(self) -> dict[str, Any]:
         names = ["accuracy", "tokens", "correct", "sentence_accuracy", "sentences"]
-        if self._known is not None:
+        if self._knows_unseen:
             names += ["known_accuracy", "unseen_accuracy", "unseen_tokens"]
         return {name: getattr(self, name) for name in names} | {
             "tags": [score._asdict() for score in self.by_tag()],

@@ -7,7 +7,7 @@ import numpy as np
 from trellium.arrays import Array, Floats, Ints
 from trellium.storage import Record
 
-_LARGEST = 1e30
+_LARGEST = 1e20
 
 
 class Stored:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trellium import storage
+from trellium.arrays import Floats, Ints
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.formats.passage import Passage
@@ -19,10 +20,11 @@ from trellium.tagging.batches import TaggedSentence, in_passages, in_tagged_pass
 from trellium.tagging.evaluation import Evaluation
 from trellium.tagging.options import Options
 from trellium.tagging.stored import Stored, require
+from trellium.tagging.tokens import collector_paused
 from trellium.tagging.trigram import record
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.trigram.settings import Settings
-from trellium.tagging.words import WordIndex
+from trellium.tagging.words import Found, WordIndex
 
 # Modules that tagging with the default model does not need are imported where they are used,
 # since one sentence takes less time to tag than they take to load.
@@ -107,11 +109,18 @@ class Tagger:
         return self._tag_all(sentences, True)
 
     def _tag_all(self, sentences: Iterable[Iterable[str]], confident: bool) -> list[list[Any]]:
-        tagged: list[list[Any]] = []
-        for passage in self.tag_passages(in_passages(sentences), confident=confident):
-            columns = [passage.words, passage.tags, *filter(None, [passage.confidences])]
-            tagged += passage.split(list(zip(*columns, strict=True)))
-        return tagged
+        def tagged(passage: Passage) -> list[list[Any]]:
+            found, tags, chances = self._predict(passage, confident)
+            if not confident:
+                return passage.split(found.tokens.paired(tags, self._names))
+            columns = passage.words, self._names[tags].tolist(), chances.tolist()
+            return passage.split(list(zip(*columns, strict=True)))
+
+        passages = in_passages(sentences)
+        if type(sentences) is not list:  # a generator should not run with the collector off
+            passages = iter(list(passages))
+        with collector_paused():
+            return list(chain.from_iterable(_map_ahead(tagged, passages)))
 
     def tag_passages(
         self, passages: Iterable[Passage], *, confident: bool = False, ahead: bool = True
@@ -119,23 +128,24 @@ class Tagger:
         """Each passage with this tagger's tags. To use all cores, it must read a few `ahead`."""
 
         def tagged(passage: Passage) -> Passage:
-            tags, confidences = self._predict(passage, confident)
-            return replace(passage, tags=tags, confidences=confidences)
+            _, tags, chances = self._predict(passage, confident)
+            confidences = chances.tolist() if confident else None
+            return replace(passage, tags=self._names[tags].tolist(), confidences=confidences)
 
         return _map_ahead(tagged, passages) if ahead else map(tagged, passages)
 
-    def _predict(self, passage: Passage, confident: bool) -> tuple[list[str], list[float] | None]:
-        ids, chances = self._model.decode(passage.words, np.array(passage.offsets), confident)
-        return self._names[ids].tolist(), chances.tolist() if confident else None
+    def _predict(self, passage: Passage, confident: bool) -> tuple[Found, Ints, Floats]:
+        found = self._model.words.look_up(passage.words)
+        return found, *self._model.decode(found, np.array(passage.offsets), confident)
 
     def evaluate(self, gold: Iterable[TaggedSentence]) -> Evaluation:
         """Tag the words of `gold`, and compare the tags."""
         return self.evaluate_passages(in_tagged_passages(gold))
 
     def evaluate_passages(self, gold: Iterable[Passage], examples: bool = False) -> Evaluation:
-        evaluation = Evaluation(self, examples)
-        for passage, tags in _map_ahead(lambda p: (p, self._predict(p, False)[0]), gold):
-            evaluation.add(passage, tags)
+        evaluation = Evaluation(examples)
+        for passage, (found, tags, _) in _map_ahead(lambda p: (p, self._predict(p, False)), gold):
+            evaluation.add(passage, self._names[tags].tolist(), found.unseen_places)
         if not evaluation.tokens:
             raise TrelliumError("there are no tagged words to evaluate on")
         return evaluation
@@ -157,11 +167,15 @@ class Tagger:
             raise TrelliumError("only a textbook tagger is a plain first-order HMM")
         return self._model.hmm
 
+    def unseen(self, words: list[str]) -> Ints:
+        """The places of the words that were not seen in training."""
+        return self._model.words.look_up(words).unseen_places
+
     def __contains__(self, word: object) -> bool:
-        return word in self._model.index
+        return word in self._model.words
 
     def __repr__(self) -> str:
-        return f"<Tagger: {len(self.tags):,} tags, {len(self._model.index.words):,} words>"
+        return f"<Tagger: {len(self.tags):,} tags, {len(self._model.words):,} words>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tagger.from_record, (self.to_record(),)
@@ -184,7 +198,7 @@ class Tagger:
         numbers, arrays = (
             record.to_arrays(model) if isinstance(model, TrigramModel) else ({}, model.to_arrays())
         )
-        header = {"options": asdict(self.options), "tags": model.tags, "words": model.index.words}
+        header = {"options": asdict(self.options), "tags": model.tags, "words": model.words.forms}
         return storage.Record(KIND, header | numbers, arrays)
 
     @staticmethod

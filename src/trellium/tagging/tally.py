@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints
 
 
 class Tally(NamedTuple):
@@ -35,6 +35,14 @@ class Tally(NamedTuple):
     def places(self, *ids: Ints) -> Ints:
         """Where these tuples are, each of which must have been counted."""
         return self.keys.searchsorted(np.ravel_multi_index(ids, self.shape))
+
+    def at(self, *ids: Ints) -> Floats:
+        return self.counts[self.places(*ids)]
+
+    def find(self, *ids: Ints) -> tuple[Ints, Bools]:
+        """Where these tuples are, and whether they are there at all."""
+        places = self.places(*ids).clip(max=len(self.keys) - 1)
+        return places, self.keys[places] == np.ravel_multi_index(ids, self.shape)
 
     def totals(self, axis: int = 0) -> Floats:
         """The count of each id along `axis`."""

@@ -1,6 +1,5 @@
 """The textbook's bigram taggers. Each is a plain `HMM` whose states are the tags."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +18,7 @@ from trellium.tagging.census import Census
 from trellium.tagging.options import Options
 from trellium.tagging.stored import Stored, compact
 from trellium.tagging.tally import Tally, witten_bell
-from trellium.tagging.words import UNSEEN_WORD, WordIndex
+from trellium.tagging.words import Found, WordIndex
 
 FLOOR = 1e-13
 
@@ -30,8 +29,8 @@ class TextbookModel:
     def __init__(
         self, tags: list[str], index: WordIndex, pairs: Tally, bigrams: Tally, options: Options
     ) -> None:
-        check_limit(len(tags) * len(index.words), MAX_TABLE_CELLS, "emissions (tags times words)")
-        self.tags, self.index, self.options = tags, index, options
+        check_limit(len(tags) * len(index), MAX_TABLE_CELLS, "emissions (tags times words)")
+        self.tags, self.words, self.options = tags, index, options
         self._pairs, self._bigrams = pairs, bigrams
 
     @staticmethod
@@ -59,15 +58,15 @@ class TextbookModel:
             moves[seen], rest = witten_bell(seen[0], moves[seen], len(moves), caution=1.0)
             moves += np.outer(rest, _relative_frequencies(self._pairs.totals(axis=1)))
         moves, emissions = _relative_frequencies(moves), _relative_frequencies(emissions)
-        symbols = self.index.words
+        symbols = self.words.forms
         if floor:
             moves = moves.clip(min=floor)
             emissions = np.pad(emissions, [(0, 0), (0, 1)]).clip(min=floor)
-            symbols = [*symbols, _unused("<unseen>", self.index)]
+            symbols = [*symbols, _unused("<unseen>", self.words)]
         return HMM(moves[-1], moves[:-1], Categorical(emissions, symbols), self.tags)
 
-    def decode(self, words: Sequence[str], offsets: Ints, confident: bool) -> tuple[Ints, Floats]:
-        ids = self._ids(words)
+    def decode(self, found: Found, offsets: Ints, confident: bool) -> tuple[Ints, Floats]:
+        ids = self._ids(found)
         try:
             return _decode(self.hmm, ids, offsets, confident)
         except SequenceError:
@@ -77,20 +76,19 @@ class TextbookModel:
         lengths = np.diff(offsets)
         for hmm, chosen in ((self.hmm, possible), (self._floored, ~possible)):
             places = chosen.repeat(lengths)
-            tags[places], found = _decode(hmm, ids[places], offsets_of(lengths[chosen]), confident)
+            tags[places], some = _decode(hmm, ids[places], offsets_of(lengths[chosen]), confident)
             if confident:
-                confidences[places] = found
+                confidences[places] = some
         return tags, confidences
 
-    def explain(self, words: Sequence[str]) -> Trellis:
-        ids, offsets = self._ids(words), np.array([0, len(words)])
+    def explain(self, words: list[str]) -> Trellis:
+        ids, offsets = self._ids(self.words.look_up(words)), np.array([0, len(words)])
         possible = engine.score(_job(self.hmm, ids, offsets))[0] > -np.inf
         job = _job(self.hmm if possible else self._floored, ids, offsets)
         return explain(job, list(words), self.tags)
 
-    def _ids(self, words: Sequence[str]) -> Ints:
-        ids = self.index.look_up(words)[0]
-        return np.where(ids == UNSEEN_WORD, len(self.index.words), ids)
+    def _ids(self, found: Found) -> Ints:
+        return np.where(found.ids < 0, len(self.words), found.ids)
 
     def to_arrays(self) -> dict[str, Array]:
         arrays: dict[str, Array] = {}
@@ -106,7 +104,7 @@ class TextbookModel:
             keys = stored.ints(f"{name}.keys", None, rows * columns, np.int64)
             return Tally(keys, stored.floats(f"{name}.counts", len(keys)), (rows, columns))
 
-        pairs = tally("pairs", len(index.words), len(tags))
+        pairs = tally("pairs", len(index), len(tags))
         bigrams = tally("bigrams", len(tags) + 1, len(tags) + 1)
         model = TextbookModel(tags, index, pairs, bigrams, options)
         model.hmm  # noqa: B018 - built now, so that a fault is blamed on the file

@@ -4,14 +4,13 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
 from trellium.arrays import Ints
-from trellium.errors import TrelliumError
+from trellium.tagging.tokens import Tokens
 from trellium.vocabulary import composed
-
-UNSEEN_WORD = -1
 
 _LONGEST_SPELLING = 48
 _DIGITS = re.compile("[1-9]")
@@ -42,34 +41,35 @@ def folded(words: Sequence[str]) -> list[str]:
     return _DIGITS.sub("0", text).split("\n")
 
 
+class Found(NamedTuple):
+    tokens: Tokens
+    ids: Ints  # for each token: the id of a known word, or ~i for `unseen[i]`
+    unseen: list[str]  # in their matched forms
+
+    @property
+    def unseen_places(self) -> Ints:
+        return (self.ids < 0).nonzero()[0]
+
+
 class WordIndex:
     """Finds the id of each word. Unlike a `Vocabulary`, it expects many words to be unseen."""
 
     def __init__(self, words: list[str], lowercase: bool) -> None:
-        self.words, self.lowercase = words, lowercase
+        self.forms, self.lowercase = words, lowercase
         self._ids = dict(zip(words, range(len(words)), strict=True))
+
+    def __len__(self) -> int:
+        return len(self.forms)
 
     def __contains__(self, word: object) -> bool:
         return isinstance(word, str) and matched_form(word, self.lowercase) in self._ids
 
-    def look_up(self, words: Sequence[str]) -> tuple[Ints, Ints, list[str]]:
-        """The id of each word or UNSEEN_WORD, and the places and matched forms of the unseen."""
-        try:
-            if self.lowercase:
-                words = list(map(str.lower, words))
-            ids = self._exact(words)
-            places = (ids == UNSEEN_WORD).nonzero()[0]
-            unseen = [words[place] for place in places.tolist()]
-            text = "\n".join(unseen)
-        except TypeError:
-            wrong = next(word for word in words if not isinstance(word, str))
-            raise TrelliumError(f"a word must be a string, not {wrong!r}") from None
-        if not unicodedata.is_normalized("NFC", text):
-            forms = list(map(composed, unseen))
-            ids[places] = found = self._exact(forms)
-            still = np.flatnonzero(found == UNSEEN_WORD)
-            places, unseen = places[still], [forms[place] for place in still.tolist()]
-        return ids, places, unseen
-
-    def _exact(self, words: Sequence[str]) -> Ints:
-        return np.fromiter(map(self._ids.get, words, repeat(UNSEEN_WORD)), np.int64, len(words))
+    def look_up(self, words: list[str]) -> Found:
+        tokens = Tokens.of(words)
+        forms = tokens.types
+        if self.lowercase or not unicodedata.is_normalized("NFC", " ".join(forms)):
+            forms = [matched_form(word, self.lowercase) for word in forms]
+        ids = np.fromiter(map(self._ids.get, forms, repeat(-1)), np.int64, len(forms))
+        places = (ids < 0).nonzero()[0]
+        ids[places] = np.arange(~0, ~len(places), -1)
+        return Found(tokens, ids[tokens.numbers], [forms[place] for place in places.tolist()])

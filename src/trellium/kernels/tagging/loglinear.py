@@ -34,13 +34,18 @@ class LogLinear(NamedTuple):
 
 @borrower
 def _add_row(matrix: Rows, row: int, factor: float, sums: Floats) -> None:
-    for at in range(matrix.offsets[row], matrix.offsets[row + 1]):
-        sums[np.uint32(matrix.columns[np.uint64(at)])] += matrix.values[np.uint64(at)] * factor
+    start, stop = max(matrix.offsets[row], 0), matrix.offsets[row + 1]  # so no index can wrap
+    if stop - start == len(sums):  # a full row has its columns in order, and takes vector sums
+        for column in range(len(sums)):
+            sums[column] += float(matrix.values[start + column]) * factor
+    else:
+        for at in range(start, stop):
+            sums[np.uint32(matrix.columns[at])] += float(matrix.values[at]) * factor
 
 
 @borrower
-def _softmax(parts: Rows, sums: Floats, probabilities: Floats) -> None:
-    """Turn the sum for each unit into the probability of each tag."""
+def _softmax(parts: Rows, sums: Floats, probabilities: Floats) -> float:
+    """Turn the sum for each unit into the probability of each tag, and return the highest."""
     highest = -np.inf
     for tag in range(len(probabilities)):
         score = sums[tag]
@@ -54,6 +59,7 @@ def _softmax(parts: Rows, sums: Floats, probabilities: Floats) -> None:
         total += probabilities[tag]
     for tag in range(len(probabilities)):
         probabilities[tag] /= total
+    return 1.0 / total
 
 
 @kernel
@@ -95,27 +101,30 @@ def descend(
 def likeliest(
     model: LogLinear, index: KeyIndex, features: Features, most: int, cutoff: float, out: Rows
 ) -> None:
-    """For each word, the `most` likeliest tags with at least `cutoff` times the best's chance."""
+    """For each word, the `most` likeliest tags with at least `cutoff` times the best's chance.
+
+    `out` needs room for one more entry than that.
+    """
     sums, probabilities = np.zeros(model.units), np.zeros(len(model.parts.offsets) - 1)
+    rows = np.empty(features.offsets[-1], np.int64)
+    for at in range(len(rows)):  # in a loop of their own, the waits for memory overlap
+        rows[at] = find(index, features.keys[at])
     filled = 0
     for word in range(len(features.offsets) - 1):
         for unit in range(model.units):
             sums[unit] = 0.0
         for at in range(features.offsets[word], features.offsets[word + 1]):
-            feature = find(index, features.keys[at])
-            if feature >= 0:
-                _add_row(model.weights, feature, features.values[at], sums)
-        _softmax(model.parts, sums, probabilities)
+            if rows[at] >= 0:
+                _add_row(model.weights, rows[at], features.values[at], sums)
+        highest = _softmax(model.parts, sums, probabilities)
 
         first = filled
-        while filled < first + most:
-            best = 0
-            for tag in range(len(probabilities)):
-                if probabilities[tag] > probabilities[best]:
-                    best = tag
-            if filled > first and probabilities[best] <= cutoff * out.values[first]:
-                break
-            out.columns[filled], out.values[filled] = best, probabilities[best]
-            probabilities[best] = 0.0
-            filled += 1
+        for tag in range(len(probabilities)):  # an insertion sort of those above the cutoff
+            chance = probabilities[tag]
+            if chance > cutoff * highest or chance == highest:
+                at, filled = filled, min(filled + 1, first + most)
+                while at > first and out.values[at - 1] < chance:
+                    out.columns[at], out.values[at] = out.columns[at - 1], out.values[at - 1]
+                    at -= 1
+                out.columns[at], out.values[at] = tag, chance
         out.offsets[word + 1] = filled

@@ -79,25 +79,29 @@ def viterbi(
     boundary = len(known.offsets) - 2
     opening = cells[0]
     _take(opening, known.candidates[known.offsets[boundary]])
-    opening["tags"], opening["states"], opening["best"] = UNSEEN, UNSEEN, 1.0
-    begin, end, winner = 0, 1, 0
-    columns[0], columns[1] = begin, end
+    opening["tags"] = opening["states"] = opening["gap"] = UNSEEN
+    opening["best"], opening["lead"], opening["group_end"] = 1.0, 1.0, 1
+    columns[0], columns[1] = 0, 1
+    begin, filled, winner, top = 0, 1, 0, 1.0
     for at in range(start, stop + 1):
         word = int(words[at]) if at < stop else boundary
         first, last = _span(known, guessed, word)
-        filled = winner = end
+        end, winner, scale, top = filled, filled, 1.0 / top, 0.0
         for choice in range(first, last):
             candidate = known.candidates[choice] if word >= 0 else guessed.candidates[choice]
-            group = begin
-            while group < end:
-                _take(cells[filled], candidate)
-                group = _arrive(model, cells, group, end, cells[filled])
-                if cells[filled]["best"] > cells[winner]["best"]:
-                    winner = filled
-                filled += 1
-        begin = end
-        end, winner = _prune(cells, begin, filled, winner, beam)
-        columns[at - start + 2] = end
+            source, group, lead = begin, filled, 0.0
+            while source < end:
+                # An unlikely tag after an unlikely path is not worth working out.
+                hope = cells[source]["lead"] * scale * float(candidate["odds"])
+                if hope >= beam or filled == end:
+                    best = _arrive(model, cells, source, candidate, cells[filled], scale)
+                    winner = filled if best > top else winner
+                    top, lead = max(top, best), max(lead, best)
+                    filled += not best < beam * top  # or else the next cell takes its place
+                source = int(np.int64(cells[source]["group_end"]))
+            if filled > group:
+                cells[group]["group_end"], cells[group]["lead"] = filled, lead
+        begin, columns[at - start + 2] = end, filled
     return winner
 
 
@@ -108,35 +112,23 @@ def _take(cell: Array, candidate: Array) -> None:
 
 
 @borrower
-def _arrive(model: Transitions, cells: Array, first: int, end: int, cell: Array) -> int:
-    """Enter `cell` from the best of the cells that end in the state of `first`; return the next."""
-    previous, state = cells[first], int(cell["state"])
-    terms = pair_terms(model, previous, cell)
-    best, back, last = 0.0, first, first
-    while last < end and cells[last]["state"] == previous["state"]:
-        score = cells[last]["best"] * step(model, cells[last], state, terms)
+def _arrive(
+    model: Transitions, cells: Array, source: int, candidate: Array, cell: Array, scale: float
+) -> float:
+    """Make `cell` the best way into `candidate` from the group at `source`; return its score."""
+    previous = cells[source]
+    tags = child(model.tags, FIRST_ROOT + previous["tag"], int(candidate["tag"]))
+    states = child(model.states, FIRST_ROOT + previous["state"], int(candidate["state"]))
+    terms = pair_terms(model, previous, candidate)
+    best, back = 0.0, source
+    for before in range(source, previous["group_end"]):
+        score = cells[before]["best"] * step(model, cells[before], candidate, terms)
         if score > best:
-            best, back = score, last
-        last += 1
-    cell["first"], cell["last"], cell["back"], cell["best"] = first, last, back, best
-    cell["tags"] = child(model.tags, FIRST_ROOT + previous["tag"], int(cell["tag"]))
-    cell["states"] = child(model.states, FIRST_ROOT + previous["state"], state)
-    return last
-
-
-@borrower
-def _prune(cells: Array, begin: int, end: int, winner: int, beam: float) -> tuple[int, int]:
-    """Keep the cells within `beam` of the winner, which is scaled to 1. Return its new place."""
-    scale, kept, moved = 1.0 / cells[winner]["best"], begin, begin
-    for cell in range(begin, end):
-        best = cells[cell]["best"] * scale
-        if cell == winner:
-            moved = kept
-        if best >= beam or cell == winner:
-            cells[kept] = cells[cell]
-            cells[kept]["best"] = best
-            kept += 1
-    return kept, moved
+            best, back = score, before
+    _take(cell, candidate)
+    cell["source"], cell["back"], cell["best"] = source, back, best * scale
+    cell["tags"], cell["states"], cell["gap"] = tags, states, FIRST_ROOT + previous["state"]
+    return best * scale
 
 
 @borrower
@@ -147,9 +139,9 @@ def forward_backward(model: Transitions, cells: Array, columns: Ints, positions:
         total = 0.0
         for at in range(columns[position], columns[position + 1]):
             cell, arriving = cells[at], 0.0
-            terms = pair_terms(model, cells[cell["first"]], cell)
-            for before in range(cell["first"], cell["last"]):
-                chance = step(model, cells[before], int(cell["state"]), terms)
+            terms = pair_terms(model, cells[cell["source"]], cell)
+            for before in range(cell["source"], cells[cell["source"]]["group_end"]):
+                chance = step(model, cells[before], cell, terms)
                 arriving += cells[before]["forward"] * chance
             cell["forward"], total = arriving, total + arriving
             cell["backward"] = 1.0 if position == positions - 1 else 0.0
@@ -164,9 +156,9 @@ def forward_backward(model: Transitions, cells: Array, columns: Ints, positions:
         for at in range(columns[position], columns[position + 1]):
             cell = cells[at]
             cell["backward"] /= total
-            terms = pair_terms(model, cells[cell["first"]], cell)
-            for before in range(cell["first"], cell["last"]):
-                chance = step(model, cells[before], int(cell["state"]), terms)
+            terms = pair_terms(model, cells[cell["source"]], cell)
+            for before in range(cell["source"], cells[cell["source"]]["group_end"]):
+                chance = step(model, cells[before], cell, terms)
                 cells[before]["backward"] += chance * cell["backward"]
     return log_likelihood
 

@@ -10,12 +10,13 @@ import numpy as np
 from trellium.arrays import Array, Ints
 from trellium.kernels.compiler import borrower, kernel
 
+# Single precision is ample for an estimate, and fits more nodes in the cache. Sums use double.
 NODE = np.dtype(
     [
-        ("base", np.int32),
+        ("base", np.uint32),
         ("parent", np.int32),
-        ("own", np.float64),  # as an outcome: the probability that its own count earns it
-        ("rest", np.float64),  # as a context: the weight left for a coarser estimate
+        ("own", np.float32),  # as an outcome: the probability that its own count earns it
+        ("rest", np.float32),  # as a context: the weight left for a coarser estimate
     ]
 )
 UNSEEN = 0  # the node of whatever training never saw: it has no children, own is 0 and rest is 1
@@ -24,15 +25,15 @@ FIRST_ROOT = 1
 
 @borrower
 def child(trie: Array, node: int, symbol: int) -> int:
-    slot: int = trie[node]["base"] + symbol
+    slot = int(np.int64(trie[node]["base"])) + symbol
     return slot if trie[slot]["parent"] == node else UNSEEN
 
 
 @borrower
 def interpolate(trie: Array, context: int, outcome: int, coarser: float) -> float:
     """P(outcome | context), given its estimate from a `coarser` context."""
-    result: float = trie[child(trie, context, outcome)]["own"] + trie[context]["rest"] * coarser
-    return result
+    own, rest = trie[child(trie, context, outcome)]["own"], trie[context]["rest"]
+    return float(own) + float(rest) * coarser
 
 
 @kernel
@@ -40,7 +41,7 @@ def interleave(offsets: Ints, symbols: Ints, order: Ints, reserved: int, width: 
     """Find a base for each row of symbols below `width`, so that no two share a slot.
 
     Rows come in `order`, longest first, and the short ones fill the gaps. Each search goes on
-    from the last, and starts again only when rows have become shorter by a third.
+    from the last, and starts again only when rows have become shorter by an eighth.
     """
     bases = np.zeros(len(offsets) - 1, np.int64)
     taken = np.zeros(reserved + 4 * width, np.bool_)
@@ -48,7 +49,7 @@ def interleave(offsets: Ints, symbols: Ints, order: Ints, reserved: int, width: 
     slot, length_at_restart = reserved, width
     for row in order:
         start, stop = offsets[row], offsets[row + 1]
-        if 3 * (stop - start) <= 2 * length_at_restart:
+        if 8 * (stop - start) <= 7 * length_at_restart:
             slot, length_at_restart = reserved, stop - start
         at = start
         while at < stop:

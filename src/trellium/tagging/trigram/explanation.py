@@ -1,7 +1,6 @@
 """The default tagger's lattice as a trellis of tags, for a person to read."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,10 +10,10 @@ from trellium.kernels.tagging.lattice import CELL, pair_terms, step
 from trellium.tagging.trigram.model import TrigramModel
 
 
-def explain(model: TrigramModel, words: Sequence[str]) -> Trellis:
+def explain(model: TrigramModel, words: list[str]) -> Trellis:
     """A lattice cell is a pair of states, so each tag shows the best pair that ends in it."""
     length, chain = len(words), model.transitions
-    rows, guesses = model.look_up(words, np.array([0, length]))
+    rows, guesses = model.rows(model.words.look_up(words), np.array([0, length]))
     cells = np.zeros(search.cells_needed(model.lexicon, guesses, rows, 0, length), CELL)
     columns = np.zeros(length + 3, np.int64)
     last = search.viterbi(
@@ -25,7 +24,7 @@ def explain(model: TrigramModel, words: Sequence[str]) -> Trellis:
     scores = np.zeros(columns[-1])
     for at, cell in enumerate(cells[1 : columns[-1]], 1):
         back = cells[cell["back"]]
-        chance = step(chain, back, int(cell["state"]), pair_terms(chain, back, cell))
+        chance = step(chain, back, cell, pair_terms(chain, back, cell))
         scores[at] = scores[cell["back"]] + math.log(chance)
 
     shape = length, len(model.tags)

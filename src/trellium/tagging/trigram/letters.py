@@ -59,5 +59,10 @@ def classes_of(kinds: Strings) -> Ints:
     return _CLASS_OF_KIND[kinds.letters[kinds.offsets[:-1]]]
 
 
+def shared_state(word_class: Ints, tag: Ints, tags: int) -> Ints:
+    """The state that all words of one class have with one tag, unless they have their own."""
+    return word_class * tags + tag
+
+
 def word_classes(words: Sequence[str]) -> Ints:
     return classes_of(kinds_of(words))

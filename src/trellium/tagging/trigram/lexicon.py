@@ -6,25 +6,18 @@ P(word | state) = P(tag | word) P(word) / P(state).
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.arrays import Bools, Floats
 from trellium.batch import offsets_of
-from trellium.kernels.tagging.lattice import CANDIDATE, Choices
+from trellium.kernels.tagging.lattice import Choices, as_candidates
 from trellium.kernels.tagging.trie import FIRST_ROOT, UNSEEN
 from trellium.tagging.census import Census
 from trellium.tagging.tally import Tally, witten_bell
 from trellium.tagging.trigram.settings import Settings
 from trellium.tagging.trigram.spelling import Speller, spell
 from trellium.tagging.trigram.spelling_training import places_in
-from trellium.tagging.trigram.states import States, shared_state
+from trellium.tagging.trigram.states import States
 
 _WORDS_AT_A_TIME = 1 << 14
-
-
-def as_candidates(tags: Ints, states: Ints, contexts: Ints | int, emissions: Floats) -> Array:
-    candidates = np.zeros(len(tags), CANDIDATE)
-    candidates["tag"], candidates["state"] = tags, states
-    candidates["context"], candidates["emission"] = contexts, emissions
-    return candidates
 
 
 def build_lexicon(
@@ -38,16 +31,16 @@ def build_lexicon(
     """A row for each listed word, and a last one for the sentence boundary."""
     likely = _pruned(_tag_chances(census, listed, speller, settings), settings)
     likely = likely.where(listed[likely.ids[0]])
-    (word, tag), tags = likely.ids, len(census.tags)
-    pair = census.pairs.places(word, tag).clip(max=census.boundary - 1)
-    seen = census.pairs.keys[pair] == likely.keys
-    state = np.where(seen, states.of_pair[pair], shared_state(states.classes[word], tag, tags))
-    counts = census.pairs.totals()
+    likely = likely.where(likely.ranked()[0])  # the search wants the likeliest first
+    (word, tag), counts = likely.ids, census.pairs.totals()
+    state, record = states.of(word, tag)
     emission = likely.counts * (counts / counts.sum())[word] / state_prior[state]
+    emission = emission.astype(np.float32)  # as precise as the tries, and half the size in a file
     candidates = as_candidates(
-        np.append(tag, tags),
-        np.append(state, states.of_pair[-1]),
-        np.append(np.where(seen, FIRST_ROOT + pair, UNSEEN), UNSEEN),
+        np.append(tag, len(census.tags)),
+        np.append(state, states.boundary),
+        np.append(np.where(record >= 0, FIRST_ROOT + record, UNSEEN), UNSEEN),
+        np.append(likely.counts / likely.counts[word.searchsorted(word)], 1.0),
         np.append(emission, 1.0),
     )
     sizes = np.bincount(word, minlength=len(listed))[listed]
@@ -64,7 +57,7 @@ def _tag_chances(census: Census, listed: Bools, speller: Speller, settings: Sett
     for start in range(0, len(rare), _WORDS_AT_A_TIME):
         some = rare[start : start + _WORDS_AT_A_TIME]
         spelled = spell([census.words[i] for i in some], np.zeros(len(some), bool), places[some])
-        guesses = speller.guess(spelled, settings.candidates, settings.cutoff)
+        guesses = speller.guess(spelled, settings.candidates, settings.beam_for(speller.tags))
         guessed = some.repeat(np.diff(guesses.offsets))
         parts.append((guessed, guesses.columns, rest[guessed] * guesses.values))
     *ids, chances = map(np.concatenate, zip(*parts, strict=True))
@@ -74,5 +67,6 @@ def _tag_chances(census: Census, listed: Bools, speller: Speller, settings: Sett
 def _pruned(chances: Tally, settings: Settings) -> Tally:
     order, rank = chances.ranked()
     best = chances.counts[order[rank == 0]][chances.ids[0]]
-    kept = (rank < settings.candidates) & (chances.counts[order] > settings.cutoff * best)
+    least = settings.beam_for(chances.shape[1]) * best
+    kept = (rank < settings.candidates) & (chances.counts[order] >= least)
     return chances.where(np.sort(order[kept]))

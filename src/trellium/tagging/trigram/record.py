@@ -6,32 +6,33 @@ import numpy as np
 
 from trellium.arrays import Array
 from trellium.kernels.tagging.hashing import KEY_BITS, KeyIndex, Strings, index_keys
-from trellium.kernels.tagging.lattice import Choices, Transitions
+from trellium.kernels.tagging.lattice import Choices, Transitions, as_candidates
 from trellium.kernels.tagging.loglinear import LogLinear, Rows
 from trellium.kernels.tagging.relatives import Dictionary
 from trellium.kernels.tagging.trie import FIRST_ROOT, NODE
 from trellium.tagging.stored import Stored, compact, require
+from trellium.tagging.trigram.guesser import Guesser
 from trellium.tagging.trigram.letters import CLASSES
-from trellium.tagging.trigram.lexicon import as_candidates
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.trigram.spelling import Speller
 from trellium.tagging.words import WordIndex
 
-_TRIES = ("tags", "mixed", "states", "before", "after")
+_TRIES = ("tags", "mixed", "states", "gap", "before", "after")
 _CODE_POINTS, _MOST_LETTERS, _MOST_PARTS = 0x110000, 1000, 1000
 
 
 def to_arrays(model: TrigramModel) -> tuple[dict[str, Any], dict[str, Array]]:
     """What goes into the header, and the arrays."""
-    dictionary, index, (weights, parts, units) = model.speller
-    candidates = model.lexicon.candidates
-    floats = {
+    dictionary, index, (weights, parts, units) = model.guesser.speller
+    candidates, guesser = model.lexicon.candidates, model.guesser
+    floats: dict[str, Array] = {  # emissions were rounded in training, so nothing is lost
         "tag_prior": model.transitions.tag_prior,
         "state_share": model.transitions.state_share,
-        "unseen_emissions": model.unseen_emissions,
-        "lexicon.emission": candidates["emission"],
+        "unseen_scales": guesser.scales,
+        "lexicon.emission": candidates["emission"].astype(np.float32),
+        "lexicon.odds": candidates["odds"],
         "dictionary.shares": dictionary.shares.ravel(),
-        "weights.values": weights.values.astype(np.float32),  # exact, as they lie on a grid
+        "weights.values": weights.values,
     }
     ints = {
         "lexicon.sizes": np.diff(model.lexicon.offsets),
@@ -52,33 +53,29 @@ def to_arrays(model: TrigramModel) -> tuple[dict[str, Any], dict[str, Array]]:
         trie = getattr(model.transitions, name)
         ints |= {f"{name}.base": trie["base"], f"{name}.parent": trie["parent"] + 1}
         floats |= {f"{name}.own": trie["own"], f"{name}.rest": trie["rest"]}
-    header = {
-        "units": units,
-        **{key: getattr(model, key) for key in ("candidates", "cutoff", "beam")},
-    }
+    header = {"units": units, "most": guesser.most, "beam": model.beam}
     return header, floats | {name: compact(values) for name, values in ints.items()}
 
 
-def from_arrays(stored: Stored, tags: list[str], index: WordIndex) -> TrigramModel:
+def from_arrays(stored: Stored, tags: list[str], words: WordIndex) -> TrigramModel:
     transitions = _transitions(stored, len(tags) + 1)
-    return TrigramModel(
-        tags,
-        index,
-        transitions,
-        _lexicon(stored, len(index.words), transitions),
-        _speller(stored, len(index.words), len(tags)),
-        stored.floats("unseen_emissions", len(transitions.state_share)),
-        stored.number("candidates", int, 1, len(tags)),
-        stored.number("cutoff", float, 0, 1),
-        stored.number("beam", float, 0, 1),
+    beam = stored.number("beam", float, 0, 1)
+    guesser = Guesser(
+        _speller(stored, len(words), len(tags)),
+        stored.floats("unseen_scales", len(transitions.state_share)),
+        stored.number("most", int, 1, len(tags)),
+        beam,
     )
+    lexicon = _lexicon(stored, len(words), transitions)
+    return TrigramModel(tags, words, transitions, lexicon, guesser, beam)
 
 
 def _transitions(stored: Stored, tags: int) -> Transitions:
     shares = stored.floats("state_share", None)
     states = len(shares)
     require(states > CLASSES * (tags - 1), "state_share")
-    shapes = (tags, states), (tags, states), (states, states), (0, tags), (0, tags)
+    beside = 0, max(tags, states)
+    shapes = (tags, tags), (tags, states), (states, states), (states, tags), beside, beside
     tries = (_trie(stored, name, *shape) for name, shape in zip(_TRIES, shapes, strict=True))
     return Transitions(stored.floats("tag_prior", tags), shares, *tries)
 
@@ -102,6 +99,7 @@ def _lexicon(stored: Stored, words: int, transitions: Transitions) -> Choices:
         stored.ints("lexicon.tag", size, tags + 1),
         stored.ints("lexicon.state", size, len(transitions.state_share)),
         stored.ints("lexicon.context", size, contexts),
+        stored.floats("lexicon.odds", size, least=0),
         emissions,
     )
     offsets = stored.offsets("lexicon.sizes", words + 1, size, 1, tags)
@@ -124,7 +122,8 @@ def _speller(stored: Stored, words: int, tags: int) -> Speller:
     units = stored.number("units", int, tags, tags * _MOST_PARTS)
     columns = stored.ints("weights.columns", None, units)
     offsets = stored.offsets("weights.sizes", len(feature_index.keys), len(columns), 0, units)
-    weights = Rows(offsets, columns, stored.floats("weights.values", len(columns), least=-1e3))
+    values = stored.floats("weights.values", len(columns), least=-1e3)
+    weights = Rows(offsets, columns, values.astype(np.float32))
     columns = stored.ints("parts.columns", None, units)
     offsets = stored.offsets("parts.sizes", tags, len(columns), 0, _MOST_PARTS)
     parts = Rows(offsets, columns, np.ones(len(columns)))

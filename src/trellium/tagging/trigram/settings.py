@@ -7,31 +7,36 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Settings:
     # Words with states of their own: the commonest so many, if seen so often.
-    own_states: int = 250
+    own_states: int = 200
     own_state_count: int = 25
 
     # Witten-Bell's caution for each estimate: the higher, the more it leans on the coarser one.
     tag_after_tag: float = 5.0
-    state_after_tag: float = 8.0
-    state_after_two_tags: float = 6.0
-    state_after_state: float = 3.0
-    state_after_two_states: float = 12.0
+    tag_after_two_tags: float = 15.0
+    tag_after_gap: float = 40.0
+    state_after_tag: float = 15.0
+    state_after_state: float = 5.0
+    state_after_two_states: float = 20.0
     tag_beside_word: float = 6.0
-    tag_of_word: float = 0.6
+    state_beside_word: float = 8.0
+    tag_of_word: float = 1.2
 
     # The spelling model learns from words seen at most `rare` times, and smooths them too.
-    rare: int = 20
+    rare: int = 40
     most_examples: int = 200_000
     passes: int = 4
     rate: float = 0.25
     damping: float = 0.5  # AdaGrad's sum of squared gradients starts here
     links_per_sighting: int = 20  # a feature seen often enough gets a weight for every tag
-    least_weight: float = 0.02
+    least_weight: float = 0.03
 
-    # Pruning: a word's likeliest tags down to `cutoff` times the best, and the search's `beam`.
+    # Pruning keeps a word's likeliest tags, and the paths, down to `beam` times the best.
     candidates: int = 16
-    cutoff: float = 1e-3
-    beam: float = 1e-3
+    beam: float | None = None
 
     # Words for which this is true teach the model like any other, but it does not list them.
     unlisted: Callable[[str], object] | None = None
+
+    def beam_for(self, tags: int) -> float:
+        """The more pairs of tags there are, the more a context can raise an unlikely one."""
+        return min(1e-3, 0.3 / tags**2) if self.beam is None else float(self.beam)

@@ -33,10 +33,14 @@ class Speller(NamedTuple):
     features: KeyIndex  # the key of each row of weights
     model: LogLinear
 
+    @property
+    def tags(self) -> int:
+        return len(self.model.parts.offsets) - 1
+
     def guess(self, words: Spelled, most: int, cutoff: float) -> Rows:
         """Words x tags: the probabilities of the `most` likeliest, down to `cutoff` of the best."""
         count, features = len(words.opens), features_of(words, self.dictionary)
-        room = count * most
+        room = count * most + 1
         out = Rows(np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room))
         run = likeliest.sized(40 * self.model.units * count)
         run(self.model, self.features, features, most, cutoff, out)

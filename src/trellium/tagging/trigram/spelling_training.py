@@ -37,11 +37,19 @@ def train_speller(census: Census, listed: Bools, settings: Settings) -> Speller:
         steps = order[start : start + _STEPS_AT_A_TIME]
         run(model, squares, examples, targets, steps, settings.rate)
 
-    kept = np.flatnonzero(abs(model.weights.values) >= settings.least_weight)
-    sizes = np.diff(kept.searchsorted(model.weights.offsets))
-    rounded = np.round(model.weights.values[kept] * _WEIGHT_GRID) / _WEIGHT_GRID
-    weights = Rows(offsets_of(sizes[sizes > 0]), model.weights.columns[kept], rounded)
-    return Speller(dictionary, index_keys(keys[sizes > 0]), model._replace(weights=weights))
+    weights, used = _thinned(model.weights, units, settings.least_weight)
+    return Speller(dictionary, index_keys(keys[used]), model._replace(weights=weights))
+
+
+def _thinned(weights: Rows, units: int, least: float) -> tuple[Rows, Bools]:
+    """Drop weights below `least`, and the rows that they empty. Also say which rows are left."""
+    kept, sizes = abs(weights.values) >= least, np.diff(weights.offsets)
+    rounded = np.round(weights.values * kept * _WEIGHT_GRID) / _WEIGHT_GRID
+    left = np.diff(np.flatnonzero(kept).searchsorted(weights.offsets))
+    stays_full = (sizes == units) & (3 * left > units)  # which is quicker to add, zeros and all
+    kept |= stays_full.repeat(sizes)
+    offsets = offsets_of(np.where(stays_full, units, left)[left > 0])
+    return Rows(offsets, weights.columns[kept], rounded[kept].astype(np.float32)), left > 0
 
 
 def places_in(listed: Bools) -> Ints:

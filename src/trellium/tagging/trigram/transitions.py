@@ -1,11 +1,12 @@
-"""Estimating how states follow each other, and which tags stand beside each word."""
+"""Estimating how states follow each other."""
 
 import numpy as np
 
-from trellium.arrays import Array, Floats
+from trellium.arrays import Floats, Ints
 from trellium.kernels.tagging.lattice import Transitions
 from trellium.tagging.census import Census
 from trellium.tagging.tally import Tally
+from trellium.tagging.trigram.neighbours import estimate_neighbours
 from trellium.tagging.trigram.settings import Settings
 from trellium.tagging.trigram.states import States
 from trellium.tagging.trigram.tries import Level, build_trie
@@ -16,7 +17,7 @@ _UNSEEN_STATE_COUNT = 0.1
 def estimate_transitions(
     census: Census, states: States, ngram: int, settings: Settings
 ) -> tuple[Transitions, Floats]:
-    """The transitions, and P(state) for each state."""
+    """The transitions, and P(state) for each state. Names count back: s1 comes just before s0."""
     size, tags = len(states.tags), len(census.tags) + 1
     trigrams = census.tally(lambda *pairs: [states.of_pair[p] for p in pairs], (size,) * 3)
     (s2, s1, s0), counts = trigrams.ids, trigrams.counts
@@ -25,45 +26,48 @@ def estimate_transitions(
     state_prior = trigrams.totals(axis=2) + _UNSEEN_STATE_COUNT
     state_prior /= state_prior.sum()
     tag_prior = np.bincount(states.tags, state_prior).astype(np.float64)
+    state_share = state_prior / tag_prior[states.tags]
 
     tag_pairs = Tally.of((t1, t0), (tags, tags), counts)
     mixed_pairs = Tally.of((t1, s0), (tags, size), counts)
     state_pairs = Tally.of((s1, s0), (size, size), counts)
-    deep = (s1 != size - 1) & (ngram == 3)  # the first word has only the boundary before it
+    after_tag = Level.of(tag_pairs, settings.tag_after_tag)
+    mixed = Level.of(mixed_pairs, settings.state_after_tag)
+    after_state = Level.of(state_pairs, settings.state_after_state)
 
-    def after_two(pairs: Tally, first: Array, second: Array) -> Tally:
-        ids = pairs.places(first[deep], second[deep]), s0[deep]
-        return Tally.of(ids, (len(pairs.keys), size), counts[deep])
+    deep = (s1 != states.boundary) & (ngram == 3)  # a first word has only the boundary before it
+    s2, s1, s0, t2, t1, t0, counts = (column[deep] for column in (s2, s1, s0, t2, t1, t0, counts))
 
-    by_tags = build_trie(
-        size,
-        Level.of(tag_pairs, settings.tag_after_tag),
-        Level.of(after_two(tag_pairs, t2, t1), settings.state_after_two_tags),
+    def tally(contexts: Ints, context_count: int, outcomes: Ints) -> Tally:
+        return Tally.of((contexts, outcomes), (context_count, size), counts)
+
+    def tag_given(contexts: Ints, context_count: int, caution: float) -> Floats:
+        """The smoothed probability of each trigram's last tag."""
+        seen = tally(contexts, context_count, t0)
+        level = Level.of(seen, caution)
+        own: Floats = level.own[seen.places(contexts, t0)]
+        return own + level.rest[contexts] * tag_prior[t0]
+
+    def tag_lifts(contexts: Ints, context_count: int, caution: float, coarser: Floats) -> Level:
+        """How many times likelier a tag is in these contexts than the `coarser` estimate has it."""
+        seen = tally(contexts, context_count, t0)
+        level = Level.of(seen, caution)
+        level.own[seen.places(contexts, t0)] /= coarser  # the same for all trigrams of one place
+        return level
+
+    usual = tag_given(t1, tags, settings.tag_after_tag)
+    pair = tag_pairs.places(t2, t1)
+    after_two_tags = tag_lifts(pair, len(tag_pairs.keys), settings.tag_after_two_tags, usual)
+    usual = tag_given(t2, tags, settings.tag_after_tag)
+    after_gap = tag_lifts(s2, size, settings.tag_after_gap, usual)
+    triples = tally(state_pairs.places(s2, s1), len(state_pairs.keys), s0)
+    after_two_states = Level.of(triples, settings.state_after_two_states)
+
+    tries = (
+        build_trie(tags, after_tag, after_two_tags),
+        build_trie(size, mixed),
+        build_trie(size, after_state, after_two_states),
+        build_trie(tags, after_gap),
+        *estimate_neighbours(census, states, state_pairs, settings),
     )
-    mixed = build_trie(size, Level.of(mixed_pairs, settings.state_after_tag))
-    by_states = build_trie(
-        size,
-        Level.of(state_pairs, settings.state_after_state),
-        Level.of(after_two(state_pairs, s2, s1), settings.state_after_two_states),
-    )
-
-    shape, tag_of = (census.boundary + 1, tags), census.tag_of_pair
-    before = census.tally(lambda _, left, right: (right, tag_of[left]), shape)
-    after = census.tally(lambda _, left, right: (left, tag_of[right]), shape)
-    beside = (_lifts(side, states, settings.tag_beside_word) for side in (before, after))
-    shares = state_prior / tag_prior[states.tags]
-    return Transitions(tag_prior, shares, by_tags, mixed, by_states, *beside), state_prior
-
-
-def _lifts(beside: Tally, states: States, caution: float) -> Array:
-    """P(tag beside | word, state) / P(tag beside | state), smoothed towards 1.
-
-    It is 1 already for a state that has only one word, so those are left out.
-    """
-    beside = beside.where(np.append(~states.is_own, False)[beside.ids[0]])
-    (pair, tag), tags = beside.ids, beside.shape[1]
-    state = states.of_pair[pair]
-    by_state = Tally.of((state, tag), (len(states.tags), tags), beside.counts)
-    usual = by_state.counts[by_state.places(state, tag)] / by_state.totals()[state]
-    level = Level.of(beside, caution)
-    return build_trie(tags, level._replace(own=level.own / usual))
+    return Transitions(tag_prior, state_share, *tries), state_prior

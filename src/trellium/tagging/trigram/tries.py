@@ -38,7 +38,7 @@ def build_trie(width: int, *levels: Level) -> Array:
 
     children = bases[parents] + symbols
     slots = np.append(np.arange(FIRST_ROOT, reserved), children)
-    trie = np.zeros(max(reserved, bases.max() + width), NODE)
+    trie = np.zeros(max(reserved, bases.max(initial=0) + width), NODE)
     trie["parent"], trie["rest"] = -1, 1.0
     trie["parent"][children] = slots[parents]
     trie["own"][children] = np.concatenate([level.own for level in levels])
