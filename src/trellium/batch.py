@@ -141,9 +141,9 @@ def flatten(batch: Sequences, *, letters: bool = False) -> tuple[Any, Ints]:
         sequences = [s if isinstance(s, np.ndarray) else list(s) for s in map(_plain, sequences)]
         kinds = set(map(type, sequences))
     offsets = offsets_of(map(len, sequences))
+    if len(sequences) == 1:
+        return sequences[0], offsets
     if kinds == {np.ndarray}:
-        if len(sequences) == 1:
-            return sequences[0], offsets
         if (offsets[1:] == offsets[:-1]).any():  # an empty array may have any type and shape
             sequences = list(filter(len, sequences)) or sequences[:1]
         try:

@@ -162,6 +162,13 @@ def check_writable(path: PathLike) -> None:
         raise FileError(os.fspath(path), None, "its folder is missing or cannot be written to")
 
 
+def check_output(path: PathLike, *inputs: PathLike | None) -> None:
+    """`check_writable`, for an output that would not hold all that these `inputs` do."""
+    check_writable(path)
+    if any(source and is_same_file(source, path) for source in inputs):
+        raise FileError(os.fspath(path), None, "this is an input too; name another file to write")
+
+
 def discard_unfinished() -> None:
     """Delete the files still being written, for a process that is about to end abruptly."""
     for temporary in list(_unfinished):

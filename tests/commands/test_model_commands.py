@@ -78,6 +78,11 @@ def test_the_input_may_be_the_output(cli, tmp_path):
     cli("decode", "diary.obs", *ICE, "-o", "diary.obs")
     states, outputs = (tmp_path / "diary.obs").read_text().splitlines()
     assert (states.count("cold"), outputs.split()) == (14, list(DIARY))
+    for command in ("decode", "score", "fit"):
+        assert (
+            "an input too" in cli(command, "diary.obs", *ICE, "-o", "diary.obs", fails=True).stderr
+        )
+    assert (tmp_path / "diary.obs").read_text().splitlines() == [states, outputs]
 
 
 def test_fit_is_the_library_s_and_keeps_numbers_as_names(cli, tmp_path):

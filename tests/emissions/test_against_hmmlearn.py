@@ -47,11 +47,8 @@ def test_training_agrees(name, prior):
         setattr(theirs, attribute, prior or 1.0)
     if name == "multinomial" and prior:
         prior = {"start": prior, "transitions": prior}  # hmmlearn has none for these emissions
-    # hmmlearn's mixtures take the scatter about the old means: the same if those are locked.
-    lock = "means" if name == "mixture" else None
-    theirs.params = theirs.params.replace("m", "") if lock else theirs.params
     theirs.fit(*their_data(batch))
-    fit = baum_welch(model, batch, max_iterations=6, tolerance=None, prior=prior, lock=lock)
+    fit = baum_welch(model, batch, max_iterations=6, tolerance=None, prior=prior)
     assert_allclose(fit.history, list(theirs.monitor_.history), rtol=1e-9)
     assert_same_model(fit.model, from_hmmlearn(theirs), 1e-6, 1e-9)
 

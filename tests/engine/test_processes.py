@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,3 +109,19 @@ from trellium import HMM, Categorical
 print(HMM([1], [[1]], Categorical([[.5, .5]])).score([[0, 1]])[0])
 """
     assert float(python(code)[0]) == pytest.approx(np.log(0.25))
+
+
+def test_narrower_lanes_give_the_same_answers(tmp_path):
+    code = f"""
+import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+from oracles import family_model
+from trellium import baum_welch
+model = family_model("full")
+batch = model.sample(length=[20_000, *range(60)], seed=0).observations
+print(*baum_welch(model, batch, max_iterations=2).history, model.decode(batch).scores.sum())
+from trellium.kernels.hmm.simd import LANES
+print(LANES)
+"""
+    *plain, lanes = python(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
+    assert lanes == "8"
+    assert list(map(float, plain)) == pytest.approx(list(map(float, python(code)[:-1])), rel=1e-12)

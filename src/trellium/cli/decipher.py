@@ -12,7 +12,7 @@ import click
 from trellium.ciphers import LetterModel, Solution, decipher
 from trellium.cli.options import encoding_option, json_option, output_option, seed_option
 from trellium.errors import FileError, TrelliumError
-from trellium.files import check_writable, display_name, is_same_file, write_text
+from trellium.files import check_output, display_name, write_text
 from trellium.formats.cipher import Spaces, read_cipher, read_text
 from trellium.formats.cipher_symbols import Symbols
 from trellium.limits import MAX_LANGUAGE_CHARACTERS
@@ -63,9 +63,7 @@ def command(
     """
     if language is not None and model is not None:
         raise click.UsageError("give --language or --model, not both")
-    check_writable(output)
-    if any(is_same_file(source, output) for source in (file, language, model) if source):
-        raise FileError(output, None, "this is an input too; name another file for the output")
+    check_output(output, file, language, model)
     known = _parse_hints(hints)
     cipher = read_cipher(file, encoding)
     letters = None if model is None else LetterModel.load(model)

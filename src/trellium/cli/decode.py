@@ -10,7 +10,7 @@ import numpy as np
 from trellium.batch import Batch
 from trellium.cli.data import Block, Reader, reader_options
 from trellium.cli.options import hmm_option, output_option, seed_option
-from trellium.files import write_text
+from trellium.files import check_output, write_text
 from trellium.formats.obs import format_obs
 from trellium.formats.table import write_rows
 from trellium.model import HMM
@@ -54,10 +54,15 @@ def command(
     """
     if sum(map(bool, (posterior, best, draw, probabilities))) > 1:
         raise click.UsageError("give just one of --posterior, --best, --draw and --probabilities")
+    check_output(output, model_path)
     model = HMM.load(model_path, encoding=reader.encoding).spelled()
     rng, done = np.random.default_rng(seed), 0
     with write_text(output) as stream:
         for block in reader.blocks(data, model):
+            # States may be added to a file in place, where it has nothing else to lose.
+            has_more = block.columns or any(entry.labels for entry in block.entries)
+            if has_more or best or draw or probabilities:
+                check_output(output, data)
             names = [entry.name or done + n for n, entry in enumerate(block.entries, 1)]
             with block.blame():
                 if best or draw:

@@ -9,11 +9,18 @@ from typing import Any
 import click
 
 from trellium.cli.data import Reader, reader_options
-from trellium.cli.fitting import FAMILIES, Training, family_options, load_data
+from trellium.cli.fitting import (
+    FAMILIES,
+    SHARD_SIZE,
+    STEPWISE_BATCH_SIZE,
+    Training,
+    family_options,
+    load_data,
+)
 from trellium.cli.options import json_option, plot_option, seed_option
 from trellium.emissions import Categorical
-from trellium.files import check_writable
-from trellium.learning.selection import count_parameters, penalised
+from trellium.files import check_output
+from trellium.learning.selection import penalised
 from trellium.model import HMM
 from trellium.reports.figures import check_plot
 from trellium.reports.history_plot import draw_histories
@@ -110,29 +117,34 @@ def command(
         reader = reader.with_labels()
     if (model_path and states) or not (model_path or states or options["method"] == "supervised"):
         raise click.UsageError("give either -m MODEL or --states N")
-    check_writable(output)
+    if output == "-":
+        raise click.UsageError("name a file for the model")
+    check_output(output, *data, options["held_out"])
     if plot:
         check_plot(plot)
-        check_writable(plot)
+        check_output(plot, *data, output)
 
     given = (
         HMM.load(model_path, encoding=reader.encoding, seed=options["seed"]) if model_path else None
     )
     model = given and given.spelled()
     family, start = family_options(options, reader, data[0], fresh=given is None)
-    checkpoint = Path(f"{output}.checkpoint")
+    is_device = Path(output).exists() and not Path(output).is_file()
+    checkpoint = None if is_device else Path(f"{output}.checkpoint")
+    size = STEPWISE_BATCH_SIZE if options["method"] == "stepwise" else SHARD_SIZE
     with Training(options, checkpoint) as training:
-        corpus = load_data(reader, data, model, numeric=family is not Categorical)
+        corpus = load_data(reader, data, model, size, numeric=family is not Categorical)
         with corpus.blame():
             fit, scores = training.run(corpus, model, states, family, start)
 
     trained = fit.model.replace(columns=fit.model.columns or corpus.columns)
     _named_like(trained, given).save(output)
-    checkpoint.unlink(missing_ok=True)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     if plot:
         draw_histories(fit, plot)
 
-    parameters = count_parameters(trained, training.lock)
+    parameters = fit.parameters
     summary = {
         "log_likelihood": fit.log_likelihood,
         "converged": fit.converged,

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
+from trellium.batch import Batch
 from trellium.cli.data import Reader
 from trellium.emissions import (
     Categorical,
@@ -22,9 +24,10 @@ from trellium.emissions import (
 from trellium.errors import FileError, SequenceError
 from trellium.files import display_name
 from trellium.formats.block import Places
+from trellium.inference.results import Named
 from trellium.learning.cluster import connect
 from trellium.learning.corpus import numbered_from
-from trellium.learning.selection import choose_states, total_score
+from trellium.learning.selection import choose_states, count_parameters, total_score
 from trellium.learning.shards import Shards, Spool
 from trellium.learning.starting import initial_model, names_used
 from trellium.learning.stepwise import StepwiseEM
@@ -41,7 +44,7 @@ FAMILIES: dict[str, type[Emissions]] = {
     "multinomial": Multinomial,
 }
 _COVARIANCES = {"full": ["full"], "tied": ["full", "tied"], "spherical": ["spherical"]}
-_SHARD_SIZE = 1 << 19
+SHARD_SIZE, STEPWISE_BATCH_SIZE = 1 << 19, 1 << 12
 
 
 def family_options(
@@ -94,11 +97,19 @@ class Loaded:
         return f"{self.sequences:,} sequence{plural}, with {self.observations:,} {unit}"
 
 
-def load_data(reader: Reader, paths: Iterable[str], model: HMM | None, *, numeric: bool) -> Loaded:
+def _count_present(batch: Batch) -> int:
+    if isinstance(batch, Named):
+        return int(np.count_nonzero(batch.values < len(batch.vocabulary)))
+    return int(np.count_nonzero(~np.isnan(batch.values).all(axis=1)))
+
+
+def load_data(
+    reader: Reader, paths: Iterable[str], model: HMM | None, size: int, *, numeric: bool
+) -> Loaded:
     loaded = Loaded(reader)
     for path in paths:
         before = loaded.sequences
-        for block in loaded.reader.blocks(path, model, _SHARD_SIZE, numeric=numeric):
+        for block in loaded.reader.blocks(path, model, size, numeric=numeric):
             if not loaded.sequences:  # the first file settles how the others are read
                 characters = isinstance(block.entries[0].values, str)
                 loaded.columns, loaded.unit = (
@@ -111,7 +122,7 @@ def load_data(reader: Reader, paths: Iterable[str], model: HMM | None, *, numeri
             loaded.places.append(block.places)
             loaded.firsts.append(loaded.sequences)
             loaded.sequences += len(block.entries)
-            loaded.observations += len(block.batch.values)
+            loaded.observations += _count_present(block.batch)
             for label in set().union(*filter(None, block.labels or [])) - {None}:
                 loaded.states.update([label] if isinstance(label, str) else label)
         if loaded.sequences == before:
@@ -130,11 +141,10 @@ def _parse_lock(parts: Iterable[str]) -> dict[str, Any]:
 class Training(ExitStack):
     """A context that holds the connection to the cluster, if there is one."""
 
-    def __init__(self, options: dict[str, Any], checkpoint: Path) -> None:
+    def __init__(self, options: dict[str, Any], checkpoint: Path | None) -> None:
         super().__init__()
         self._options, self._checkpoint = options, checkpoint
-        self.lock = _parse_lock(options["lock"])
-        self._rules = {"lock": self.lock, "prior": options["prior"]}
+        self._rules = {"lock": _parse_lock(options["lock"]), "prior": options["prior"]}
         names = ("restarts", "seed", "max_iterations", "tolerance", "method")
         self._settings = {name: options[name] for name in names} | self._rules
         if options["method"] in ("supervised", "stepwise"):
@@ -164,7 +174,7 @@ class Training(ExitStack):
             start = {}
         if method == "supervised":
             model = supervised(data.shards, None, family, model=model, **self._rules, **start)
-            return Fit(model, True, total_score(model, data.shards), [], []), {}
+            return self._as_fit(model, data, []), {}
         assert model is not None
         if method == "stepwise":
             return self._stepwise(model, data), {}
@@ -178,7 +188,7 @@ class Training(ExitStack):
         held_out = None
         if path := self._options["held_out"]:
             held_out = load_data(
-                data.reader, [path], None, numeric=family is not Categorical
+                data.reader, [path], None, SHARD_SIZE, numeric=family is not Categorical
             ).shards
         settings: dict[str, Any] = {"criterion": self._options["criterion"], "start": start}
         choice = choose_states(
@@ -193,8 +203,12 @@ class Training(ExitStack):
                 with numbered_from(first):
                     learner.update(*part)
                 advance(1, "")
-        total = total_score(learner.model, data.shards)
-        return Fit(learner.model, False, total, learner.history, [learner.history])
+        return self._as_fit(learner.model, data, learner.history)
+
+    def _as_fit(self, model: HMM, data: Loaded, history: list[float]) -> Fit:
+        parameters = count_parameters(model, self._rules["lock"])
+        total = total_score(model, data.shards)
+        return Fit(model, not history, total, history, [history], parameters)
 
 
 def _state_names(count: int, labels: set[str]) -> list[Any]:

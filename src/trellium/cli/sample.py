@@ -5,7 +5,7 @@ import numpy as np
 
 from trellium.cli.options import encoding_option, hmm_option, output_option
 from trellium.emissions import Categorical
-from trellium.files import write_text
+from trellium.files import check_output, write_text
 from trellium.formats.obs import format_obs
 from trellium.formats.table import write_rows
 from trellium.model import HMM
@@ -36,6 +36,7 @@ def command(
     Example:
       trellium sample -m examples/ice_cream -n 3 --seed 1
     """
+    check_output(output, model_path)
     model, rng = HMM.load(model_path, encoding=encoding).spelled(), np.random.default_rng(seed)
     length = length or (_USUAL_LENGTH if model.end is None else None)
     step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))

@@ -140,8 +140,15 @@ class Gaussian(Emissions):
             )
         return np.asarray(~locked.all(axis=1))
 
-    def updated(self, statistics: Moments, rules: Rules, group: int | None = None) -> Self:
-        """Covariances are tied within each `group` of neighbouring rows, by default all."""
+    def updated(self, statistics: Moments, rules: Rules) -> Self:
+        means = self.new_means(statistics, rules)
+        group = len(means) if self.tied else 1
+        return self.changed(means, self.new_covariances(statistics, rules, means, group))
+
+    def changed(self, means: Floats, covariances: Floats) -> Self:
+        return self.replace(means=means, covariances=covariances)._with_floor(self._floor)
+
+    def new_means(self, statistics: Moments, rules: Rules) -> Floats:
         means = np.where(statistics.seen > 0, statistics.means, np.nan)
         held = rules.locked("means", self.means)
         for row in np.flatnonzero(held.any(axis=1) & ~held.all(axis=1) & self.is_full):
@@ -149,16 +156,19 @@ class Gaussian(Emissions):
             shared = self.covariances[row, held[row]]
             gap = (self.means[row] - means[row])[held[row]]
             means[row] += np.linalg.solve(shared[:, held[row]], gap) @ shared
-        means = rules.keep("means", means, self.means)
+        return rules.keep("means", means, self.means)
 
+    def new_covariances(
+        self, statistics: Moments, rules: Rules, means: Floats, group: int
+    ) -> Floats:
+        """About these `means`, and tied within each `group` of neighbouring rows."""
         scatter = statistics.about(means - statistics.means, statistics.seen).scatter
-        group = group or (len(means) if self.tied else 1)
         free = self._free_rows(rules)
         pooled = estimation.pooled(scatter, statistics.seen, free, group, self.spherical)
         least = self._floor.max() if self.spherical else self._floor
         raised = estimation.floored(np.where(np.isfinite(pooled), pooled, self.covariances), least)
-        covariances = rules.keep("covariances", raised + 0 * pooled, self.covariances)
-        return self.replace(means=means, covariances=covariances)._with_floor(self._floor)
+        estimated = np.where(np.isfinite(pooled), raised, np.nan)
+        return rules.keep("covariances", estimated, self.covariances)
 
     def expected_statistics(self, visits: Floats) -> Moments:
         seen = visits[:, None].repeat(self.means.shape[1], axis=1)

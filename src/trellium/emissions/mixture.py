@@ -91,7 +91,13 @@ class GaussianMixture(Emissions):
         return Rules({name: _unstacked(rules.locks[name]) for name in names})
 
     def updated(self, statistics: Moments, rules: Rules) -> Self:
-        parts = self._parts.updated(statistics, self._part_rules(rules), self._group)
+        """Covariances first, about the old means, and then means, in the order of hmmlearn.
+
+        Each step raises the likelihood, and training comes to rest at the same peaks.
+        """
+        old, own = self._parts, self._part_rules(rules)
+        covariances = old.new_covariances(statistics, own, old.means, self._group or 1)
+        parts = old.changed(old.new_means(statistics, own), covariances)
         visits = statistics.visits.reshape(self.weights.shape)
         return self._with_parts(parts, rules.rows("weights", visits, self.weights))
 
@@ -106,7 +112,9 @@ class GaussianMixture(Emissions):
             if own.any() and not np.isnan(values[own]).all(axis=0).any():
                 shares[own, state] = responsibilities(values[own], components, rng, 2)
         shares *= weights[:, :, None] * (self.weights > 0)
-        return self.maximised(self._parts.tally(values, shares.reshape(len(values), -1)), rules)
+        statistics = self._parts.tally(values, shares.reshape(len(values), -1))
+        # The second time, the covariances are about the means that the first has found.
+        return self.maximised(statistics, rules).maximised(statistics, rules)
 
     def expected_statistics(self, visits: Floats) -> Moments:
         return self._parts.expected_statistics((visits[:, None] * self.weights).ravel())

@@ -63,7 +63,11 @@ def encode_symbols(batch: Sequences, vocabulary: Vocabulary) -> Batch:
         highest = min(size - 1, np.iinfo(flat.dtype).max)
         if flat.view(f"u{flat.itemsize}").max(initial=0) <= highest:
             return Batch(flat, offsets)
+    return Batch(_looked_up(flat, offsets, vocabulary), offsets)
 
+
+def _looked_up(flat: Any, offsets: Ints, vocabulary: Vocabulary) -> Ints:
+    size = len(vocabulary)
     encoded = np.empty(len(flat), np.min_scalar_type(size))
     for begin, block in _blocks(flat):
         ids = _ids(block, vocabulary)
@@ -73,16 +77,17 @@ def encode_symbols(batch: Sequences, vocabulary: Vocabulary) -> Batch:
             shown = stranger.item() if isinstance(stranger, np.generic) else stranger
             raise error_at(offsets, begin + position, f"unknown symbol {shown!r}")
         encoded[begin : begin + _BLOCK] = np.where(ids < 0, size, ids) if lowest == MISSING else ids
-    return Batch(encoded, offsets)
+    return encoded
 
 
 def named(sequences: list[Any]) -> Named:
-    """Lists of strings, with None for what is missing, in the compact form of ids and names."""
-    flat = list(chain.from_iterable(sequences))
+    """Strings, or lists of them with None for what is missing, as ids and names."""
+    spelled = all(isinstance(sequence, str) for sequence in sequences)
+    flat = "".join(sequences) if spelled else list(chain.from_iterable(sequences))
     names = [name for name in dict.fromkeys(flat) if name is not None]
     vocabulary = Vocabulary(names, len(names), "symbol")
-    ids = encode_symbols([flat], vocabulary).values
-    return Named(ids, offsets_of(map(len, sequences)), vocabulary)
+    offsets = offsets_of(map(len, sequences))
+    return Named(_looked_up(flat, offsets, vocabulary), offsets, vocabulary)
 
 
 def names_in(flat: Any) -> list[Name]:

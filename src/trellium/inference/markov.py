@@ -80,12 +80,16 @@ def stationary(start: Floats, transitions: Floats) -> Floats:
     """The share of its time that the chain spends in each state in the long run, from `start`."""
     arcs, states = transitions > 0, np.arange(len(start))
     classes, undecided = [], np.ones(len(start), np.bool_)
-    while undecided.any():
-        origin = states == states[undecided][-1]
+    candidates = states
+    while len(candidates):
+        origin = states == candidates[len(candidates) // 2]  # which halves a long line of states
         ahead, behind = _reachable(arcs, origin), _reachable(arcs.T, origin)
-        if not (ahead & ~behind).any():  # once here, the chain never leaves
+        if (ahead & ~behind).any():
+            candidates = states[ahead & ~behind]
+        else:  # once here, the chain never leaves
             classes.append(ahead)
-        undecided &= ~behind
+            undecided &= ~behind
+            candidates = states[undecided]
 
     passing = ~np.any(classes, axis=0)
     escape = np.eye(passing.sum()) - transitions[np.ix_(passing, passing)]

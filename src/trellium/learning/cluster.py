@@ -5,6 +5,7 @@ again what a worker took with it when it died.
 """
 
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -127,8 +128,9 @@ class Cluster(Threads):
             loads[worker] += len(shard.data.values)
 
     def _submit(self, work: Callable[..., Any], *futures: Any, **where: Any) -> Any:
+        key = f"trellium-{uuid.uuid4().hex}"  # or Dask would name the task by printing the model
         return self._client.submit(
-            partial(_on_worker, __version__, work), *futures, pure=False, **where
+            partial(_on_worker, __version__, work), *futures, key=key, **where
         )
 
     def _patiently(self, attempt: Callable[[bool], Any]) -> Any:

@@ -91,10 +91,8 @@ def choose_states(
         )
         fit = fits[states] = baum_welch(model, batch, restarts=restarts, seed=seed, **training)
         if held_out is None:
-            # Counted on the start, since a probability that training took to zero was free.
-            parameters = count_parameters(model, training.get("lock"))
             size = Corpus(model, parts_of(batch, None, training.get("weights"))).observations()
-            scores[states] = penalised(criterion, fit.log_likelihood, parameters, size)
+            scores[states] = penalised(criterion, fit.log_likelihood, fit.parameters, size)
         else:
             scores[states] = -2 * total_score(fit.model, held_out)
     if not scores:

@@ -39,7 +39,8 @@ def _blank_emissions(
     parts: Spool[Part] | list[Part], size: int, family: type[Emissions], options: dict[str, Any]
 ) -> Emissions:
     if issubclass(family, Categorical):
-        symbols = list(options.pop("symbols", None) or names_used(part.batch for part in parts))
+        given = options.pop("symbols", None)
+        symbols = names_used(part.batch for part in parts) if given is None else list(given)
         check_limit(size * len(symbols), MAX_TABLE_CELLS, "emission probabilities")
         if symbols:
             return family(np.full((size, len(symbols)), 1 / len(symbols)), symbols, **options)
@@ -120,7 +121,7 @@ def initial_model(
     left_to_right: bool = False,
     band: int | None = None,
     labels: Labels | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     **options: Any,
 ) -> HMM:
     """A starting point for `baum_welch`, with so many `states` or with these names for them.
@@ -137,7 +138,6 @@ def initial_model(
     >>> model.emissions.means.round().tolist()
     [[0.0], [10.0]]
     """
-    check_count(seed, "the seed", 0)
     parts = parts_of(batch, labels)
     model = blank_model(
         parts, states, family, options, end=end, left_to_right=left_to_right, band=band

@@ -1,6 +1,7 @@
 """Baum-Welch training, with restarts."""
 
 import math
+import secrets
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from trellium.learning.cluster import Cluster
 from trellium.learning.corpus import Corpus
 from trellium.learning.counts import expected_counts, viterbi_counts
 from trellium.learning.executors import Threads
-from trellium.learning.rules import Lock, Prior, make_rules
+from trellium.learning.rules import Lock, Prior, free_parameters, make_rules
 from trellium.learning.shards import Shards, parts_of
 from trellium.limits import check_count
 from trellium.model import HMM
@@ -34,6 +35,7 @@ class Fit:
     log_likelihood: float  # of `model`
     history: list[float]  # the log-likelihood before each update
     histories: list[list[float]]  # the same for every start
+    parameters: int  # how many were free; one that training took to zero still counts
 
     def __repr__(self) -> str:
         ending = "converged" if self.converged else "not converged"
@@ -50,7 +52,7 @@ def baum_welch(
     max_iterations: int = 500,
     tolerance: float | None = 1e-3,
     restarts: int = 0,
-    seed: int = 0,
+    seed: int | None = 0,
     lock: Lock = None,
     prior: Prior = None,
     labels: Labels | None = None,
@@ -83,6 +85,7 @@ def baum_welch(
     """
     check_count(max_iterations, "max_iterations", 0)
     check_count(restarts, "restarts", 0)
+    seed = secrets.randbits(63) if seed is None else seed
     check_count(seed, "the seed", 0)
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise TrelliumError(f"the tolerance must be None or a number from 0, not {tolerance}")
@@ -117,4 +120,11 @@ def baum_welch(
 
     best = state.best
     assert best is not None and best.log_likelihood is not None
-    return Fit(best.model, best.converged, best.log_likelihood, best.history, state.histories)
+    return Fit(
+        best.model,
+        best.converged,
+        best.log_likelihood,
+        best.history,
+        state.histories,
+        free_parameters(model, rules),
+    )

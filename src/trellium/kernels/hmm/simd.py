@@ -12,14 +12,16 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 
 from trellium.kernels.hmm.layout import TILE
 
 # A tile then takes eight registers, enough independent sums to keep the multipliers busy.
-LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+# These are the features that Numba compiles for, and files its cache under.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 16 if "+avx512f" in _FEATURES else 8
 
 Vector = Any  # a row or a tile
 
