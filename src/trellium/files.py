@@ -20,7 +20,7 @@ from trellium.limits import MAX_LINE_CHARACTERS
 
 PathLike = str | os.PathLike[str]
 
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 19
 _ENCODING_HINT = "name its encoding with --encoding, such as cp1252 or utf-16"
 _unfinished: set[Path] = set()
 

@@ -30,6 +30,7 @@ def run(command: click.Command, name: str) -> NoReturn:
     worker.start()
     while worker.is_alive():
         worker.join(0.2)
+    gc.freeze()  # or Python would spend a quarter of a second taking Numba apart
     sys.exit(statuses[0] if statuses else 1)
 
 

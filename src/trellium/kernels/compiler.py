@@ -7,6 +7,7 @@ import threading
 import types
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -109,9 +110,26 @@ def _compile(function: Callable[..., Result], args: tuple[Any, ...]) -> Callable
         def on_end(self, _: object) -> None:
             pass
 
+    signature = tuple(map(numba.typeof, args))
+    _load_if_cached(compiled, signature)
     with event.install_listener("numba:compile", Announcer()):
-        compiled.compile(tuple(map(numba.typeof, args)))
+        compiled.compile(signature)
     return cast(Callable[..., Result], compiled)
+
+
+def _load_if_cached(compiled: Any, signature: tuple[Any, ...]) -> None:
+    """Numba would ready its whole compiler before looking, which costs more than importing it.
+
+    This goes through Numba's private names. If they change, `compile` still finds the cache.
+    """
+    with suppress(AttributeError, ImportError, OSError, TypeError):
+        from numba.core.compiler_lock import global_compiler_lock
+        from numba.core.runtime import rtsys
+
+        with global_compiler_lock:
+            rtsys.initialize(compiled.targetctx)
+            if (found := compiled._cache._load_overload(signature, compiled.targetctx)) is not None:
+                compiled.add_overload(found)
 
 
 @functools.cache
