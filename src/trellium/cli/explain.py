@@ -1,41 +1,54 @@
 """`trellium explain`"""
 
+from collections.abc import Callable
+
 import click
 
-from trellium.cli.options import encoding_option, hmm_option, plot_option
+from trellium import storage
+from trellium.cli.options import encoding_option, plot_option
 from trellium.emissions import Categorical
 from trellium.errors import SequenceError, TrelliumError
-from trellium.files import split_fields
+from trellium.files import PathLike, split_fields
 from trellium.inference.trellis import Trellis
-from trellium.model import HMM
+from trellium.model import HMM, record, text
 from trellium.reports.figures import check_plot
 from trellium.reports.trellis_plot import draw_trellis
 from trellium.reports.trellis_text import describe_trellis
+from trellium.tagging.tagger import ENGLISH, Tagger
+from trellium.tagging.tagger import KIND as TAGGER_KIND
 from trellium.vocabulary import composed
 
 
 @click.command("explain", context_settings={"ignore_unknown_options": True})
 @click.argument("words", metavar="WORD...", nargs=-1, required=True)
-@hmm_option
+@click.option(
+    "-m",
+    "--model",
+    "model_path",
+    metavar="MODEL",
+    help="A model or tagger file, or the base name of a .trans and .emit pair.  "
+    "[default: the bundled English tagger]",
+)
 @click.option("--log", is_flag=True, help="Print natural logarithms.")
 @plot_option
 @encoding_option
 def command(
-    words: tuple[str, ...], model_path: str, log: bool, plot: str | None, encoding: str
+    words: tuple[str, ...], model_path: str | None, log: bool, plot: str | None, encoding: str
 ) -> None:
     """Print the trellis for a few symbols or words: the best path, back-pointers and posteriors.
 
     For a model of numbers, each WORD is one observation, such as 1.5 or 1.5,-2.
 
     \b
-    Example:
+    Examples:
       trellium explain -m examples/ice_cream 3 1 3
+      trellium explain Time flies like an arrow
     """
     if plot:
         check_plot(plot)
     tokens = split_fields(" ".join(words))
     try:
-        trellis = _explain(HMM.load(model_path, encoding=encoding), tokens)
+        trellis = _explain(_load(model_path or ENGLISH, encoding), tokens)
     except SequenceError as error:
         raise TrelliumError(f"word {error.position + 1}: {error.cause}") from None
     click.echo(describe_trellis(trellis, log))
@@ -43,7 +56,17 @@ def command(
         draw_trellis(trellis, plot)
 
 
-def _explain(model: HMM, tokens: list[str]) -> Trellis:
+def _load(path: PathLike, encoding: str) -> HMM | Tagger:
+    if text.base_name(path) is not None:
+        return HMM.load(path, encoding=encoding)
+    builders: dict[str, Callable[[storage.Record], HMM | Tagger]]
+    builders = {record.KIND: HMM.from_record, TAGGER_KIND: Tagger.from_record}
+    return storage.load(path, builders)
+
+
+def _explain(model: HMM | Tagger, tokens: list[str]) -> Trellis:
+    if isinstance(model, Tagger):
+        return model.explain(tokens)
     if not isinstance(model.emissions, Categorical):
         return model.explain([token.split(",") for token in tokens])
     model = model.spelled()

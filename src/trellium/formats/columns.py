@@ -6,6 +6,7 @@ from itertools import pairwise, repeat
 
 import numpy as np
 
+from trellium.arrays import Ints
 from trellium.errors import FileError
 from trellium.files import split_fields
 from trellium.formats.paragraphs import whole_sentences
@@ -17,14 +18,16 @@ _CONFIDENCE = re.compile(r"[01]\.\d+")
 def read_columns(blocks: Blocks, name: str, *, tagged: bool) -> Iterator[Passage]:
     for first, block in whole_sentences(blocks, name):
         lines = block.split("\n")
-        is_tidy = " " not in block and "\t\n" not in block and "\n\t" not in f"\n{block}"
+        is_tidy = " " not in block and ("\t" not in block or not _has_stray_tab(block))
         if not is_tidy:
             lines = [line.strip(" \t") for line in lines]
         numbers = np.fromiter(map(bool, lines), np.bool_, len(lines)).nonzero()[0] + first
         if not (lines := list(filter(None, lines))):
             continue
         if not tagged:
-            words, tags = _words_alone(lines, numbers, name), [NO_TAG] * len(lines)
+            if "\t" in block:
+                _refuse_tabs(lines, numbers, name)
+            words, tags = lines, [NO_TAG] * len(lines)
         elif is_tidy and set(map(str.count, lines, repeat("\t"))) == {1}:
             fields = "\t".join(lines).split("\t")
             words, tags = fields[0::2], fields[1::2]
@@ -35,12 +38,15 @@ def read_columns(blocks: Blocks, name: str, *, tagged: bool) -> Iterator[Passage
         yield Passage(words, tags, [0, *starts.tolist(), len(words)], name, numbers.data)
 
 
-def _words_alone(lines: list[str], numbers: np.ndarray, name: str) -> list[str]:
-    if "\t" in "".join(lines):
-        line = next(number for number, text in zip(numbers, lines, strict=True) if "\t" in text)
-        cause = "a .t file has one column, and this line has more; for words with tags"
-        raise FileError(name, int(line), f"{cause}, use --format tt")
-    return lines
+def _has_stray_tab(block: str) -> bool:
+    return block.startswith("\t") or "\n\t" in block or "\t\n" in block
+
+
+def _refuse_tabs(lines: list[str], numbers: Ints, name: str) -> None:
+    for number, line in zip(numbers.tolist(), lines, strict=True):
+        if "\t" in line:
+            cause = "a .t file has one column, and this line has more; for words with tags"
+            raise FileError(name, number, f"{cause}, use --format tt")
 
 
 def _word_and_tag(line: str, number: int, name: str) -> tuple[str, str]:

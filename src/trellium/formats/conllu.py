@@ -12,6 +12,7 @@ _FIELDS = 10
 _ID, _FORM, _UPOS, _XPOS, _FEATS, _MISC = 0, 1, 3, 4, 5, 9
 _EMPTY = "_"
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+_NEXT_ID = {str(number): str(number + 1) for number in range(200)}
 _CONFIDENCE = "TagConfidence="
 
 
@@ -25,48 +26,48 @@ def _read_block(block: str, first: int, name: str, column: str) -> Passage:
     tags: list[str] = []
     source: list[str] = []
     offsets, numbers, places = [0], [], []
-    tag_field, expected = _XPOS if column == "xpos" else _UPOS, 1
+    tag_field, is_morph, expected = _XPOS if column == "xpos" else _UPOS, column == "morph", "1"
     for number, line in enumerate(block[:-1].split("\n"), first):
         fields = line.split("\t")
-        if len(fields) != _FIELDS or " " in line or "" in fields or line[0] == "#":
-            if not line.strip(" \t"):
-                if expected > 1:
+        if len(fields) != _FIELDS or " " in line or fields[_ID] != expected or not fields[_FORM]:
+            if not (text := line.lstrip(" \t")):
+                if expected != "1":
                     offsets.append(len(words))
                     source.append("")
-                expected = 1
+                expected = "1"
                 continue
-            if line.lstrip(" \t")[0] == "#":
+            if text[0] != "#":
+                fields = _checked_fields(line, expected, number, name)
+                line = "\t".join(fields)
+            if text[0] == "#" or fields[_ID] != expected:
                 source.append(line)
                 continue
-            fields = _untidy_fields(line, number, name)
-            line = "\t".join(fields)
-        if fields[_ID] == str(expected):
-            tag = NO_TAG if fields[tag_field] == _EMPTY else fields[tag_field]
-            if column == "morph" and tag and fields[_FEATS] != _EMPTY:
-                tag = f"{tag}|{fields[_FEATS]}"
-            words.append(fields[_FORM])
-            tags.append(tag)
-            numbers.append(number)
-            places.append(len(source))
-            expected += 1
-        elif not _RANGE_OR_EMPTY_NODE.fullmatch(fields[_ID]):
-            cause = f"the ID is {fields[_ID]!r} where {expected} should come"
-            raise FileError(
-                name, number, f"{cause}; a blank line ends each sentence, and only that"
-            )
+        tag = NO_TAG if fields[tag_field] == _EMPTY else fields[tag_field]
+        if is_morph and tag and fields[_FEATS] not in (_EMPTY, ""):
+            tag = f"{tag}|{fields[_FEATS]}"
+        words.append(fields[_FORM])
+        tags.append(tag)
+        numbers.append(number)
+        places.append(len(source))
         source.append(line)
+        expected = _NEXT_ID.get(expected) or str(int(expected) + 1)
     return Passage(words, tags, offsets, name, numbers, None, source, places)
 
 
-def _untidy_fields(line: str, number: int, name: str) -> list[str]:
-    """The fields of a line with stray spaces or tabs, or with spaces in place of its tabs."""
-    fields = [field.strip(" ") for field in line.strip(" \t").split("\t")]
-    if len(fields) != _FIELDS and len(split_fields(line)) == _FIELDS and "\t" not in line.strip():
-        fields = split_fields(line)
+def _checked_fields(line: str, expected: str, number: int, name: str) -> list[str]:
+    """The fields of a line that may have stray spaces or tabs, or spaces in place of its tabs."""
+    line = line.strip(" \t")
+    fields = [f.strip(" ") for f in line.split("\t")] if "\t" in line else split_fields(line)
     if len(fields) != _FIELDS:
         cause = f"a CoNLL-U line has {_FIELDS} columns between tabs, and this has {len(fields)}"
-        raise FileError(name, number, cause)
-    return [field or _EMPTY for field in fields]
+    elif fields[_ID] != expected and not _RANGE_OR_EMPTY_NODE.fullmatch(fields[_ID]):
+        cause = f"the ID is {fields[_ID]!r} where {expected} should come; "
+        cause += "a blank line must follow each sentence, and none may stand within it"
+    elif not fields[_FORM]:
+        cause = "the second column, the word, is empty"
+    else:
+        return fields
+    raise FileError(name, number, cause)
 
 
 def format_conllu(passage: Passage, column: str) -> str:

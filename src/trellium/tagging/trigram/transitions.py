@@ -45,8 +45,9 @@ def estimate_transitions(
         """The smoothed probability of each trigram's last tag."""
         seen = tally(contexts, context_count, t0)
         level = Level.of(seen, caution)
-        own: Floats = level.own[seen.places(contexts, t0)]
-        return own + level.rest[contexts] * tag_prior[t0]
+        chances: Floats = level.rest[contexts] * tag_prior[t0]
+        chances += level.own[seen.places(contexts, t0)]
+        return chances
 
     def tag_lifts(contexts: Ints, context_count: int, caution: float, coarser: Floats) -> Level:
         """How many times likelier a tag is in these contexts than the `coarser` estimate has it."""
