@@ -5,6 +5,7 @@ from numbers import Integral
 from trellium.errors import TrelliumError
 
 MAX_STATES = 10_000
+MAX_COUNT = 10**15
 MAX_PATHS = 10_000
 MAX_EXPLAINED = 200
 MAX_TAGS = 5_000

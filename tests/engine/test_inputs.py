@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from oracles import assert_same_model, family_model, ice_cream
+from oracles import Exponential, assert_same_model, family_model, ice_cream
 
 from trellium import (
     HMM,
@@ -15,6 +15,7 @@ from trellium import (
     Categorical,
     Gaussian,
     GaussianMixture,
+    Multinomial,
     Poisson,
     SequenceError,
     TrelliumError,
@@ -47,6 +48,9 @@ STAY = [[0.9, 0.1], [0.2, 0.8]]
         (lambda: Gaussian([[0, 0]], [[[1, 0.5], [0, 1]]]), "not symmetric"),
         (lambda: GaussianMixture([[0.5, 0.4]], [[[0], [1]]], [[[1], [1]]]), "weights, row 0"),
         (lambda: Poisson([[1], [-1]]), "rates, row 1"),
+        (lambda: Poisson([[1e308]]), "rates, row 0"),
+        (lambda: Multinomial([[1]], 2**70), "trials are more than the limit"),
+        (lambda: HMM([1], [[1]], Exponential([[np.nan]])).score([[1.0] * 9999]), "NaN"),
     ],
 )
 def test_a_bad_model_is_refused_by_its_row(build, message):

@@ -8,15 +8,17 @@ import numpy as np
 from trellium.arrays import Floats
 from trellium.batch import Batch, error_at
 from trellium.emissions.moments import weighted_sums
+from trellium.limits import MAX_COUNT
 
 _TABLE_SIZE = 4096
 
 
 def check_whole_numbers(batch: Batch) -> None:
-    wrong = (batch.values < 0) | (np.floor(batch.values) < batch.values)
+    values = batch.values
+    wrong = (values < 0) | (values > MAX_COUNT) | (np.floor(values) < values)
     if wrong.any():
         position, column = np.argwhere(wrong)[0]
-        cause = f"{batch.values[position, column]:g} is not a count, a whole number from 0"
+        cause = f"{values[position, column]:g} is not a count: a whole number up to {MAX_COUNT:.0e}"
         raise error_at(batch.offsets, position, cause)
 
 

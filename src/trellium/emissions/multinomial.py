@@ -8,7 +8,7 @@ from trellium.arrays import Array, Floats, Ints
 from trellium.batch import Batch
 from trellium.emissions import counting
 from trellium.emissions.base import Emissions
-from trellium.limits import check_count
+from trellium.limits import MAX_COUNT, check_count, check_limit
 from trellium.parameters import Rules, check_distributions, frozen
 
 
@@ -24,6 +24,7 @@ class Multinomial(Emissions):
         self.table = frozen(table, "the emission table", ("K", "D"))
         check_distributions(self.table, lambda row: f"emissions, row {row}")
         check_count(trials, "the number of trials", 0)
+        check_limit(trials, MAX_COUNT, "trials")
         self.trials = int(trials)
 
     @classmethod

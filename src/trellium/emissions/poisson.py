@@ -8,6 +8,7 @@ from trellium.arrays import Array, Floats, Ints
 from trellium.batch import Batch
 from trellium.emissions.base import Emissions
 from trellium.emissions.counting import check_whole_numbers, log_products, weighted_counts
+from trellium.limits import MAX_COUNT
 from trellium.parameters import Rules, check_rows, frozen
 
 
@@ -22,8 +23,8 @@ class Poisson(Emissions):
 
     def __init__(self, rates: Any) -> None:
         self.rates = frozen(rates, "the rates", ("K", "D"))
-        good = np.isfinite(self.rates) & (self.rates >= 0)
-        check_rows(good, "rates", "a rate must be a finite number from 0")
+        good = (self.rates >= 0) & (self.rates <= MAX_COUNT)
+        check_rows(good, "rates", f"a rate must be from 0 to {MAX_COUNT:.0e}")
 
     def check(self, batch: Batch) -> None:
         check_whole_numbers(batch)

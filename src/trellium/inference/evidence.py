@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.errors import TrelliumError
 from trellium.inference.chain import Chain, padded_width
 
 
@@ -43,7 +44,7 @@ def tabulate(log_density: Floats, logs: bool) -> Evidence:
     table = np.empty((tops.size + 1, padded_width(states)))
     densities.tabulate(np.asarray(log_density, np.float64), logs, table, tops)
     if np.isnan(tops.sum()):
-        raise ValueError("an emission family gave a log-density of NaN or +inf")
+        raise TrelliumError("an emission family gave a log-density of NaN or +inf")
     table[-1] = -np.inf if logs else 0.0
     table[-1, :states] = 0.0 if logs else 1.0
     return Evidence(table, np.arange(count), tops.ravel()[:count])
