@@ -17,10 +17,10 @@ def variance_floor(sample: Floats) -> Floats:
     scales = []
     for column in sample.T:
         distinct = np.unique(column[~np.isnan(column)])
-        size = abs(np.median(distinct)) if len(distinct) else 0.0
+        size = abs(distinct[len(distinct) // 2]) if len(distinct) else 0.0
         step = max(1, len(distinct) // 20)
         widths = distinct[step:] - distinct[:-step]
-        scale = np.quantile(widths, 0.25, method="lower") if len(widths) else size or 1.0
+        scale = np.sort(widths)[len(widths) // 4] if len(widths) else size or 1.0
         scales.append(max(scale, 1e-12 * size, 1e-140))
     return _FLOOR * np.square(scales)
 

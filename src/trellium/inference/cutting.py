@@ -58,9 +58,10 @@ def cut(chain: Chain, offsets: Ints, sequences: Ints) -> list[Cuts]:
         firsts, lengths = firsts[sequences], lengths[sequences]
     # A sequence is long if it would leave lanes idle for long, or its trellis would be too large.
     alone = max(256, _WORTHWHILE / (_GROUP * symbol_cost(chain)))
-    long = lengths > min(max(alone, lengths.sum() / 56), 2**14, 2**20 // chain.width)
-    if not long.any():
+    most = int(min(max(alone, offsets[-1] / 56), 2**14, 2**20 // chain.width))
+    if lengths.max() <= most:
         return [_whole(sequences, firsts, lengths)]
+    long = lengths > most
     parts = [_split(chain, sequences[long], firsts[long], lengths[long])]
     if not long.all():
         parts.append(_whole(sequences[~long], firsts[~long], lengths[~long]))
@@ -93,8 +94,7 @@ def tasks(cuts: Cuts, cost: float, width: int, overhead: float) -> list[Cuts]:
     """Share out pieces whose symbols `cost` so many nanoseconds, if a task has an `overhead`."""
     if len(cuts) <= _GROUP:
         return [cuts]
-    offsets = offsets_of(cuts.lengths)
-    total = int(offsets[-1])
+    total = int(cuts.lengths.sum())
     # The square root balances the tasks' overhead against the wait for the last of them.
     for_threads = int((total * cost / (_WORTHWHILE / 4 + overhead)) ** 0.5 * 0.7)
     for_memory = total // max(2**20 // width, int(overhead / cost))
@@ -102,7 +102,10 @@ def tasks(cuts: Cuts, cost: float, width: int, overhead: float) -> list[Cuts]:
     if count < 2:
         return [cuts]
     count += count % 2
-    middles = offsets.searchsorted(np.arange(1, count) * (total / count))
-    bounds = {0, *((middles + _GROUP // 2) // _GROUP * _GROUP).tolist()}
-    ends = [*sorted(bound for bound in bounds if bound < len(cuts)), len(cuts)]
-    return [cuts[begin:end] for begin, end in pairwise(ends)]
+    gapless = cuts.firsts[-1] + cuts.lengths[-1] - cuts.firsts[0] == total
+    before = cuts.firsts[::_GROUP] if gapless else offsets_of(cuts.lengths)[:-1:_GROUP]
+    # Each task begins with the group that is nearest to an equal share.
+    shares = before[0] + np.arange(count) * total // count
+    groups = ((before[:-1] + before[1:]) // 2).searchsorted(shares)
+    bounds = sorted({0, *(groups * _GROUP).tolist(), len(cuts)})
+    return [cuts[begin:end] for begin, end in pairwise(bounds)]

@@ -34,8 +34,10 @@ def _spread(passes: Passes, run: Pass, cuts: Cuts, effort: float = 1, rows: int 
     """Run the pieces on all threads. Extras are added up, in the order of the pieces."""
     chain = passes.chain
     cost = effort * cutting.symbol_cost(chain) * (1 if passes.lanes else 30)
-    cost += 0 if passes.source.fixed_rows else 4 * chain.width
-    shares = cutting.tasks(cuts, cost, chain.width, overhead=3.0 * rows * chain.width)
+    overhead = 3.0 * rows * chain.width  # for a table of counts to be cleared and added
+    if not passes.source.fixed_rows:  # densities have to be worked out
+        cost, overhead = cost + 2 * chain.width, overhead + 100_000
+    shares = cutting.tasks(cuts, cost, chain.width, overhead)
     if len(shares) == 1:
         return run(cuts)
     parts, extra = [], None
@@ -52,6 +54,8 @@ def _run(data: Data, sequences: Ints, joiner: Joiner) -> tuple[Floats, Any]:
     for cuts in cutting.cut(joiner.chain, data.offsets, sequences):
         if cuts.entries is None:
             findings = joiner.main(cuts)
+            if len(cuts) == len(data):
+                return findings.scores, findings.extra
             scores[cuts.sequences] = findings.scores
         else:
             findings = joiner.run(cuts)
@@ -63,7 +67,8 @@ def _run(data: Data, sequences: Ints, joiner: Joiner) -> tuple[Floats, Any]:
 
 def _filled(data: Data) -> Ints:
     """The sequences that are not empty."""
-    return (data.offsets[1:] > data.offsets[:-1]).nonzero()[0]
+    filled = data.offsets[1:] > data.offsets[:-1]
+    return np.arange(len(filled)) if filled.all() else filled.nonzero()[0]
 
 
 def _is_small(job: Job) -> bool:

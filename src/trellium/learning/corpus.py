@@ -90,7 +90,9 @@ class Corpus:
         if self._emissions.fixed_rows:  # symbols have no scale and no clusters to find
             return Sample(self._emissions.missing(0), np.empty(0), np.empty(0, np.int32))
         size = min(self.positions, max(_SAMPLE_SIZE, 50 * self._emissions.shape[0]))
-        chosen = np.sort(np.random.default_rng(0).choice(self.positions, size, replace=False))
+        # One from each stretch, but not at a fixed step, which a periodic signal could defeat.
+        bounds = np.arange(size + 1) * self.positions // size
+        chosen = bounds[:-1] + (np.random.default_rng(0).random(size) * np.diff(bounds)).astype(int)
         parts, done = [], 0
         for _, data in self.shards:
             own = chosen[(chosen >= done) & (chosen < done + len(data.values))] - done
