@@ -9,7 +9,7 @@ from trellium.formats.passage import Blocks
 
 _BY_EXTENSION = {".tt": "tt", ".t": "t", ".conllu": "conllu", ".obs": "obs"}
 _LINES_TO_LOOK_AT = 1000
-_CONLLU_START = re.compile(r"(?:1|1-\d+|0\.1)(?:(?:\t[^\t]*){9}|(?: +\S+){8} +\S*[_=]\S*)")
+_CONLLU_START = re.compile(r"(?:1|1-\d+|0\.1)(?: *(?:\t[^\t]*){9}|(?: +\S+){8} +\S*[_=]\S*)")
 _WORD_AND_TAG = re.compile(r"[^\t ]+ *\t[\t ]*[^\t ]+(?:\t[01]\.\d+)?")
 _SLASHED = re.compile(r"(?!\w+://).+/[^/\d][^/]*")
 

@@ -24,6 +24,7 @@ _TOKEN = re.compile(
       (?:[a-z][a-z+]{{1,15}}://|www\.)[!-~\w]*[\w/=]        # a URL
     | \w[\w.+-]{{0,63}}@\w[\w-]*(?:\.\w[\w-]*)+             # an e-mail address
     | [:;]-?[()DP]$                                         # a smiley
+    | (?<!\S)['’](?:s|re|ve|ll|d|m)$                         # a clitic that is split off already
     | [@\#]?\w(?:\w|\u200d|[-‐'’.&·׳״](?=\w)|(?<=\d)[,:/](?=\d))*   # a word or a number
     | [.]{{2,}} | [!?]+ | -+ | `` | '' | \*+ | =+
     | .(?:[{_MARK}\U0001f3fb-\U0001f3ff]|\u200d.)*          # any other sign, such as an emoji

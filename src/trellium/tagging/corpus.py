@@ -13,10 +13,9 @@ def tagged_passages(
     path: PathLike, format: str | None = None, column: str = "upos", encoding: str = "utf-8"
 ) -> Iterator[Passage]:
     """The passages of a file that must have words, and a tag for each."""
+    _, passages = read_passages(path, format, column=column, encoding=encoding, needs_tags=True)
     is_empty = True
-    for passage in read_passages(path, format, column=column, encoding=encoding, needs_tags=True)[
-        1
-    ]:
+    for passage in passages:
         if passage.words:
             is_empty = False
             yield passage

@@ -19,7 +19,7 @@ COMPARED: dict[str, dict[str, Any]] = {
 }
 LENGTHS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 
-_WORDS_TIMED, _ROUNDS = 10_000, 3
+_WORDS_TIMED, _SECONDS_TIMED = 10_000, 0.1
 
 
 class LearningPoint(NamedTuple):
@@ -59,13 +59,16 @@ def speed_curve(
         text = cycle(words)
         batch = [list(islice(text, length)) for _ in range(max(_WORDS_TIMED // length, 1))]
         for name, tagger in taggers.items():
-            # The best of a few rounds, since the first may include loading the kernels.
-            seconds = min(_seconds(tagger, batch) for _ in range(_ROUNDS)) / len(batch)
+            seconds = _best_time(tagger, batch) / len(batch)
             yield SpeedPoint(name, length, 1e6 * seconds, length / seconds)
 
 
-def _seconds(tagger: Tagger, batch: list[list[str]]) -> float:
+def _best_time(tagger: Tagger, batch: list[list[str]]) -> float:
+    """Of several rounds, since the first may include loading the kernels."""
+    times: list[float] = []
     with thread_limit(1):
-        started = time.perf_counter()
-        tagger.tag_sents(batch)
-        return time.perf_counter() - started
+        while len(times) < 2 or sum(times[1:]) < _SECONDS_TIMED:
+            started = time.perf_counter()
+            tagger.tag_sents(batch)
+            times.append(time.perf_counter() - started)
+    return min(times)

@@ -74,7 +74,9 @@ class Evaluation:
             commonest = self.mistaken_words.most_common(_MOST_MISTAKEN_WORDS // 2)
             self.mistaken_words = Counter(dict(commonest))
         kept = self.examples[tags]
-        if not kept or (self._room > 0 and len(kept) < _EXAMPLES_OF_EACH):
+        # A word that is often mistaken gets an example even where others have filled the list.
+        is_wanted = len(kept) < _EXAMPLES_OF_EACH or self.mistaken_words[word, *tags] in (2, 3)
+        if not kept or (self._room > 0 and is_wanted):
             start, stop = gold.offsets[sentence : sentence + 2]
             first, last = max(start, place - _WORDS_AROUND), min(stop, place + 1 + _WORDS_AROUND)
             before = ["…"] * (first > start) + gold.words[first:place]

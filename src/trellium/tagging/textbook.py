@@ -1,6 +1,7 @@
 """The textbook's bigram taggers. Each is a plain `HMM` whose states are the tags."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from trellium.tagging.tally import Tally, witten_bell
 from trellium.tagging.words import Found, WordIndex
 
 FLOOR = 1e-13
+
+_POSTERIORS_AT_A_TIME = 1 << 22
 
 
 class TextbookModel:
@@ -127,8 +130,11 @@ def _job(hmm: HMM, ids: Ints, offsets: Ints) -> Job:
 
 
 def _decode(hmm: HMM, ids: Ints, offsets: Ints, confident: bool) -> tuple[Ints, Floats]:
-    job = _job(hmm, ids, offsets)
-    path = engine.decode(job)[0]
-    if not confident:
-        return path, np.empty(0)
-    return path, engine.posteriors(job)[np.arange(len(path)), path].clip(max=1.0)
+    path, confidences = engine.decode(_job(hmm, ids, offsets))[0], np.empty(len(ids) * confident)
+    # The posteriors of every tag are many, so they are worked out for a few sentences at a time.
+    marks = np.arange(0, len(confidences), _POSTERIORS_AT_A_TIME // len(hmm.states))
+    for first, last in pairwise([*np.unique(offsets.searchsorted(marks)), len(offsets) - 1]):
+        start, stop = offsets[first], offsets[last]
+        table = engine.posteriors(_job(hmm, ids[start:stop], offsets[first : last + 1] - start))
+        confidences[start:stop] = table[np.arange(stop - start), path[start:stop]].clip(max=1.0)
+    return path, confidences

@@ -14,11 +14,11 @@ from trellium.tagging.stored import Stored, compact, require
 from trellium.tagging.trigram.guesser import Guesser
 from trellium.tagging.trigram.letters import CLASSES
 from trellium.tagging.trigram.model import TrigramModel
-from trellium.tagging.trigram.spelling import Speller
+from trellium.tagging.trigram.spelling import MOST_PARTS, Speller
 from trellium.tagging.words import WordIndex
 
 _TRIES = ("tags", "mixed", "states", "gap", "before", "after")
-_CODE_POINTS, _MOST_LETTERS, _MOST_PARTS = 0x110000, 1000, 1000
+_CODE_POINTS, _MOST_LETTERS = 0x110000, 1000
 
 
 def to_arrays(model: TrigramModel) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -119,13 +119,13 @@ def _speller(stored: Stored, words: int, tags: int) -> Speller:
         word_index,
         stored.ints("dictionary.form_tags", len(word_index.keys), tags),
     )
-    units = stored.number("units", int, tags, tags * _MOST_PARTS)
+    units = stored.number("units", int, tags, tags * (1 + MOST_PARTS))
     columns = stored.ints("weights.columns", None, units)
     offsets = stored.offsets("weights.sizes", len(feature_index.keys), len(columns), 0, units)
     values = stored.floats("weights.values", len(columns), least=-1e3)
     weights = Rows(offsets, columns, values.astype(np.float32))
     columns = stored.ints("parts.columns", None, units)
-    offsets = stored.offsets("parts.sizes", tags, len(columns), 0, _MOST_PARTS)
+    offsets = stored.offsets("parts.sizes", tags, len(columns), 0, MOST_PARTS)
     parts = Rows(offsets, columns, np.ones(len(columns)))
     return Speller(dictionary, feature_index, LogLinear(weights, parts, units))
 

@@ -3,6 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from trellium.errors import TrelliumError
+
+_MAY_BE_ZERO = ("own_states", "own_state_count", "rare", "links_per_sighting", "least_weight")
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -17,8 +21,8 @@ class Settings:
     state_after_tag: float = 15.0
     state_after_state: float = 5.0
     state_after_two_states: float = 20.0
-    tag_beside_word: float = 6.0
-    state_beside_word: float = 8.0
+    tag_beside_word: float = 12.0
+    state_beside_word: float = 16.0
     tag_of_word: float = 1.2
 
     # The spelling model learns from words seen at most `rare` times, and smooths them too.
@@ -36,6 +40,15 @@ class Settings:
 
     # Words for which this is true teach the model like any other, but it does not list them.
     unlisted: Callable[[str], object] | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if name == "beam":
+                is_fit = value is None or 0 <= value <= 1
+            else:
+                is_fit = name == "unlisted" or value > 0 or (value == 0 and name in _MAY_BE_ZERO)
+            if not is_fit:
+                raise TrelliumError(f"the setting {name} cannot be {value!r}")
 
     def beam_for(self, tags: int) -> float:
         """The more pairs of tags there are, the more a context can raise an unlikely one."""

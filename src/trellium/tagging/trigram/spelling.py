@@ -13,6 +13,8 @@ from trellium.kernels.tagging.relatives import Dictionary
 from trellium.tagging.trigram.letters import as_strings, kinds_of
 from trellium.tagging.words import folded
 
+MOST_PARTS = 64  # of one tag
+
 _STEPS_TO_DESCRIBE = 400
 
 

@@ -11,7 +11,7 @@ from trellium.tagging.census import Census
 from trellium.tagging.tally import Tally
 from trellium.tagging.trigram.letters import CAPITALISED, as_strings, word_classes
 from trellium.tagging.trigram.settings import Settings
-from trellium.tagging.trigram.spelling import Speller, features_of, spell
+from trellium.tagging.trigram.spelling import MOST_PARTS, Speller, features_of, spell
 from trellium.tagging.words import folded
 
 _WEIGHT_GRID = 256  # weights are rounded to 1/256, which makes a model file much smaller
@@ -95,7 +95,7 @@ def _examples(
 def _parts(tags: list[str]) -> tuple[Rows, int]:
     """The parts of tags such as "NOUN|Case=Dat|Number=Sing", and the number of units."""
     units: dict[str, int] = {}
-    split = [tag.split("|") if "|" in tag else [] for tag in tags]
+    split = [tag.split("|", MOST_PARTS - 1) if "|" in tag else [] for tag in tags]
     rows = [[units.setdefault(part, len(tags) + len(units)) for part in row] for row in split]
     columns = np.array([unit for row in rows for unit in row], np.int32)
     return Rows(offsets_of(map(len, rows)), columns, np.ones(len(columns))), len(tags) + len(units)

@@ -1,0 +1,92 @@
+"""Saved taggers load back exactly, and damaged ones never reach a kernel."""
+
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from trellium import HMM, Categorical, FileError, Tagger, storage
+from trellium.kernels.compiler import Kernel
+
+SAVED = Path(__file__).parents[1] / "saved"
+
+
+def test_round_trip(any_tagger, text, tmp_path):
+    any_tagger.save(tmp_path / "model")
+    loaded = Tagger.load(tmp_path / "model")
+    assert loaded.options == any_tagger.options
+    assert loaded.tag_sents_with_confidence(text) == any_tagger.tag_sents_with_confidence(text)
+
+
+@pytest.mark.parametrize(
+    ("kind", "tags"),
+    [
+        ("default", "DET NOUN ADV VERB ADJ NOUN PUNCT"),
+        ("textbook", "DET NOUN PUNCT SCONJ DET NOUN PUNCT"),
+    ],
+)
+def test_the_first_format_still_opens(kind, tags):
+    tagger = Tagger.load(SAVED / f"format1-{kind}.tagger")
+    tagged = tagger.tag(["La", "hundo", "gaje", "ĉasis", "grizan", "muson", "."])
+    assert " ".join(tag for _, tag in tagged) == tags
+
+
+def test_the_wrong_kind_and_a_cut_file_are_named(esperanto, tmp_path):
+    HMM([1], [[1]], Categorical([[1]])).save(tmp_path / "plain.hmm")
+    with pytest.raises(FileError, match=r"plain\.hmm: the wrong kind of model"):
+        Tagger.load(tmp_path / "plain.hmm")
+    esperanto.save(path := tmp_path / "cut.model")
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(FileError, match=r"cut\.model: .*cut short"):
+        Tagger.load(path)
+
+
+def damaged(record, rng):
+    """A copy with one array or header value changed."""
+    header, arrays = dict(record.header), dict(record.arrays)
+    if rng.random() < 0.2:
+        key = rng.choice(list(header))
+        shorter = header[key][:-1] if isinstance(header[key], list) else 10**9
+        header[key] = rng.choice([None, -1, 0, 1, 1.0, 0.0, "x", [], [1], ["a"], {}, shorter])
+        return storage.Record(record.kind, header, arrays)
+    name = rng.choice(list(arrays))
+    array, how = arrays[name], rng.randrange(6)
+    if how == 0 or not len(array):
+        arrays[name] = rng.choice(
+            [array[:-1], array[:0], np.tile(array, 2), array[None], array[::-1]]
+        )
+    elif how == 1:
+        arrays[name] = np.random.default_rng(rng.randrange(99)).permutation(array)
+    else:
+        is_float = array.dtype.kind == "f"
+        array = arrays[name] = array.astype(float if is_float else np.int64)
+        extremes = [np.nan, np.inf, 1e-300, 1e-20, 1e20] if is_float else [2**31, 2**62, len(array)]
+        place = rng.choice([0, -1, rng.randrange(len(array)), slice(None)])
+        array[place] = rng.choice([-1, 0, 1, array.max(), array.max() + 1, *extremes])
+    return storage.Record(record.kind, header, arrays)
+
+
+def try_damaged(tagger, words, path, seeds):
+    """Kernels run as plain Python, where an index out of bounds raises. Returns how many loaded."""
+    record, loaded = tagger.to_record(), 0
+    for seed in seeds:
+        storage.save(path, damaged(record, random.Random(seed)))
+        try:
+            survivor = Tagger.load(path)
+        except FileError:
+            continue
+        loaded += 1
+        with np.errstate(all="ignore"):
+            assert [word for word, _, _ in survivor.tag_with_confidence(words)] == words
+    return loaded
+
+
+@pytest.mark.parametrize("options", [{}, {"smoothing": "none"}])
+def test_damaged_numbers_are_refused_or_harmless(train, options, tmp_path, monkeypatch):
+    corpus = [[(word, f"{tag}|{len(tag)}") for word, tag in sentence] for sentence in train[:12]]
+    tagger = Tagger.train(corpus, **options)
+    if not options:
+        monkeypatch.setattr(Kernel, "sized", lambda kernel, steps: kernel.interpreted)
+    words = ["La", "hundoj", "en", "LA", "."]
+    assert 20 < try_damaged(tagger, words, tmp_path / "model", range(400)) < 300

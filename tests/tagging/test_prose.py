@@ -1,0 +1,65 @@
+"""Splitting raw text into sentences and tokens."""
+
+import random
+
+import pytest
+
+from trellium import files, read_words, split_text
+from trellium.formats import tokeniser
+
+
+def shown(text, known=None):
+    return " | ".join(" ".join(sentence) for sentence in split_text(text, known))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Hello, world! How are you?", "Hello , world ! | How are you ?"),
+        ("no capitals. at all", "no capitals . | at all"),
+        ("Dr. J. R. Smith of the U.S. Army left.", "Dr. J. R. Smith of the U.S. Army left ."),
+        ("So did I. Then pens, etc. Then ink.", "So did I . | Then pens , etc. | Then ink ."),
+        ("I can't, won’t and cannot.", "I ca n't , wo n’t and can not ."),
+        ("O'Neil's dogs' bowls", "O'Neil 's dogs ' bowls"),
+        ("It's $3.50, or 1,000% at 10:30.", "It 's $ 3.50 , or 1,000 % at 10:30 ."),
+        ('"Stop!" she said. "Now." He did.', '" Stop ! " she said . | " Now . " | He did .'),
+        ("Well... maybe (or not).", "Well ... maybe ( or not ) ."),
+        ("A well-known fact--really—yes.", "A well-known fact -- really — yes ."),
+        (
+            "See https://a.example/b?c=1, or me@a.example.",
+            "See https://a.example/b?c=1 , or me@a.example .",
+        ),
+        ("A wrapped\nline. A heading\n\nNext", "A wrapped line . | A heading | Next"),
+        ("Ask Mr.\nJones.", "Ask Mr. Jones ."),
+        ("He was 21.\nShe was\n22.", "He was 21 . | She was 22 ."),
+        ("Cafe\u0301s close. E\u0301. Zola", "Cafe\u0301s close . | E\u0301. Zola"),
+        ("मैं हिंदी बोलता हूँ। वह नहीं।", "मैं हिंदी बोलता हूँ । | वह नहीं ।"),
+        ("هل أنت هنا؟ نعم، أنا.", "هل أنت هنا ؟ | نعم ، أنا ."),
+        ("我 来了。你 呢？「好。」", "我 来了 。 | 你 呢 ？ | 「 好 。 」"),
+        ("Nice👍🏽👨‍👩‍👧 :-) #tag", "Nice 👍🏽 👨‍👩‍👧 :-) #tag"),
+        ("Already split . It is n't 's .", "Already split . | It is n't 's ."),
+        (" \n\n ", ""),
+    ],
+)
+def test_ordinary_prose(text, expected):
+    assert shown(text) == expected
+
+
+def test_a_taggers_words_guide_the_split():
+    known = {"l'", "aujourd'hui", "aujourd'", "bzw.", "fin", "fin."}
+    assert (
+        shown("L'eau aujourd'hui bzw. geht's fin.", known) == "L' eau aujourd'hui bzw. geht's fin ."
+    )
+
+
+def test_no_character_is_lost_and_blocks_make_no_difference(tmp_path, monkeypatch):
+    rng = random.Random(0)
+    pieces = [*"aB1.!?'\"’,-@:/()。」\u0301\u200d😀   \n", "n't", "Mr.", "www.", "\n\n"]
+    monkeypatch.setattr(files, "_BLOCK_BYTES", 5)
+    monkeypatch.setattr(tokeniser, "_MOST_REMEMBERED", 3)
+    for _ in range(300):
+        text = "".join(rng.choices(pieces, k=40))
+        sentences = split_text(text)
+        assert "".join(map("".join, sentences)) == "".join(text.split())
+        (tmp_path / "text").write_text(text, "utf-8")
+        assert list(read_words(tmp_path / "text", "text")) == sentences
