@@ -81,13 +81,18 @@ def accuracy_row(name, tagger, train, test, with_crf):
     return [name, len(tagger.tags), f"{sum(map(len, train)):,}", *map(percent, shares)]
 
 
-def pruning_row(name, tagger, train, dev):
+def pruning_counts(tagger, train, dev):
+    """The dev words, and how many are right with pruning and without."""
     if dev is None:
         train, dev = [s for i, s in enumerate(train) if i % 10 != 9], train[9::10]
         tagger = Tagger.train(train)
     pruned, full = tagger.evaluate(dev), Tagger.train(train, settings=UNPRUNED).evaluate(dev)
-    cost = f"{100 * (full.accuracy - pruned.accuracy):+.3f}"
-    return [name, f"{pruned.tokens:,}", percent(pruned.accuracy), percent(full.accuracy), cost]
+    return pruned.tokens, pruned.correct, full.correct
+
+
+def pruning_row(name, words, pruned, full):
+    cost = f"{100 * (full - pruned) / words:+.3f}"
+    return [name, f"{words:,}", percent(pruned / words), percent(full / words), cost]
 
 
 def main(arguments):
@@ -103,7 +108,9 @@ def main(arguments):
     taggers = {name: Tagger.train(parts[0]) for name, parts in loaded.items()}
     rows = (accuracy_row(n, taggers[n], p[0], p[2], with_crf) for n, p in loaded.items())
     print_table(title, header, rows)
-    rows = (pruning_row(name, taggers[name], *parts[:2]) for name, parts in loaded.items())
+    counts = {name: pruning_counts(taggers[name], *parts[:2]) for name, parts in loaded.items()}
+    counts["all together"] = tuple(map(sum, zip(*counts.values(), strict=True)))
+    rows = (pruning_row(name, *numbers) for name, numbers in counts.items())
     header = ["corpus", "dev words", "default", "unpruned", "cost in points"]
     print_table("What pruning costs on the dev file", header, rows)
 

@@ -11,8 +11,11 @@ from trellium.tagging.tagger import ENGLISH
 from trellium.tagging.trigram.settings import Settings
 
 # An e-mail address, a URL or host name, or enough digits to be part of a telephone number.
-PRIVATE = re.compile(r"(?i)\w@|@\w|://|www\.|\w\.(com|org|net|gov|edu|html?)\b|\w\w\.[a-z]{2,}[./]"
-                     r"|(\d[-. ()/]*){4}")  # fmt: skip
+PRIVATE = re.compile(
+    r"(?i)\w@|@\w"
+    r"|://|www\.|\w\.(com|org|net|gov|edu|html?)\b|\w\w\.[a-z]{2,}[./]"
+    r"|(\d[-. ()/]*){4}"
+)
 TELLS_NOTHING = re.compile(r"https?|www|mailto|com|org|net|gov|edu|html?")
 
 

@@ -96,7 +96,7 @@ def test_whatever_is_written_reads_back_or_is_refused(tmp_path, kind):
         ("a.tt", "a\tX\nNew York PROPN\n", "line 2: 3 columns"),
         ("a.tt", "\n \n", "empty"),
         ("a.t", "a\nb\tX\n", "line 2: a .t file has one column"),
-        ("a.txt", "a/X\nb/X c\n", "line 2: 'c' has no tag"),
+        ("a.txt", "a/X\nb/X c\n", "line 2: 'c' has no tag.*taken for slash; --format"),
         ("a.txt", "a/X b/\n", "line 1: 'b/' has no tag"),
         ("a.obs", "X Y\na b\nX\na b\n", "line 4: 2 outputs, but 1 states"),
         ("a.obs", "a b\n\nc d\n", "line 1: states with no line of outputs"),
@@ -129,6 +129,10 @@ def test_faults_are_named(saved, name, text, message):
 )
 def test_formats_are_recognised_without_a_name(saved, text, sentences):
     assert list(read_words(saved("input", text))) == sentences
+
+
+def test_tags_may_be_numbers(saved):
+    assert list(read_corpus(saved("a.txt", "a/1 b/2\n"))) == [[("a", "1"), ("b", "2")]]
 
 
 def test_a_word_may_hold_a_space_between_tabs(saved):

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 
 import numpy as np
 
-from trellium.errors import TrelliumError
+from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike, display_name, extension, read_blocks, write_text
 from trellium.formats.columns import format_columns, read_columns
 from trellium.formats.conllu import format_conllu, read_conllu
@@ -32,8 +32,10 @@ def read_passages(
 ) -> tuple[str, Iterator[Passage]]:
     """The file's format, and its passages. `known` words guide the tokeniser of raw text."""
     name, blocks = display_name(path), read_blocks(path, encoding)
+    note = ""
     if not (format := format or named_format(path)):
         format, blocks = recognise(blocks, needs_tags)
+        note = f" (the file was taken for {format}; --format names another)"
     _check_names(format, FORMATS, column)
     if format in ("tt", "t"):
         passages = read_columns(blocks, name, tagged=format == "tt")
@@ -46,7 +48,14 @@ def read_passages(
     else:
         passages = read_prose(blocks, name, known)
     hint = f" in the {column} column" if format == "conllu" else ""
-    return format, _checked(passages, needs_tags, hint)
+    return format, _noted(_checked(passages, needs_tags, hint), note)
+
+
+def _noted(passages: Iterator[Passage], note: str) -> Iterator[Passage]:
+    try:
+        yield from passages
+    except FileError as error:
+        raise FileError(error.file, error.line, error.cause + note) from None
 
 
 def _checked(passages: Iterator[Passage], needs_tags: bool, hint: str) -> Iterator[Passage]:

@@ -11,7 +11,8 @@ _BY_EXTENSION = {".tt": "tt", ".t": "t", ".conllu": "conllu", ".obs": "obs"}
 _LINES_TO_LOOK_AT = 1000
 _CONLLU_START = re.compile(r"(?:1|1-\d+|0\.1)(?: *(?:\t[^\t]*){9}|(?: +\S+){8} +\S*[_=]\S*)")
 _WORD_AND_TAG = re.compile(r"[^\t ]+ *\t[\t ]*[^\t ]+(?:\t[01]\.\d+)?")
-_SLASHED = re.compile(r"(?!\w+://).+/[^/\d][^/]*")
+_SLASHED = re.compile(r".+/[^/]+")
+_SLASHED_UNLIKE_PROSE = re.compile(r"(?!\w+://).+/[^/\d][^/]*")  # not a URL or a fraction
 
 
 def named_format(path: PathLike) -> str | None:
@@ -32,13 +33,14 @@ def recognise(blocks: Blocks, needs_tags: bool) -> tuple[str, Blocks]:
 
 
 def _format_of(lines: Iterator[str], needs_tags: bool) -> str:
+    pattern = _SLASHED if needs_tags else _SLASHED_UNLIKE_PROSE
     for line in filter(None, lines):
         fields = split_fields(line)
-        slashed = sum(bool(_SLASHED.fullmatch(field)) for field in fields)
+        slashed = sum(bool(pattern.fullmatch(field)) for field in fields)
         if _CONLLU_START.fullmatch(line):
             return "conllu"
-        if _WORD_AND_TAG.fullmatch(line) and (needs_tags or slashed < 2):
-            return "slash" if slashed == 2 else "tt"
+        if _WORD_AND_TAG.fullmatch(line) and slashed < 2:
+            return "tt"
         if slashed == len(fields) and (needs_tags or slashed > 1):
             return "slash"
         if line.startswith("#"):
@@ -48,7 +50,7 @@ def _format_of(lines: Iterator[str], needs_tags: bool) -> str:
         if len(fields) > 1 or line[-1] in ".!?。！？":
             return "text"
         following = split_fields(next(lines, ""))
-        if slashed and all(map(_SLASHED.fullmatch, following)):
+        if slashed and all(map(pattern.fullmatch, following)):
             continue
         return "t" if len(following) == 1 else "text"
     return "slash" if needs_tags else "text"

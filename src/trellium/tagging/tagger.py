@@ -14,13 +14,12 @@ from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.formats.passage import Passage
 from trellium.formats.prose import split_text
-from trellium.inference.threads import thread_map
 from trellium.limits import MAX_EXPLAINED, MAX_TAGS, check_limit
 from trellium.tagging.batches import TaggedSentence, in_passages, in_tagged_passages
 from trellium.tagging.evaluation import Evaluation
 from trellium.tagging.options import Options
 from trellium.tagging.stored import Stored, require
-from trellium.tagging.tokens import collector_paused
+from trellium.tagging.tokens import gathered
 from trellium.tagging.trigram import record
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.trigram.settings import Settings
@@ -119,8 +118,7 @@ class Tagger:
         passages = in_passages(sentences)
         if type(sentences) is not list:  # a generator should not run with the collector off
             passages = iter(list(passages))
-        with collector_paused():
-            return list(chain.from_iterable(_map_ahead(tagged, passages)))
+        return gathered(_map_ahead(tagged, passages))
 
     def tag_passages(
         self, passages: Iterable[Passage], *, confident: bool = False, ahead: bool = True
@@ -218,4 +216,8 @@ def _map_ahead(function: Callable[[Passage], Any], passages: Iterable[Passage]) 
     """Threads are started only once there proves to be more than one passage."""
     passages = iter(passages)
     head = list(islice(passages, 2))
-    return map(function, head) if len(head) < 2 else thread_map(function, chain(head, passages))
+    if len(head) < 2:
+        return map(function, head)
+    from trellium.inference.threads import thread_map
+
+    return thread_map(function, chain(head, passages))

@@ -1,8 +1,7 @@
 """A run of words as a few distinct ones. Python's work on each word would outweigh the tagging."""
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,13 +49,19 @@ class Tokens(NamedTuple):
         return pairs
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Making many tuples sets off the garbage collector again and again, to no purpose."""
-    was_enabled = gc.isenabled()
+def gathered(parts: Iterable[list[Any]]) -> list[Any]:
+    """Join lists that are made on the way, without the garbage collector walking the whole heap.
+
+    It is run by hand on what is new alone, while threads are busy with the parts to come.
+    """
+    was_enabled, whole = gc.isenabled(), list[Any]()
     gc.disable()
     try:
-        yield
+        for number, part in enumerate(parts):
+            whole += part
+            if was_enabled and number:
+                gc.collect(0)
     finally:
         if was_enabled:
             gc.enable()
+    return whole

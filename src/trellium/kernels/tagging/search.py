@@ -75,7 +75,11 @@ def viterbi(
     cells: Array,
     columns: Ints,
 ) -> int:
-    """Fill the lattice of `words[start:stop]`, and return the last cell of the best path."""
+    """Fill the lattice of `words[start:stop]`, and return the last cell of the best path.
+
+    The position before has the cells from `begin` to `end`. This one's go up to `filled`, and the
+    best of them so far is `winner`, with the score `top`. Each position keeps at least one cell.
+    """
     boundary = len(known.offsets) - 2
     opening = cells[0]
     _take(opening, known.candidates[known.offsets[boundary]])
