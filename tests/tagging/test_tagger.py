@@ -143,6 +143,16 @@ def test_the_smallest_corpora(corpus, options, tmp_path):
     assert Tagger.load(tmp_path / "model").tag(["a", "new"]) == [("a", tag), ("new", tag)]
 
 
+def test_one_enormous_word_costs_only_its_own_length():
+    corpus = [[(f"w{number}", "A")] for number in range(20_000)] + [[("x" * 5_000_000, "B")]]
+    assert Tagger.train(corpus).tag(["x" * 5_000_000])[0][1] == "B"
+
+
+def test_arrays_of_strings_serve_as_sentences(train, text, esperanto):
+    tagger = pickle.loads(pickle.dumps(Tagger.train(map(np.array, train))))
+    assert tagger.tag_sents(map(np.array, text)) == esperanto.tag_sents(text)
+
+
 def test_misshapen_input_is_never_misread(esperanto):
     for call, argument in [(esperanto.tag, "la hundo"), (esperanto.tag_sents, ["la", "hundo"])]:
         with pytest.raises(TrelliumError, match="where a list of words should"):

@@ -38,7 +38,7 @@ class Census:
         distinct = list(set(words))
         self.words = [word for _, word in sorted(zip(folded(distinct), distinct, strict=True))]
         self.tags = sorted(set(tags))
-        ids = _places(words, self.words), _places(tags, self.tags)
+        ids = places_among(words, self.words), places_among(tags, self.tags)
         pairs = Tally.of(ids, (len(self.words), len(self.tags)))
         self.boundary = len(pairs.keys)
         self._pair_ids = np.append(self.boundary, pairs.places(*ids))
@@ -72,7 +72,7 @@ class Census:
         return parts[0]
 
 
-def _places(names: list[str], distinct: list[str]) -> Ints:
+def places_among(names: list[str], distinct: list[str]) -> Ints:
     places = dict(zip(distinct, count()))
     return np.fromiter(map(places.__getitem__, names), np.int64, len(names))
 

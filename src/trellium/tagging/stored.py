@@ -18,7 +18,8 @@ class Stored:
 
     def names(self, key: str) -> list[str]:
         names = self.header[key]
-        require(type(names) is list and set(map(type, names)) <= {str} and all(names), key)
+        require(type(names) is list and all(names), key)
+        require(all(issubclass(kind, str) for kind in set(map(type, names))), key)
         return list(names)
 
     def number(self, key: str, kind: type, low: float, high: float) -> Any:

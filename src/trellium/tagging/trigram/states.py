@@ -3,7 +3,7 @@
 import numpy as np
 
 from trellium.arrays import Ints
-from trellium.tagging.census import Census
+from trellium.tagging.census import Census, places_among
 from trellium.tagging.tally import Tally
 from trellium.tagging.trigram.letters import CLASSES, shared_state, word_classes
 from trellium.tagging.trigram.settings import Settings
@@ -19,7 +19,8 @@ class States:
     def __init__(self, census: Census, settings: Settings) -> None:
         (word, tag), self._tag_count = census.pairs.ids, len(census.tags)
         self._classes = word_classes(census.words)
-        self._forms = np.unique([w.lower() for w in census.words], return_inverse=True)[1]
+        forms = [word.lower() for word in census.words]
+        self._forms = places_among(forms, sorted(set(forms)))
         self._usages = Tally.of((self._forms[word], tag), census.pairs.shape, census.pairs.counts)
         (form, usage_tag), counts = self._usages.ids, self._usages.totals()
         commonest = np.argsort(-counts, kind="stable")[: settings.own_states]
