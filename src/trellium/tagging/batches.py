@@ -24,7 +24,7 @@ def in_passages(sentences: Iterable[Iterable[Any]]) -> Iterator[Passage]:
                 f"{sentence!r:.60} stands where a list of words should: tag_sents takes a list "
                 "of sentences, tag takes a list of words, and tag_text takes raw text"
             )
-        words += sentence
+        words.extend(sentence)
         offsets.append(len(words))
         if len(words) >= _WORDS_AT_A_TIME:
             check_limit(offsets[-1] - offsets[-2], MAX_SENTENCE_WORDS, "words in one sentence")
