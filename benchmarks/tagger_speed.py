@@ -80,6 +80,7 @@ def tagging_rows(folder, ewt, brown):
     write_corpus(folder / "in.txt", brown, "tokens")
     for name, source, target in [
         (".t to .tt", "in.t", "out.tt"),
+        (".tt to .tt", "in.tt", "out.tt"),
         ("raw text to .tt", "in.txt", "out.tt"),
         ("CoNLL-U to CoNLL-U", "in.conllu", "out.conllu"),
     ]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, repeat
+from itertools import repeat
 
 import numpy as np
 
@@ -72,13 +72,4 @@ def format_columns(passage: Passage, *, tagged: bool) -> str:
         passage.check_fields(column, "\t", "in a column")
     if passage.confidences is not None:
         columns.append([f"{confidence:.4f}" for confidence in passage.confidences])
-
-    # One join of every field and separator is several times as quick as a join for each line.
-    stride = 2 * len(columns)
-    pieces = ["\t"] * (stride * len(passage.words))
-    for place, column in enumerate(columns):
-        pieces[2 * place :: stride] = column
-    pieces[stride - 1 :: stride] = ["\n"] * len(passage.words)
-    for _, stop in pairwise(passage.offsets):
-        pieces[stride * stop - 1] = "\n\n"
-    return "".join(pieces)
+    return passage.joined(columns, "\t", "\n", "\n\n")

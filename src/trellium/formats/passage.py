@@ -32,6 +32,17 @@ class Passage:
         """Cut a list with an item for each word into sentences."""
         return [items[start:stop] for start, stop in pairwise(self.offsets)]
 
+    def joined(self, columns: list[list[str]], within: str, between: str, end: str) -> str:
+        """Each word's fields with `within` between them, and `end` after each sentence."""
+        # One join of every field and separator is several times as quick as one for each word.
+        stride = 2 * len(columns)
+        pieces = [*[within] * (stride - 1), between] * len(self.words)
+        for place, column in enumerate(columns):
+            pieces[2 * place :: stride] = column
+        for stop in self.offsets[1:]:
+            pieces[stride * stop - 1] = end
+        return "".join(pieces)
+
     def error(self, word: int, cause: str) -> TrelliumError:
         return (
             FileError(self.file, int(self.lines[word]), cause)
@@ -40,7 +51,7 @@ class Passage:
         )
 
     def require_tags(self, hint: str = "") -> None:
-        if NO_TAG in self.tags:
+        if not all(self.tags):
             word = self.tags.index(NO_TAG)
             raise self.error(word, f"the word {self.words[word]!r} has no tag{hint}")
 

@@ -1,7 +1,7 @@
 """A sentence to a line, with spaces between its tokens: plain words, or word/TAG as in Brown."""
 
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import chain, repeat
 
 from trellium.files import split_fields
 from trellium.formats.passage import NO_TAG, Blocks, Passage
@@ -26,19 +26,19 @@ def read_sentence_lines(blocks: Blocks, name: str, *, tagged: bool) -> Iterator[
 
 def _split_tags(passage: Passage) -> Passage:
     """The last slash counts, so that 1/2/cd is the word 1/2."""
-    parts = list(map(str.rpartition, passage.words, repeat("/")))
-    words, tags = [part[0] for part in parts], [part[2] for part in parts]
-    if not (all(words) and all(tags)):
-        place = next(i for i, part in enumerate(parts) if not all(part))
+    parts = list(chain.from_iterable(map(str.rpartition, passage.words, repeat("/"))))
+    words, tags = parts[0::3], parts[2::3]
+    if not all(parts):
+        place = parts.index("") // 3
         raise passage.error(place, f"{passage.words[place]!r} has no tag: write word/TAG")
     return Passage(words, tags, passage.offsets, passage.file, passage.lines)
 
 
 def format_sentence_lines(passage: Passage, *, tagged: bool) -> str:
-    tokens = passage.words
-    passage.check_fields(tokens, " \t", _WHERE)
+    passage.check_fields(passage.words, " \t", _WHERE)
     if tagged:
         passage.require_tags(", which word/TAG needs")
         passage.check_fields(passage.tags, " \t/", "as the tag in word/TAG")
-        tokens = list(map("/".join, zip(tokens, passage.tags, strict=True)))
-    return "\n".join([*map(" ".join, passage.split(tokens)), ""])
+    return passage.joined(
+        [passage.words, passage.tags] if tagged else [passage.words], "/", " ", "\n"
+    )
