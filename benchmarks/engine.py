@@ -33,14 +33,14 @@ ODD_SIZES = [
 ]
 
 
-def measure(model, batch, job):
+def measure(model, batch, job, **options):
     """Seconds for Trellium and for each peer, once their answers are seen to agree."""
     contenders = {"Trellium": peers.ours, "hmmlearn": peers.hmmlearn}
     if isinstance(batch, np.ndarray) and model.emissions.fixed_rows:
         contenders["dynamax"] = peers.dynamax
     seconds, expected = {}, None
     for name, contender in contenders.items():
-        run = contender(model, batch)[job]
+        run = contender(model, batch, **options)[job]
         started = time.perf_counter()
         answer = run()  # this also compiles
         first = time.perf_counter() - started

@@ -29,9 +29,11 @@ def families():
     for name in ("Gaussian, diagonal", "Gaussian, full", "Poisson"):
         for states, size in ((2, 1), (5, 3), (20, 10)):
             model, ratios = random_model(states, family(name, states, size), 0.5), []
-            for count, length in ((1_000, 50), (1, 100_000)):
+            for count, length in ((1_000, 50), (1, 100_000), (1, 1_000_000)):
                 batch = list(model.sample(count, length, seed=1).observations)
-                seconds = measure(model, batch, "train")
+                seconds = measure(
+                    model, batch, "train", iterations=10 if count * length < 10**6 else 2
+                )
                 ratios.append(f"{seconds['hmmlearn'] / seconds['Trellium']:.1f}")
             yield name, states, size, *ratios
 
@@ -113,7 +115,7 @@ def other_calls():
 
 
 if __name__ == "__main__":
-    header = ["family", "states", "dimensions", "1,000 x 50", "1 x 100,000"]
+    header = ["family", "states", "dimensions", "1,000 x 50", "1 x 100,000", "1 x 1,000,000"]
     print_table("Baum-Welch on numbers, times hmmlearn", header, families())
     header = ["Trellium", "hmmlearn", "ratio"]
     print_table("The assignment's 150 iterations", header, assignment())

@@ -16,9 +16,9 @@ ITERATIONS = 3
 """Baum-Welch is timed over this many iterations; each job's answer is one number to compare."""
 
 
-def ours(model, batch):
+def ours(model, batch, iterations=ITERATIONS):
     def train():
-        fit = trellium.baum_welch(model, batch, max_iterations=ITERATIONS, tolerance=None)
+        fit = trellium.baum_welch(model, batch, max_iterations=iterations, tolerance=None)
         return fit.history[-1]
 
     return {
@@ -37,13 +37,13 @@ def as_hmmlearn(model, iterations=ITERATIONS):
     return theirs
 
 
-def hmmlearn(model, batch):
+def hmmlearn(model, batch, iterations=ITERATIONS):
     values, lengths = np.concatenate(batch), [len(sequence) for sequence in batch]
     values, theirs = values.reshape(len(values), -1), as_hmmlearn(model)
     return {
         "score": lambda: theirs.score(values, lengths),
         "decode": lambda: theirs.decode(values, lengths)[0],
-        "train": lambda: as_hmmlearn(model).fit(values, lengths).monitor_.history[-1],
+        "train": lambda: as_hmmlearn(model, iterations).fit(values, lengths).monitor_.history[-1],
     }
 
 

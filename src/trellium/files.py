@@ -43,10 +43,6 @@ def is_whole_file(path: PathLike) -> bool:
         return False
 
 
-def is_same_file(first: PathLike, second: PathLike) -> bool:
-    return "-" not in (first, second) and os.path.realpath(first) == os.path.realpath(second)
-
-
 def _is_gzip(path: PathLike) -> bool:
     return os.fspath(path).lower().endswith(".gz")
 
@@ -153,20 +149,18 @@ def write_text(path: PathLike) -> Iterator[IO[str]]:
         yield codecs.getwriter("utf-8")(stream)  # type: ignore[misc]
 
 
-def check_writable(path: PathLike) -> None:
-    """Fail now, and not after long work, if `path` cannot be written."""
-    if Path(path).is_dir():
-        raise FileError(os.fspath(path), None, "this is a folder; name a file")
-    folder = Path(os.path.realpath(path)).parent
-    if path != "-" and not Path(path).exists() and not os.access(folder, os.W_OK):
-        raise FileError(os.fspath(path), None, "its folder is missing or cannot be written to")
-
-
 def check_output(path: PathLike, *inputs: PathLike | None) -> None:
-    """`check_writable`, for an output that would not hold all that these `inputs` do."""
-    check_writable(path)
-    if any(source and is_same_file(source, path) for source in inputs):
-        raise FileError(os.fspath(path), None, "this is an input too; name another file to write")
+    """Fail now, and not after long work, if `path` cannot be written or is one of the `inputs`."""
+    name, target = os.fspath(path), Path(os.path.realpath(path))
+    if name == "-":
+        return
+    if target.is_dir():
+        raise FileError(name, None, "this is a folder; name a file")
+    if not Path(path).exists() and not os.access(target.parent, os.W_OK):
+        raise FileError(name, None, "its folder is missing or cannot be written to")
+    files = (source for source in inputs if source and is_whole_file(source))
+    if target.is_file() and any(map(target.samefile, files)):
+        raise FileError(name, None, "this is an input too; name another file to write")
 
 
 def discard_unfinished() -> None:

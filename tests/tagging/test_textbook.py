@@ -92,3 +92,13 @@ def test_every_combination_of_options_works_or_gives_its_reason():
         Tagger.train(CORPUS, ngram=4)
     with pytest.raises(TrelliumError, match="only a textbook tagger"):
         _ = Tagger.train(CORPUS).hmm
+
+
+def test_a_pair_of_text_files_is_a_tagger(tmp_path):
+    tagger = Tagger.train(CORPUS, smoothing="none", lowercase=True)
+    tagger.hmm.save_text(tmp_path / "m")
+    words = ["The", "can", "glorp", "fish"]
+    assert Tagger.load(tmp_path / "m").tag(words) == tagger.tag(words)
+    Tagger.train([[("a", "V"), ("b", "C")]], smoothing="none").hmm.save_text(tmp_path / "m")
+    with pytest.raises(TrelliumError, match="wrong kind of model"):
+        Tagger.load(tmp_path / "m")

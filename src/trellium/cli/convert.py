@@ -7,7 +7,7 @@ import click
 from trellium.cli.corpora import column_option, counted, format_option
 from trellium.cli.options import encoding_option
 from trellium.errors import TrelliumError
-from trellium.files import check_writable, is_same_file
+from trellium.files import check_output
 from trellium.formats import corpus
 
 
@@ -39,7 +39,7 @@ def command(
       trellium convert train.conllu train.tt --column xpos
       trellium convert story.txt story.conllu
     """
-    check_writable(target)
+    check_output(target)
     if not (output_format or corpus.output_format(target)):
         names = ", ".join(corpus.WRITTEN_FORMATS)
         raise TrelliumError(f"the name {target!r} shows no format; give --output-format: {names}")
@@ -49,8 +49,8 @@ def command(
     )
     first = next(passages, None)
     written = output_format or corpus.output_format(target, first is None or any(first.tags))
-    if written != format and is_same_file(source, target):
-        raise TrelliumError(f"{target}: another format may hold less, so name another output")
+    if written != format:  # another format may hold less
+        check_output(target, source)
     passages = chain(filter(None, [first]), passages)
     shown = counted(passages, "Converting", target != "-")
     corpus.write_passages(target, shown, str(written), column)

@@ -26,7 +26,8 @@ tagger_option = click.option(
     "--model",
     "model_path",
     metavar="MODEL",
-    help="A tagger from `trellium train`.  [default: the bundled English one]",
+    help="A tagger from `trellium train`, or the base name of a .trans and .emit pair.  "
+    "[default: the bundled English one]",
 )
 
 

@@ -11,7 +11,7 @@ import click
 from trellium.cli.corpora import column_option, tagged_format_option
 from trellium.cli.options import encoding_option, seed_option
 from trellium.errors import FileError
-from trellium.files import check_writable, display_name, write_text
+from trellium.files import check_output, display_name, write_text
 from trellium.progress import progress_bar
 from trellium.reports.columns import aligned
 from trellium.reports.curve_plots import draw_learning_curve, draw_speed_curve
@@ -64,7 +64,7 @@ def learning(
     Example:
       trellium curve learning train.tt test.tt -o learning.png
     """
-    _check_outputs(output)
+    _check_outputs(output, train, test)
     sentences, held_out = _corpora(train, test and list(read_corpus(test, **reading)), reading)
     points = _measured(curves.learning_curve(sentences, held_out, steps, seed))
     draw_learning_curve(points, output)
@@ -99,7 +99,7 @@ def speed(
     """
     if len(files) > (1 if model_paths else 2):
         raise click.UsageError("Give TRAIN and perhaps TEXT, or else -m MODEL and TEXT.")
-    _check_outputs(output)
+    _check_outputs(output, *files, *model_paths)
     words: list[str] = []
     if model_paths or len(files) == 2:
         text = read_words(files[-1], reading["format"], encoding=reading["encoding"])
@@ -115,10 +115,10 @@ def speed(
     _write_numbers(points, output)
 
 
-def _check_outputs(picture: str) -> None:
+def _check_outputs(picture: str, *inputs: str | None) -> None:
     check_plot(picture)
-    check_writable(picture)
-    check_writable(Path(picture).with_suffix(".csv"))
+    check_output(picture, *inputs)
+    check_output(Path(picture).with_suffix(".csv"), *inputs)
 
 
 def _corpora(train: str, test: Any, reading: dict[str, Any]) -> tuple[list[Any], list[Any]]:

@@ -1,13 +1,13 @@
 """`trellium eval`"""
 
 import json
+from pathlib import Path
 
 import click
 
 from trellium.cli.corpora import counted, tagged_format_option
 from trellium.cli.options import encoding_option, json_option
-from trellium.errors import FileError
-from trellium.files import check_writable, display_name, is_same_file
+from trellium.files import check_output, display_name
 from trellium.formats.passage import COLUMNS
 from trellium.reports.evaluation_page import write_page
 from trellium.reports.evaluation_text import describe_evaluation
@@ -58,9 +58,7 @@ def command(
     if gold == predicted == "-":
         raise click.UsageError("Only one of GOLD and PREDICTED can be standard input.")
     if report:
-        check_writable(report)
-        if any(is_same_file(path, report) for path in (gold, predicted, model_path) if path):
-            raise FileError(report, None, "the report would replace this input; name another")
+        check_output(report, gold, predicted, model_path)
     tagger = Tagger.load(model_path) if model_path else None
     column = column or (tagger.options.column if tagger else "upos")
     passages = counted(tagged_passages(gold, format, column, encoding), "Evaluating")
@@ -72,7 +70,9 @@ def command(
     elif tagger:
         evaluation = tagger.evaluate_passages(passages, examples=bool(report))
     if report:
-        title = f"{display_name(predicted or str(model_path))} against {display_name(gold)}"
+        # Names without their folders, since the page may be passed on.
+        names = (Path(display_name(path)).name for path in (predicted or str(model_path), gold))
+        title = " against ".join(names)
         write_page(report, evaluation, title)
     as_text = json.dumps(evaluation.as_dict()) if as_json else describe_evaluation(evaluation)
     click.echo(as_text)

@@ -9,8 +9,9 @@ from trellium.cli.options import encoding_option, plot_option
 from trellium.emissions import Categorical
 from trellium.errors import SequenceError, TrelliumError
 from trellium.files import PathLike, split_fields
+from trellium.formats.pair import base_name
 from trellium.inference.trellis import Trellis
-from trellium.model import HMM, record, text
+from trellium.model import HMM, record
 from trellium.reports.figures import check_plot
 from trellium.reports.trellis_plot import draw_trellis
 from trellium.reports.trellis_text import describe_trellis
@@ -57,7 +58,7 @@ def command(
 
 
 def _load(path: PathLike, encoding: str) -> HMM | Tagger:
-    if text.base_name(path) is not None:
+    if base_name(path) is not None:
         return HMM.load(path, encoding=encoding)
     builders: dict[str, Callable[[storage.Record], HMM | Tagger]]
     builders = {record.KIND: HMM.from_record, TAGGER_KIND: Tagger.from_record}

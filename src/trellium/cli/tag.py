@@ -5,7 +5,7 @@ import click
 from trellium.cli.corpora import counted, format_option, tagger_option
 from trellium.cli.options import encoding_option, output_option
 from trellium.errors import TrelliumError
-from trellium.files import check_writable, is_whole_file
+from trellium.files import check_output, is_whole_file
 from trellium.formats import corpus
 from trellium.tagging.tagger import ENGLISH, Tagger
 
@@ -40,7 +40,7 @@ def command(
       echo "Time flies like an arrow." | trellium tag
       trellium tag test.conllu -m my.model -o tagged.conllu
     """
-    check_writable(output)
+    check_output(output, model_path)
     tagger = Tagger.load(model_path or ENGLISH)
     column = tagger.options.column
     format, passages = corpus.read_passages(
@@ -50,6 +50,8 @@ def command(
     written = written or (format if format in corpus.TAGGED_FORMATS else "tt")
     if written not in corpus.TAGGED_FORMATS:
         raise TrelliumError(f"{output}: a .t file has no room for tags; name a .tt file")
+    if written != format and format not in ("t", "tokens"):  # the input may hold more than words
+        check_output(output, file)
     if confidence and written not in ("tt", "conllu"):
         raise TrelliumError(f"{written} has no room for confidences; use --output-format tt")
     tagged = tagger.tag_passages(passages, confident=confidence, ahead=is_whole_file(file))

@@ -6,8 +6,7 @@ import click
 
 from trellium.cli.corpora import column_option, counted, tagged_format_option
 from trellium.cli.options import encoding_option
-from trellium.errors import FileError
-from trellium.files import check_writable, is_same_file
+from trellium.files import check_output
 from trellium.progress import on_terminal
 from trellium.tagging.corpus import tagged_passages
 from trellium.tagging.options import NGRAMS, SMOOTHINGS, UNKNOWNS, Options
@@ -46,10 +45,7 @@ def command(
       trellium train train.tt -o plain.model --ngram 2 --smoothing laplace --unknown uniform
     """
     options = Options.complete(ngram, smoothing, unknown, lowercase, column)
-    check_writable(output)
-    for path in corpora:
-        if is_same_file(path, output):
-            raise FileError(path, None, "the model would replace this corpus; name another output")
+    check_output(output, *corpora)
     passages = chain.from_iterable(tagged_passages(p, format, column, encoding) for p in corpora)
     tagger = Tagger.from_passages(counted(passages, "Reading"), options)
     tagger.save(output)

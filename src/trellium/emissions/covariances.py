@@ -33,6 +33,8 @@ def floored(covariances: Floats, floor: Floats) -> Floats:
     units = np.sqrt(np.maximum(floor, _CONDITION * covariances.diagonal(0, 1, 2)))
     squares = units[:, :, None] * units[:, None]
     variances, axes = np.linalg.eigh(covariances / squares)
+    if variances.min() >= 1:
+        return covariances
     raised = (axes * variances.clip(1)[:, None]) @ axes.mT * squares
     return np.where(
         (variances.min(axis=1) < 1)[:, None, None], (raised + raised.mT) / 2, covariances
@@ -44,11 +46,11 @@ def pooled(scatter: Floats, seen: Floats, free: Bools, group: int, spherical: bo
 
     `seen` is K x D, and the Gaussians that are not `free` (K) take no part.
     """
-    seen = (seen[:, :, None] if scatter.ndim == 3 else seen) * np.ones(scatter.shape)
-    totals = np.array([scatter, seen])
+    totals = np.empty((2, *scatter.shape))
+    totals[0], totals[1] = scatter, seen[:, :, None] if scatter.ndim == 3 else seen
     totals[:, ~free] = 0.0
     if spherical:
         totals = totals.sum(axis=2, keepdims=True).repeat(scatter.shape[1], axis=2)
-    totals = totals.reshape(2, -1, group, *scatter.shape[1:]).sum(axis=2).repeat(group, axis=1)
-    covariances: Floats = totals[0] / totals[1]
-    return covariances
+    if group > 1:
+        totals = totals.reshape(2, -1, group, *scatter.shape[1:]).sum(axis=2).repeat(group, axis=1)
+    return np.asarray(totals[0] / totals[1])

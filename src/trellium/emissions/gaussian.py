@@ -21,13 +21,11 @@ def _cholesky(covariances: Floats) -> Floats:
     scales = np.sqrt(abs(covariances.diagonal(0, 1, 2)))
     lopsided = abs(covariances - covariances.mT) > 1e-7 * scales[:, :, None] * scales[:, None]
     check_rows(~lopsided, "covariances", "the matrix is not symmetric")
-    factors = np.empty(covariances.shape)
-    for row, matrix in enumerate(covariances):
-        try:
-            factors[row] = np.linalg.cholesky(matrix)
-        except np.linalg.LinAlgError:
-            raise TrelliumError(f"covariances, row {row}: not positive definite") from None
-    return factors
+    try:
+        return np.asarray(np.linalg.cholesky(covariances))
+    except np.linalg.LinAlgError:
+        row = np.linalg.eigvalsh(covariances)[:, 0].argmin()
+        raise TrelliumError(f"covariances, row {row}: not positive definite") from None
 
 
 class Gaussian(Emissions):

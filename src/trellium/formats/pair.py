@@ -1,8 +1,10 @@
 """The .trans and .emit files: rows of `source target probability`, or of `source target` alone."""
 
 import math
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO
 
 from trellium.errors import FileError, TrelliumError
@@ -10,6 +12,23 @@ from trellium.files import PathLike, display_name, read_lines, split_fields
 from trellium.formats.numbers import format_number
 
 START = "#"
+
+
+def base_name(path: PathLike) -> str | None:
+    """The base name of the pair that `path` stands for, or None if it is no pair's."""
+    name = os.fspath(path)
+    for suffix in (".trans", ".emit", ".trans.gz", ".emit.gz"):
+        if name.lower().endswith(suffix):
+            return name[: -len(suffix)]
+    halves = (half(name, "trans"), half(name, "emit"))
+    return name if not Path(name).is_file() and any(half.exists() for half in halves) else None
+
+
+def half(base: str, kind: str) -> Path:
+    """The pair's "trans" or "emit" file, whose extension may be in capitals or end in .gz."""
+    spellings = (kind, kind.upper(), f"{kind}.gz", f"{kind}.gz".upper(), f"{kind.upper()}.gz")
+    paths = [Path(f"{base}.{spelling}") for spelling in spellings]
+    return next(filter(Path.exists, paths), paths[0])
 
 
 @dataclass

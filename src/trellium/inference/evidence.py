@@ -1,5 +1,6 @@
 """What the observations say about the states, as the table of rows that kernels read."""
 
+import functools
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Protocol
@@ -35,6 +36,16 @@ class Source(Protocol):
         """How many rows the table has whatever the data, or 0 if it has one per position."""
 
 
+@functools.lru_cache(4)
+def _numbers_below(limit: int) -> Ints:
+    return np.arange(limit)
+
+
+def own_rows(count: int) -> Ints:
+    """0, 1, 2 and so on, for a table with a row per position. It is shared: do not write to it."""
+    return _numbers_below(1 << max(count.bit_length(), 16))[:count]
+
+
 def tabulate(log_density: Floats, logs: bool) -> Evidence:
     """One row per position (T x K), scaled to a maximum of 1 so that no outlier underflows."""
     from trellium.kernels.hmm import densities
@@ -47,7 +58,7 @@ def tabulate(log_density: Floats, logs: bool) -> Evidence:
         raise TrelliumError("an emission family gave a log-density of NaN or +inf")
     table[-1] = -np.inf if logs else 0.0
     table[-1, :states] = 0.0 if logs else 1.0
-    return Evidence(table, np.arange(count), tops.ravel()[:count])
+    return Evidence(table, own_rows(count), tops.ravel()[:count])
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from trellium.arrays import Array, Floats, Ints, for_kernel
 from trellium.inference.chain import Chain, log
 from trellium.inference.cutting import Cuts
-from trellium.inference.evidence import Data, Source, put
+from trellium.inference.evidence import Data, Source, own_rows, put
 from trellium.kernels.hmm import logspace
 from trellium.kernels.hmm.layout import Outcome, Pieces, Tallies
 
@@ -132,7 +132,7 @@ class Passes:
         layout = chain.tiles if self.lanes else chain.arcs
         tallies = Tallies(
             np.ones(len(cuts)) if weights is None else weights[cuts.sequences],
-            for_kernel(values, np.int64) if by_row else np.arange(len(values)),
+            for_kernel(values, np.int64) if by_row else own_rows(len(values)),
             np.zeros((self.source.fixed_rows if by_row else len(values) + 1, chain.width)),
             np.zeros((3, chain.width)),
             np.zeros((len(layout.weights) * arcs, layout.weights.shape[1] if self.lanes else 1)),
@@ -167,10 +167,15 @@ def _most_steps(pieces: Pieces) -> int:
 def _findings(outcome: Outcome, log_scales: Any, logs: bool) -> Findings:
     """Messages become logarithms with a maximum of 0, or all -inf where there is none."""
     scores, forward, backward = outcome
-    if len(forward):
-        messages = np.array([forward, backward])
-        messages = messages if logs else log(messages)
-        top = messages.max(axis=2, keepdims=True)
-        usable = np.isfinite(top)
-        forward, backward = np.where(usable, messages - np.where(usable, top, 0.0), -np.inf)
-    return Findings(scores + log_scales, forward, backward)
+    return Findings(scores + log_scales, _levelled(forward, logs), _levelled(backward, logs))
+
+
+def _levelled(messages: Floats, logs: bool) -> Floats:
+    if not len(messages):
+        return messages
+    messages = messages if logs else log(messages)
+    top = messages.max(axis=1, keepdims=True)
+    if not np.isfinite(top.sum()):
+        unusable = ~np.isfinite(top[:, 0])
+        messages[unusable], top[unusable] = -np.inf, 0.0
+    return np.asarray(messages - top)

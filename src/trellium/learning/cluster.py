@@ -88,7 +88,7 @@ class Cluster(Threads):
 
         for worker, version in client.run(installed, on_error="ignore").items():
             _check_version(worker, version, __version__)
-        self._size = min(_LARGEST_SHARD, -(-corpus.positions // (4 * len(workers))))
+        self._size = min(_LARGEST_SHARD, -(-corpus.positions // (2 * len(workers))))
 
     def __enter__(self) -> Self:
         return self

@@ -13,6 +13,7 @@ from trellium.batch import Batch, Sequences, by_name, offsets_of
 from trellium.emissions import Categorical, Emissions
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
+from trellium.formats.pair import base_name
 from trellium.inference import alternatives, engine, markov, tables
 from trellium.inference.chain import Chain
 from trellium.inference.evidence import Data, Job
@@ -216,14 +217,14 @@ class HMM(Frozen):
 
     def save(self, path: PathLike) -> None:
         """Write one model file, atomically. It loads back exactly."""
-        if text.base_name(path) not in (None, os.fspath(path)):
+        if base_name(path) not in (None, os.fspath(path)):
             self.save_text(path)
         else:
             storage.save(path, self.to_record())
 
     def save_text(self, base: PathLike) -> None:
         """Write `base`.trans and `base`.emit, with twelve significant digits."""
-        name = text.base_name(base) or os.fspath(base)
+        name = base_name(base) or os.fspath(base)
         text.write_pair(name, self.start, self.moves, self.emissions, self.states)
 
     @staticmethod
@@ -232,7 +233,7 @@ class HMM(Frozen):
 
         Rows of those that have no probability get a random one, from `seed`.
         """
-        if (base := text.base_name(path)) is not None:
+        if (base := base_name(path)) is not None:
             return HMM(**text.read_pair(base, encoding, seed))
         return storage.load(path, {record.KIND: HMM.from_record})
 

@@ -1,9 +1,6 @@
 """A model as a .trans and an .emit file."""
 
-import errno
-import os
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +8,7 @@ import numpy as np
 from trellium.arrays import Floats, Ints
 from trellium.emissions import Categorical, Emissions
 from trellium.errors import FileError, TrelliumError
-from trellium.files import PathLike, write_text
+from trellium.files import write_text
 from trellium.formats import pair
 from trellium.formats.pair import START, Rows
 from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, check_limit
@@ -19,22 +16,6 @@ from trellium.vocabulary import Name, composed
 
 _EXACT = 1e-9  # a row this close to 1 is taken as it stands
 _MOST_ROUNDING = 0.03
-
-
-def base_name(path: PathLike) -> str | None:
-    """The base name of the pair that `path` stands for, or None if it is no pair's."""
-    name = os.fspath(path)
-    for suffix in (".trans", ".emit", ".trans.gz", ".emit.gz"):
-        if name.lower().endswith(suffix):
-            return name[: -len(suffix)]
-    halves = (_half(name, "trans"), _half(name, "emit"))
-    return name if not Path(name).is_file() and any(half.exists() for half in halves) else None
-
-
-def _half(base: str, kind: str) -> Path:
-    spellings = (kind, kind.upper(), f"{kind}.gz", f"{kind}.gz".upper(), f"{kind.upper()}.gz")
-    paths = [Path(f"{base}.{spelling}") for spelling in spellings]
-    return next(filter(Path.exists, paths), paths[0])
 
 
 def _numbered(names: list[str], ids: dict[str, int]) -> Ints:
@@ -85,10 +66,7 @@ def _matrix(
 
 def read_pair(base: str, encoding: str, seed: int | None) -> dict[str, Any]:
     """The arguments for `HMM`."""
-    paths = _half(base, "trans"), _half(base, "emit")
-    for path in paths:
-        if not path.exists():
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    paths = pair.half(base, "trans"), pair.half(base, "emit")
     moves, emits = (pair.read_rows(path, encoding) for path in paths)
     states, symbols = {START: 0}, dict[str, int]()
     sources, targets = _numbered(moves.sources, states), _numbered(moves.targets, states)

@@ -10,8 +10,9 @@ import numpy as np
 
 from trellium import storage
 from trellium.arrays import Floats, Ints
-from trellium.errors import TrelliumError
+from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike
+from trellium.formats.pair import base_name
 from trellium.formats.passage import Passage
 from trellium.formats.prose import split_text
 from trellium.limits import MAX_EXPLAINED, MAX_TAGS, check_limit
@@ -184,7 +185,18 @@ class Tagger:
 
     @staticmethod
     def load(path: PathLike) -> "Tagger":
-        return storage.load(path, {KIND: Tagger.from_record})
+        """Read a tagger's file, or a .trans and .emit pair whose states are tags."""
+        if base_name(path) is None:
+            return storage.load(path, {KIND: Tagger.from_record})
+        from trellium.model import HMM
+        from trellium.tagging.textbook import TextbookModel
+
+        plain = HMM.load(path)
+        try:
+            model = TextbookModel.from_hmm(plain)
+        except TrelliumError as error:
+            raise FileError(str(path), None, str(error)) from None
+        return Tagger(model, model.options)
 
     @staticmethod
     def english() -> "Tagger":

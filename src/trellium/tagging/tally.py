@@ -24,6 +24,10 @@ class Tally(NamedTuple):
             return Tally(keys, counts.astype(np.float64), shape)
         return _summed(keys, counts, shape)
 
+    @staticmethod
+    def from_dense(table: Floats) -> "Tally":
+        return Tally(np.flatnonzero(table), table[table != 0], table.shape)
+
     @property
     def ids(self) -> tuple[Ints, ...]:
         return np.unravel_index(self.keys, self.shape)

@@ -8,7 +8,7 @@ import numpy as np
 from trellium.arrays import Array, Floats, Ints
 from trellium.batch import offsets_of
 from trellium.emissions import Categorical
-from trellium.errors import SequenceError
+from trellium.errors import SequenceError, TrelliumError
 from trellium.inference import engine
 from trellium.inference.evidence import Data, Job
 from trellium.inference.trellis import Trellis, explain
@@ -42,6 +42,18 @@ class TextbookModel:
         bigrams = census.tally(lambda _, before, now: (tag[before], tag[now]), (size, size))
         index = WordIndex(census.words, options.lowercase)
         return TextbookModel(census.tags, index, census.pairs, bigrams, options)
+
+    @staticmethod
+    def from_hmm(model: HMM) -> "TextbookModel":
+        """Its probabilities serve as counts. Case is ignored if it knows no capitals."""
+        emissions = model.emissions
+        if not isinstance(emissions, Categorical) or emissions.vocabulary.is_letters:
+            raise TrelliumError("the wrong kind of model for tagging: its symbols are not words")
+        tags, words = list(map(str, model.states)), list(map(str, emissions.symbols))
+        options = Options(2, "none", "uniform", all(word == word.lower() for word in words), "upos")
+        moves = np.pad(np.vstack([model.transitions, model.start]), [(0, 0), (0, 1)])
+        pairs, bigrams = Tally.from_dense(emissions.table.T), Tally.from_dense(moves)
+        return TextbookModel(tags, WordIndex(words, options.lowercase), pairs, bigrams, options)
 
     @cached_property
     def hmm(self) -> HMM:
