@@ -11,35 +11,32 @@ from trellium.errors import FileError
 from trellium.files import split_fields
 from trellium.formats.paragraphs import whole_sentences
 from trellium.formats.passage import NO_TAG, Blocks, Passage
+from trellium.formats.scanning import Fields, sentence_offsets
 
 _CONFIDENCE = re.compile(r"[01]\.\d+")
 
 
 def read_columns(blocks: Blocks, name: str, *, tagged: bool) -> Iterator[Passage]:
     for first, block in whole_sentences(blocks, name):
-        lines = block.split("\n")
-        is_tidy = " " not in block and ("\t" not in block or not _has_stray_tab(block))
-        if not is_tidy:
-            lines = [line.strip(" \t") for line in lines]
-        numbers = np.fromiter(map(bool, lines), np.bool_, len(lines)).nonzero()[0] + first
-        if not (lines := list(filter(None, lines))):
+        fields, width = Fields(block, first), 1 + tagged
+        if not len(fields.lines):
             continue
-        if not tagged:
-            if "\t" in block:
-                _refuse_tabs(lines, numbers, name)
-            words, tags = lines, [NO_TAG] * len(lines)
-        elif is_tidy and set(map(str.count, lines, repeat("\t"))) == {1}:
-            fields = "\t".join(lines).split("\t")
-            words, tags = fields[0::2], fields[1::2]
+        numbers = fields.lines[::width].copy()
+        in_rows = np.array_equal(numbers, fields.lines[width - 1 :: width])
+        spaced = " " in block and "\t" in block  # a space may then be inside a word
+        if in_rows and (np.diff(numbers) > 0).all() and not spaced:
+            texts = fields.texts()
+            words, tags = (texts[0::2], texts[1::2]) if tagged else (texts, [NO_TAG] * len(texts))
         else:
-            pairs = map(_word_and_tag, lines, numbers.tolist(), repeat(name))
-            words, tags = map(list, zip(*pairs, strict=True))
-        starts = np.flatnonzero(numbers[1:] > numbers[:-1] + 1) + 1
-        yield Passage(words, tags, [0, *starts.tolist(), len(words)], name, numbers.data)
-
-
-def _has_stray_tab(block: str) -> bool:
-    return block.startswith("\t") or "\n\t" in block or "\t\n" in block
+            numbers = np.unique(fields.lines)
+            lines = list(filter(None, (line.strip(" \t") for line in block.split("\n"))))
+            if tagged:
+                pairs = map(_word_and_tag, lines, numbers.tolist(), repeat(name))
+                words, tags = map(list, zip(*pairs, strict=True))
+            else:
+                _refuse_tabs(lines, numbers, name)
+                words, tags = lines, [NO_TAG] * len(lines)
+        yield Passage(words, tags, sentence_offsets(numbers, 2), name, numbers.data)
 
 
 def _refuse_tabs(lines: list[str], numbers: Ints, name: str) -> None:
