@@ -78,9 +78,11 @@ def tagging_rows(folder, ewt, brown):
     write_corpus(folder / "in.t", brown)
     write_corpus(folder / "in.conllu", brown)
     write_corpus(folder / "in.txt", brown, "tokens")
+    write_corpus(folder / "slash.txt", brown)
     for name, source, target in [
         (".t to .tt", "in.t", "out.tt"),
         (".tt to .tt", "in.tt", "out.tt"),
+        ("word/TAG to word/TAG", "slash.txt", "out.txt"),
         ("raw text to .tt", "in.txt", "out.tt"),
         ("CoNLL-U to CoNLL-U", "in.conllu", "out.conllu"),
     ]:
