@@ -102,6 +102,17 @@ def test_ragged_batches_with_zeros_and_an_end(states):
     check_against_oracle(model, list(model.sample(45, seed=2).observations))
 
 
+@pytest.mark.parametrize("count", [1, 15, 17, 33, 40, 57])
+def test_any_number_of_middling_sequences(count):
+    rng = np.random.default_rng(count)
+    model, sequence = random_model(rng, 70, 5), rng.integers(5, size=400)
+    total, expected, _ = forward_backward(model, symbol_logs(model, sequence))
+    batch = [sequence] * count
+    assert_allclose(model.score(batch), total, rtol=1e-12)
+    assert_allclose(model.posteriors(batch)[-1], expected, atol=1e-10)
+    assert_allclose(model.decode(batch).scores, best_score(model, symbol_logs(model, sequence)))
+
+
 @pytest.mark.parametrize("zeros", [0.0, 0.6])
 def test_a_far_outlier_underflows_nothing(zeros):
     emissions = Gaussian([[0.0], [5.0], [9.0]], [[1.0], [0.5], [2.0]])

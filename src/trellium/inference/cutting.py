@@ -62,7 +62,7 @@ def cut(chain: Chain, offsets: Ints, sequences: Ints) -> list[Cuts]:
     if lengths.max() <= most:
         return [_whole(sequences, firsts, lengths)]
     long = lengths > most
-    parts = [_split(chain, sequences[long], firsts[long], lengths[long])]
+    parts = [_split(chain, sequences[long], firsts[long], lengths[long], most)]
     if not long.all():
         parts.append(_whole(sequences[~long], firsts[~long], lengths[~long]))
     return parts
@@ -73,8 +73,9 @@ def _whole(sequences: Ints, firsts: Ints, lengths: Ints) -> Cuts:
     return Cuts(sequences, firsts, lengths, ~linked, linked)
 
 
-def _split(chain: Chain, sequences: Ints, firsts: Ints, lengths: Ints) -> Cuts:
-    total, longest = int(lengths.sum()), min(2000, 2**18 // chain.width)
+def _split(chain: Chain, sequences: Ints, firsts: Ints, lengths: Ints, most: int) -> Cuts:
+    """Into pieces of at `most` so many steps, and enough of them to fill two threads' lanes."""
+    total, longest = int(lengths.sum()), min(most, 2000, 2**18 // chain.width)
     wanted = 2 * _GROUP * -(-total // (2 * _GROUP * longest))
     counts = -(-lengths // max(-(-total // wanted), min(128, longest)))
     owner = np.arange(len(counts)).repeat(counts)
