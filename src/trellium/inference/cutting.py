@@ -91,15 +91,17 @@ def _split(chain: Chain, sequences: Ints, firsts: Ints, lengths: Ints, most: int
     return Cuts(sequences[owner], firsts, ends - begins, opens, linked, entries, exits)
 
 
-def tasks(cuts: Cuts, cost: float, width: int, overhead: float) -> list[Cuts]:
-    """Share out pieces whose symbols `cost` so many nanoseconds, if a task has an `overhead`."""
+def tasks(cuts: Cuts, cost: float, overhead: float, most: int) -> list[Cuts]:
+    """Share out pieces whose symbols `cost` so many nanoseconds, if a task has an `overhead`.
+
+    A task takes about `most` symbols at most.
+    """
     if len(cuts) <= _GROUP:
         return [cuts]
     total = int(cuts.lengths.sum())
     # The square root balances the tasks' overhead against the wait for the last of them.
     for_threads = int((total * cost / (_WORTHWHILE / 4 + overhead)) ** 0.5 * 0.7)
-    for_memory = total // max(2**20 // width, int(overhead / cost))
-    count = max(for_threads, for_memory)
+    count = max(for_threads, total // most)
     if count < 2:
         return [cuts]
     count += count % 2

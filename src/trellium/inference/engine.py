@@ -23,6 +23,7 @@ from trellium.inference.threads import thread_map
 _LEAK = 1e-290
 # Up to this many steps, a job runs in log space, which does not need Numba.
 _SMALL_JOB = 30_000
+_CELLS_PER_TASK = 1 << 20
 
 
 def _sum(values: list[Any]) -> Any:
@@ -35,9 +36,12 @@ def _spread(passes: Passes, run: Pass, cuts: Cuts, effort: float = 1, rows: int 
     chain = passes.chain
     cost = effort * cutting.symbol_cost(chain) * (1 if passes.lanes else 30)
     overhead = 3.0 * rows * chain.width  # for a table of counts to be cleared and added
+    most = _CELLS_PER_TASK // chain.width
     if not passes.source.fixed_rows:  # densities have to be worked out
         cost, overhead = cost + 2 * chain.width, overhead + 100_000
-    shares = cutting.tasks(cuts, cost, chain.width, overhead)
+    elif passes.data.label_rows is None:  # no table has a row per position
+        most = max(most, min(_CELLS_PER_TASK, int(50 * overhead / cost)))
+    shares = cutting.tasks(cuts, cost, overhead, most)
     if len(shares) == 1:
         return run(cuts)
     parts, extra = [], None
