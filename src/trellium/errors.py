@@ -37,6 +37,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise TrelliumError(
-            f"this needs {error.name}, from the '{extra}' extra: in Trellium's source folder, "
+            f"this needs {error.name}, from trellium[{extra}]: in Trellium's source folder, "
             f'run pip install ".[{extra}]"'
         ) from None

@@ -73,6 +73,13 @@ def test_the_ways_to_decode(cli, tmp_path):
         assert_allclose([float(row["hot"]) for row in rows], expected(batch)[0][:, 1])
 
 
+def test_a_long_line_is_decoded_whole(cli):
+    diaries = ["12", DIARY * 4000]
+    printed = cli("decode", "-", *ICE, "--format=text", stdin="\n".join(diaries)).stdout
+    pairs = zip(ice_cream().decode(diaries), diaries, strict=True)
+    assert printed.splitlines() == [" ".join(line) for pair in pairs for line in pair]
+
+
 def test_the_input_may_be_the_output(cli, tmp_path):
     shutil.copy(EXAMPLES / "diary.obs", tmp_path)
     cli("decode", "diary.obs", *ICE, "-o", "diary.obs")

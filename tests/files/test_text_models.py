@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 from oracles import family_model, random_model
 
 from trellium import HMM, Categorical, FileError, TrelliumError
+from trellium.formats import pair
+from trellium.model import text
 
 TRANS = "# é 0.25\n# b 0.75\né é 0.5\né b 0.5\nb é 1.0\n"
 EMIT = "é x 0.5\né ü 0.5\nb # 1.0\n"
@@ -93,6 +95,15 @@ def test_numbers_rounded_by_hand_are_accepted(tmp_path):
 def test_a_fault_names_the_file_the_line_and_the_cause(emit, message, tmp_path):
     with pytest.raises(FileError, match=rf"m\.emit.*{message}"):
         load(tmp_path, emit=emit)
+
+
+def test_too_many_rows_are_neither_read_nor_written(tmp_path, monkeypatch):
+    for module in (pair, text):
+        monkeypatch.setattr(module, "MAX_TEXT_ROWS", 4)
+    with pytest.raises(FileError, match="line 5: more rows than the limit of 4"):
+        load(tmp_path)
+    with pytest.raises(TrelliumError, match="limit of 4"):
+        family_model("categorical").save_text(tmp_path / "n")
 
 
 @pytest.mark.parametrize(

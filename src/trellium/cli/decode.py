@@ -11,9 +11,12 @@ from trellium.batch import Batch
 from trellium.cli.data import Block, Reader, reader_options
 from trellium.cli.options import hmm_option, output_option, seed_option
 from trellium.files import check_output, write_text
-from trellium.formats.obs import format_obs
+from trellium.formats.obs import format_long_line, format_obs
 from trellium.formats.table import write_rows
+from trellium.inference.results import Named
 from trellium.model import HMM
+
+_STRETCH = 1 << 16
 
 
 @click.command("decode")
@@ -78,14 +81,25 @@ def command(
             done += len(names)
 
 
-def _write_or_list(stream: IO[str], block: Block, names: list[Any], paths: Batch) -> Iterator[Any]:
+def _write_or_list(stream: IO[str], block: Block, names: list[Any], paths: Named) -> Iterator[Any]:
     if block.columns is None:
-        pairs = zip(paths, block.entries, strict=True)
-        stream.write("".join(format_obs(path.tolist(), entry.values) for path, entry in pairs))
+        _write_obs(stream, paths, [entry.values for entry in block.entries])
         return
     yield "sequence", "line", "state"
     for name, entry, path in zip(names, block.entries, paths, strict=True):
         yield from zip(repeat(name), entry.lines, path.tolist())
+
+
+def _write_obs(stream: IO[str], paths: Named, outputs: list[Any]) -> None:
+    if paths.lengths.max() <= _STRETCH:
+        stream.write("".join(map(format_obs, (path.tolist() for path in paths), outputs)))
+        return
+    for ids, symbols in zip(Batch(paths.values, paths.offsets), outputs, strict=True):
+        spans = [slice(begin, begin + _STRETCH) for begin in range(0, len(ids), _STRETCH)]
+        states = (paths.vocabulary.name_array(ids[span]).tolist() for span in spans)
+        for line in (states, (symbols[span] for span in spans)):
+            for text in format_long_line(line):
+                stream.write(text)
 
 
 def _path_rows(

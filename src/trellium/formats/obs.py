@@ -3,7 +3,7 @@
 The line of states is blank where they are unknown.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
@@ -64,6 +64,13 @@ def format_obs(states: Sequence[str], outputs: Sequence[str]) -> str:
     if states and len(states) != len(outputs):
         raise TrelliumError(f"there are {len(states)} states for {len(outputs)} outputs")
     return f"{_join(states)}\n{_join(outputs)}\n"
+
+
+def format_long_line(stretches: Iterable[Sequence[str]]) -> Iterator[str]:
+    """One of the two lines, a stretch at a time, where the whole would take too much memory."""
+    for number, names in enumerate(stretches):
+        yield " " * bool(number) + _join(names)
+    yield "\n"
 
 
 def _join(names: Sequence[str]) -> str:

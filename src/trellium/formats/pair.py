@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import IO
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike, display_name, read_lines, split_fields
 from trellium.formats.numbers import format_number
+from trellium.limits import MAX_TEXT_ROWS
 
 START = "#"
 
@@ -70,9 +72,11 @@ def read_rows(path: PathLike, encoding: str = "utf-8") -> Rows:
         if not 2 <= len(fields) <= 3:
             cause = f"a row is two names and a probability, but this has {len(fields)} columns"
             raise FileError(rows.file, number, cause)
+        if len(rows.lines) == MAX_TEXT_ROWS:
+            raise FileError(rows.file, number, f"more rows than the limit of {MAX_TEXT_ROWS:,}")
         rows.lines.append(number)
-        rows.sources.append(fields[0])
-        rows.targets.append(fields[1])
+        rows.sources.append(sys.intern(fields[0]))
+        rows.targets.append(sys.intern(fields[1]))
         rows.numbers.append(fields[2] if len(fields) == 3 else "")
     if not rows.lines:
         raise FileError(rows.file, None, "the file has no rows")

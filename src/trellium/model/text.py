@@ -11,7 +11,7 @@ from trellium.errors import FileError, TrelliumError
 from trellium.files import write_text
 from trellium.formats import pair
 from trellium.formats.pair import START, Rows
-from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, check_limit
+from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, MAX_TEXT_ROWS, check_limit
 from trellium.vocabulary import Name, composed
 
 _EXACT = 1e-9  # a row this close to 1 is taken as it stands
@@ -102,6 +102,8 @@ def write_pair(
     names, symbols = ([composed(str(n)) for n in some] for some in (states, emissions.symbols))
     pair.check_names(names, "state")
     pair.check_names(symbols, "symbol")
+    arcs = np.count_nonzero(moves) + np.count_nonzero(start)
+    check_limit(int(max(arcs, np.count_nonzero(emissions.table))), MAX_TEXT_ROWS, "rows of text")
     with write_text(f"{base}.trans") as trans:
         pair.write_rows(trans, START, zip(names, start.tolist(), strict=True))
         for name, row in zip(names, moves, strict=True):
