@@ -3,7 +3,7 @@
 import pytest
 from oracles import assert_same_model, family_model
 
-from trellium import FileError, baum_welch
+from trellium import FileError, baum_welch, choose_states
 from trellium.learning import checkpoints
 
 OPTIONS = {"max_iterations": 5, "tolerance": None, "restarts": 2, "seed": 3}
@@ -35,3 +35,13 @@ def test_an_interrupted_fit_goes_on_to_the_same_bits(name, saves, tmp_path, monk
     for other_batch, changes in ((list(batch)[1:], {}), (batch, {"seed": 4})):
         with pytest.raises(FileError, match="other data or options"):
             baum_welch(model, other_batch, checkpoint=path, **OPTIONS | changes)
+
+
+def test_each_candidate_has_its_own_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_SECONDS_BETWEEN", 0)
+    batch = list(family_model("categorical").sample(8, 50, seed=0).observations)
+    first, again = (
+        choose_states(batch, [1, 2], checkpoint=tmp_path / "c", **OPTIONS) for _ in "ab"
+    )
+    assert first.scores == again.scores
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["c.1", "c.2"]

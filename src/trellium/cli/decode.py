@@ -8,7 +8,8 @@ import click
 import numpy as np
 
 from trellium.batch import Batch
-from trellium.cli.data import Block, Reader, reader_options
+from trellium.cli.data import Block, Reader
+from trellium.cli.data_options import reader_options
 from trellium.cli.options import hmm_option, output_option, seed_option
 from trellium.files import check_output, write_text
 from trellium.formats.obs import format_long_line, format_obs

@@ -1,28 +1,22 @@
 """`trellium fit`"""
 
 import json
-import math
 import re
 from pathlib import Path
 from typing import Any
 
 import click
 
-from trellium.cli.data import Reader, reader_options
-from trellium.cli.fitting import (
-    FAMILIES,
-    SHARD_SIZE,
-    STEPWISE_BATCH_SIZE,
-    Training,
-    family_options,
-    load_data,
-)
+from trellium.cli.data import Reader
+from trellium.cli.data_options import reader_options
+from trellium.cli.fit_data import SHARD_SIZE, STEPWISE_BATCH_SIZE, load_data
+from trellium.cli.fitting import FAMILIES, Training, family_options
 from trellium.cli.options import json_option, plot_option, seed_option
 from trellium.emissions import Categorical
 from trellium.files import check_output
-from trellium.learning.selection import penalised
 from trellium.model import HMM
 from trellium.reports.figures import check_plot
+from trellium.reports.fit_text import describe_fit, summary
 from trellium.reports.history_plot import draw_histories
 
 
@@ -140,28 +134,12 @@ def command(
     trained = fit.model.replace(columns=fit.model.columns or corpus.columns)
     _named_like(trained, given).save(output)
     if checkpoint:
-        checkpoint.unlink(missing_ok=True)
+        for suffix in ["", *(f".{count}" for count in scores)]:
+            Path(f"{checkpoint}{suffix}").unlink(missing_ok=True)
     if plot:
         draw_histories(fit, plot)
-
-    parameters = fit.parameters
-    summary = {
-        "log_likelihood": fit.log_likelihood,
-        "converged": fit.converged,
-        "iterations": len(fit.history),
-        "states": len(trained.states),
-        "sequences": corpus.sequences,
-        "observations": corpus.observations,
-        "parameters": parameters,
-        **{
-            c: penalised(c, fit.log_likelihood, parameters, corpus.observations)
-            for c in ("aic", "bic")
-        },
-    }
-    if as_json:
-        click.echo(json.dumps(summary | {"history": fit.history, "candidates": scores}))
-    else:
-        click.echo(_in_words(summary, scores, corpus.describe(), output))
+    figures = summary(fit, corpus.sequences, corpus.observations, scores)
+    click.echo(json.dumps(figures) if as_json else describe_fit(figures, corpus.describe(), output))
 
 
 def _named_like(trained: HMM, given: HMM | None) -> HMM:
@@ -172,22 +150,3 @@ def _named_like(trained: HMM, given: HMM | None) -> HMM:
     if isinstance(given.emissions, Categorical):
         emissions = emissions.replace(symbols=given.emissions.symbols)
     return trained.replace(states=given.states, emissions=emissions)
-
-
-def _in_words(summary: dict[str, Any], scores: dict[int, float], data: str, output: str) -> str:
-    ending = "converged" if summary["converged"] else "stopped, not converged,"
-    bits = summary["log_likelihood"] / math.log(2)
-    return "\n".join(
-        [
-            f"Read {data}.",
-            *(
-                f"  --states {count}: {score:,.2f} (lower is better)"
-                for count, score in scores.items()
-            ),
-            *[f"Training {ending} after {summary['iterations']} iterations."]
-            * bool(summary["iterations"]),
-            f"Log-likelihood {summary['log_likelihood']:.6f} ({bits:.2f} bits)",
-            "{parameters:,} free parameters: AIC {aic:.2f}, BIC {bic:.2f}".format(**summary),
-            f"Saved the {summary['states']}-state model as {output}",
-        ]
-    )

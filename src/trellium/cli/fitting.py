@@ -1,18 +1,15 @@
 """From the options of `trellium fit` to the library's calls."""
 
 import logging
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
-from trellium.batch import Batch
 from trellium.cli.data import Reader
+from trellium.cli.fit_data import SHARD_SIZE, Loaded, load_data
 from trellium.emissions import (
     Categorical,
     Emissions,
@@ -21,14 +18,9 @@ from trellium.emissions import (
     Multinomial,
     Poisson,
 )
-from trellium.errors import FileError, SequenceError
-from trellium.files import display_name
-from trellium.formats.block import Places
-from trellium.inference.results import Named
 from trellium.learning.cluster import connect
 from trellium.learning.corpus import numbered_from
 from trellium.learning.selection import choose_states, count_parameters, total_score
-from trellium.learning.shards import Shards, Spool
 from trellium.learning.starting import initial_model, names_used
 from trellium.learning.stepwise import StepwiseEM
 from trellium.learning.supervised import supervised
@@ -44,7 +36,6 @@ FAMILIES: dict[str, type[Emissions]] = {
     "multinomial": Multinomial,
 }
 _COVARIANCES = {"full": ["full"], "tied": ["full", "tied"], "spherical": ["spherical"]}
-SHARD_SIZE, STEPWISE_BATCH_SIZE = 1 << 19, 1 << 12
 
 
 def family_options(
@@ -67,67 +58,6 @@ def family_options(
     if "covariance" in start and family not in (Gaussian, GaussianMixture):
         raise click.UsageError("--covariance goes with --family gaussian or mixture")
     return family, start | dict.fromkeys(_COVARIANCES.get(start.pop("covariance", ""), []), True)
-
-
-@dataclass
-class Loaded:
-    """Files, parsed once into shards, and what is needed to name a line in them."""
-
-    reader: Reader
-    shards: Shards = field(default_factory=Shards)
-    places: Spool[Places] = field(default_factory=Spool)
-    firsts: list[int] = field(default_factory=list)
-    states: set[str] = field(default_factory=set)
-    columns: list[str] | None = None
-    unit: str = "symbols"
-    sequences: int = 0
-    observations: int = 0
-
-    @contextmanager
-    def blame(self) -> Iterator[None]:
-        try:
-            yield
-        except SequenceError as error:
-            shard = bisect_right(self.firsts, error.sequence) - 1
-            raise self.places[shard].error(error, self.firsts[shard]) from None
-
-    def describe(self) -> str:
-        unit = f"rows of {', '.join(self.columns)}" if self.columns else self.unit
-        plural = "s" * (self.sequences != 1)
-        return f"{self.sequences:,} sequence{plural}, with {self.observations:,} {unit}"
-
-
-def _count_present(batch: Batch) -> int:
-    if isinstance(batch, Named):
-        return int(np.count_nonzero(batch.values < len(batch.vocabulary)))
-    return int(np.count_nonzero(~np.isnan(batch.values).all(axis=1)))
-
-
-def load_data(
-    reader: Reader, paths: Iterable[str], model: HMM | None, size: int, *, numeric: bool
-) -> Loaded:
-    loaded = Loaded(reader)
-    for path in paths:
-        before = loaded.sequences
-        for block in loaded.reader.blocks(path, model, size, numeric=numeric):
-            if not loaded.sequences:  # the first file settles how the others are read
-                characters = isinstance(block.entries[0].values, str)
-                loaded.columns, loaded.unit = (
-                    block.columns,
-                    "characters" if characters else "symbols",
-                )
-                loaded.reader = reader.like(block) if model is None else reader
-            weights = [entry.weight for entry in block.entries] if reader.layout.weight else None
-            loaded.shards.add(block.batch, block.labels, weights)
-            loaded.places.append(block.places)
-            loaded.firsts.append(loaded.sequences)
-            loaded.sequences += len(block.entries)
-            loaded.observations += _count_present(block.batch)
-            for label in set().union(*filter(None, block.labels or [])) - {None}:
-                loaded.states.update([label] if isinstance(label, str) else label)
-        if loaded.sequences == before:
-            raise FileError(display_name(path), None, "there are no sequences in this file")
-    return loaded
 
 
 def _parse_lock(parts: Iterable[str]) -> dict[str, Any]:
@@ -191,6 +121,7 @@ class Training(ExitStack):
                 data.reader, [path], None, SHARD_SIZE, numeric=family is not Categorical
             ).shards
         settings: dict[str, Any] = {"criterion": self._options["criterion"], "start": start}
+        settings["checkpoint"] = self._checkpoint
         choice = choose_states(
             data.shards, counts, family, held_out=held_out, **settings, **self._settings
         )

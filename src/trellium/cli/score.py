@@ -2,7 +2,8 @@
 
 import click
 
-from trellium.cli.data import Reader, reader_options
+from trellium.cli.data import Reader
+from trellium.cli.data_options import reader_options
 from trellium.cli.options import hmm_option, output_option
 from trellium.files import check_output, write_text
 from trellium.model import HMM

@@ -72,7 +72,8 @@ def choose_states(
     """Fit a model for each of the `candidates` for the number of states, and pick the best.
 
     The score is the `criterion` or, given `held_out` data, -2 times its log-likelihood. `start`
-    holds arguments for `initial_model`, and the others go to `baum_welch`.
+    holds arguments for `initial_model`, and the others go to `baum_welch`. A `checkpoint`
+    becomes one file for each candidate, with its number added to the name.
     """
     if criterion not in ("aic", "bic"):
         raise TrelliumError(f"the criterion must be aic or bic, not {criterion!r}")
@@ -84,8 +85,9 @@ def choose_states(
             both = (part.batch for data in (batch, held_out) for part in parts_of(data))
             options["symbols"] = names_used(both)
 
-    scores, fits = {}, {}
+    scores, fits, checkpoint = {}, {}, training.get("checkpoint")
     for states in candidates:
+        training["checkpoint"] = checkpoint and f"{checkpoint}.{states}"
         model = initial_model(
             batch, states, family, labels=training.get("labels"), seed=seed, **options
         )

@@ -30,8 +30,10 @@ def names_used(batches: Iterable[Sequences]) -> list[Name]:
     """The distinct symbols or states of some batches, in order."""
     found: set[Name] = set()
     for batch in batches:
-        named = isinstance(batch, Named) and not batch.vocabulary.is_range
-        found.update(batch.vocabulary.names if named else names_in(flatten(batch)[0]))  # type: ignore[attr-defined]
+        if isinstance(batch, Named) and not batch.vocabulary.is_range:
+            found.update(batch.vocabulary.names)
+        else:
+            found.update(names_in(flatten(batch)[0]))
     return names_in(list(found))
 
 

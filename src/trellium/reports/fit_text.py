@@ -1,0 +1,42 @@
+"""How a fit went, as figures and in words."""
+
+import math
+from typing import Any
+
+from trellium.learning.selection import penalised
+from trellium.learning.training import Fit
+
+
+def summary(
+    fit: Fit, sequences: int, observations: int, candidates: dict[int, float]
+) -> dict[str, Any]:
+    """`candidates` has the score of each number of states, if there was a choice."""
+    return {
+        "log_likelihood": fit.log_likelihood,
+        "converged": fit.converged,
+        "iterations": len(fit.history),
+        "states": len(fit.model.states),
+        "sequences": sequences,
+        "observations": observations,
+        "parameters": fit.parameters,
+        "aic": penalised("aic", fit.log_likelihood, fit.parameters, observations),
+        "bic": penalised("bic", fit.log_likelihood, fit.parameters, observations),
+        "history": fit.history,
+        "candidates": candidates,
+    }
+
+
+def describe_fit(figures: dict[str, Any], data: str, output: str) -> str:
+    lines = [f"Read {data}."]
+    for count, score in figures["candidates"].items():
+        lines.append(f"  --states {count}: {score:,.2f} (lower is better)")
+    if figures["iterations"]:
+        ending = "converged" if figures["converged"] else "stopped, not converged,"
+        lines.append(f"Training {ending} after {figures['iterations']} iterations.")
+    bits = figures["log_likelihood"] / math.log(2)
+    lines += [
+        f"Log-likelihood {figures['log_likelihood']:.6f} ({bits:.2f} bits)",
+        "{parameters:,} free parameters: AIC {aic:.2f}, BIC {bic:.2f}".format(**figures),
+        f"Saved the {figures['states']}-state model as {output}",
+    ]
+    return "\n".join(lines)
