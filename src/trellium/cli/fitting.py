@@ -81,9 +81,7 @@ class Training(ExitStack):
             if options["restarts"] or options["scheduler"]:
                 raise click.UsageError(f"{options['method']} takes no --restarts or --scheduler")
         elif options["scheduler"]:
-            logging.getLogger("distributed").setLevel(
-                logging.CRITICAL
-            )  # we report faults ourselves
+            logging.disable()  # Dask would log a traceback beside our own message
             self._settings["client"] = self.enter_context(connect(options["scheduler"]))
 
     def run(

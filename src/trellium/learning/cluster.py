@@ -78,7 +78,7 @@ class Cluster(Threads):
         super().__init__(corpus)
         self._client, self._dask = client, import_extra("distributed", "cluster")
         self._placed: dict[int, tuple[str, Any]] = {}  # each shard's worker and future
-        workers = self._workers()
+        workers = self._workers(_SECONDS_TO_CONNECT)
 
         def installed() -> str | None:  # a local function, so a worker needs no Trellium to run it
             try:
@@ -96,10 +96,8 @@ class Cluster(Threads):
     def __exit__(self, *_: object) -> None:
         self._placed.clear()
 
-    def _workers(self) -> list[str]:
-        deadline = time.monotonic() + (
-            _SECONDS_FOR_WORKERS if self._placed else _SECONDS_TO_CONNECT
-        )
+    def _workers(self, patience: float = _SECONDS_FOR_WORKERS) -> list[str]:
+        deadline = time.monotonic() + patience
         while self._client.status == "running":
             if workers := self._client.nthreads():
                 return sorted(workers)
@@ -164,7 +162,7 @@ class Cluster(Threads):
         waiting = {number: begun if number == starts[0] else None for number in starts}
 
         def attempt(_: bool) -> None:
-            shards = self._send(list(self.corpus.shards), broadcast=True)
+            shards = self._send(list(self.corpus.shards), broadcast=True, workers=self._workers())
             tasks = [
                 self._submit(partial(_climb, plan, *start), shards) for start in waiting.items()
             ]
