@@ -31,14 +31,16 @@ def penalised(criterion: str, log_likelihood: float, parameters: int, observatio
 
 def total_score(model: HMM, batch: Sequences | Shards) -> float:
     """The log-likelihood of all the data, as training counts it."""
-    corpus = Corpus(model, parts_of(batch))
+    return _score(model, Corpus(model, parts_of(batch)))
+
+
+def _score(model: HMM, corpus: Corpus) -> float:
     return count_shards(likelihood_alone, model, corpus.shards, Rules()).log_likelihood
 
 
 def _criterion(name: str, model: HMM, batch: Sequences | Shards, parameters: int) -> float:
-    batch = kept(batch)
-    size = Corpus(model, parts_of(batch)).observations()
-    return penalised(name, total_score(model, batch), parameters, size)
+    corpus = Corpus(model, parts_of(batch))
+    return penalised(name, _score(model, corpus), parameters, corpus.observations())
 
 
 def aic(model: HMM, batch: Sequences | Shards, lock: Lock = None) -> float:
@@ -86,6 +88,7 @@ def choose_states(
             options["symbols"] = names_used(both)
 
     scores, fits, checkpoint = {}, {}, training.get("checkpoint")
+    size = None  # the same for every candidate
     for states in candidates:
         training["checkpoint"] = checkpoint and f"{checkpoint}.{states}"
         model = initial_model(
@@ -93,7 +96,8 @@ def choose_states(
         )
         fit = fits[states] = baum_welch(model, batch, restarts=restarts, seed=seed, **training)
         if held_out is None:
-            size = Corpus(model, parts_of(batch, None, training.get("weights"))).observations()
+            if size is None:
+                size = Corpus(model, parts_of(batch, None, training.get("weights"))).observations()
             scores[states] = penalised(criterion, fit.log_likelihood, fit.parameters, size)
         else:
             scores[states] = -2 * total_score(fit.model, held_out)
