@@ -5,14 +5,12 @@ keep coming as they do in real text. `train` reads plain copies, whose counts do
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from itertools import chain
 from pathlib import Path
 
-from measure import corpus, print_table
+from measure import corpus, print_table, run_command
 
 from trellium import read_corpus, write_corpus
 from trellium.tagging.tagger import ENGLISH
@@ -38,41 +36,34 @@ def brown(copy):
 def write_files(folder):
     for name, copies in (("small", 1), ("large", COPIES)):
         write_corpus(folder / f"{name}.tt", chain.from_iterable(map(brown, range(copies))))
-        run(folder, f"convert {name}.tt {name}.txt --output-format tokens")
+        run(f"convert {name}.tt {name}.txt --output-format tokens")
         with (folder / f"{name}-same.tt").open("wb") as stream:
             for _ in range(copies):
                 stream.write((folder / "small.tt").read_bytes())
     (folder / "english.model").write_bytes(ENGLISH.read_bytes())
 
 
-def run(folder, arguments):
-    """The peak memory in megabytes, and the seconds. A child's peak starts at its parent's."""
-    command, started = [sys.executable, "-m", "trellium", *arguments.split()], time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"trellium {arguments} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return usage.ru_maxrss * unit / 1e6, time.perf_counter() - started
+def run(arguments):
+    """The peak memory in megabytes, and the seconds."""
+    seconds, peak = run_command([sys.executable, "-m", "trellium", *arguments.split()])
+    return peak / 1e6, seconds
 
 
-def rows(folder):
+def rows():
     for name, arguments in COMMANDS.items():
-        run(folder, arguments.format("small"))  # which may have to compile
-        (small, short), (large, long) = (
-            run(folder, arguments.format(n)) for n in ("small", "large")
-        )
+        run(arguments.format("small"))  # which may have to compile
+        (small, short), (large, long) = (run(arguments.format(n)) for n in ("small", "large"))
         memory = f"{small:.0f}", f"{large:.0f}", f"{large / small:.2f}"
         yield name, *memory, f"{short:.1f}", f"{long:.1f}"
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        # In a process of its own, so that this one stays smaller than those that it measures.
-        subprocess.run([sys.executable, __file__, folder], check=True)
+        os.chdir(folder)
+        write_files(Path(folder))
         header = ["command", "MB", f"MB at {COPIES} times", "ratio", "s", f"s at {COPIES} times"]
-        print_table("Streaming 1.16 million words, and ten times that", header, rows(Path(folder)))
+        print_table("Streaming 1.16 million words, and ten times that", header, rows())
 
 
 if __name__ == "__main__":
-    write_files(Path(sys.argv[1])) if sys.argv[1:] else main()
+    main()
