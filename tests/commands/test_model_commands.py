@@ -151,6 +151,13 @@ def test_numbers_go_round_through_csv(cli, tmp_path, name, options):
     assert "x1, x2" in cli("show", "m.hmm", "--plot", "m.png").stdout
 
 
+def test_a_word_list_is_letters_after_an_obs_file_too(cli, tmp_path):
+    (tmp_path / "a.obs").write_text("\nc a t\n")
+    (tmp_path / "b.txt").write_text("act\ntact\n")
+    cli("fit", "a.obs", "b.txt", "--states", 1, "-o", "m")
+    assert HMM.load(tmp_path / "m").emissions.symbols == ("a", "c", "t")
+
+
 def test_the_number_of_states_is_chosen(cli):
     weather = EXAMPLES / "weather.csv"
     arguments = "fit", weather, "--columns", "temperature,wind", "-o", "m.hmm", "--json", "--states"

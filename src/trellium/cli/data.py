@@ -31,6 +31,7 @@ class Block:
     batch: Batch
     labels: list[Any] | None
     places: Places
+    format: str
     columns: list[str] | None  # for CSV alone
 
     @contextmanager
@@ -91,7 +92,7 @@ class Reader:
         """A reader that takes other files the way that `block` was taken."""
         if block.columns:
             return replace(self, layout=replace(self.layout, values=tuple(block.columns)))
-        if self.unit:
+        if self.unit or block.format != "text":
             return self
         return replace(self, unit="char" if isinstance(block.entries[0].values, str) else "word")
 
@@ -138,7 +139,7 @@ class Reader:
                 known = {text: _label(text, model) for e in block for text in set(e.labels or ())}
                 labels = [e.labels and list(map(known.__getitem__, e.labels)) for e in block]
             batch = _numbers(block, len(columns or ())) if numeric else self._symbols(block)
-            yield Block(block, batch, labels, Places(file, [e.lines for e in block]), columns)
+            yield Block(block, batch, labels, Places(file, [e.lines for e in block]), kind, columns)
 
     def _symbols(self, block: list[Entry]) -> Batch:
         sequences = [entry.values for entry in block]

@@ -60,13 +60,14 @@ def load_data(
     for path in paths:
         before = loaded.sequences
         for block in loaded.reader.blocks(path, model, size, numeric=numeric):
-            if not loaded.sequences:  # the first file settles how the others are read
+            if model is None:  # the first file of a format settles how the others are read
+                loaded.reader = loaded.reader.like(block)
+            if not loaded.sequences:
                 characters = isinstance(block.entries[0].values, str)
                 loaded.columns, loaded.unit = (
                     block.columns,
                     "characters" if characters else "symbols",
                 )
-                loaded.reader = reader.like(block) if model is None else reader
             weights = [entry.weight for entry in block.entries] if reader.layout.weight else None
             loaded.shards.add(block.batch, block.labels, weights)
             loaded.places.append(block.places)
