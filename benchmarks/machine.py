@@ -10,7 +10,7 @@ from measure import best_time, print_table
 from models import random_model, random_symbols
 
 from trellium import baum_welch
-from trellium.inference.threads import thread_count
+from trellium.threads import thread_count
 
 
 def rates():

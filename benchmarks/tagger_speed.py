@@ -12,7 +12,7 @@ from measure import best_time, corpus, print_table
 from nltk.tag.tnt import TnT
 
 from trellium import Tagger, read_corpus, write_corpus
-from trellium.inference.threads import thread_limit
+from trellium.threads import thread_limit
 
 TRELLIUM = Path(sys.executable).with_name("trellium")
 

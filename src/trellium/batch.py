@@ -1,14 +1,14 @@
-"""Sequences of any lengths as one flat array with offsets, and how users' data becomes that."""
+"""Sequences of any lengths as one flat array with offsets."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
-from typing import Any, overload
+from itertools import pairwise
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from trellium.arrays import Array, Ints
+from trellium.arrays import Array, Floats, Ints
 from trellium.errors import SequenceError, TrelliumError
-from trellium.vocabulary import composed
+from trellium.vocabulary import Vocabulary
 
 Sequences = Iterable[Any]
 
@@ -25,7 +25,7 @@ class Batch(Sequence[Array]):
     def from_lengths(values: Any, lengths: Iterable[int]) -> "Batch":
         """Sequences that lie end to end in `values`, as hmmlearn keeps them."""
         values, offsets = np.asarray(values), offsets_of(lengths)
-        return Batch(values, _checked(offsets, len(values)))
+        return Batch(values, checked_offsets(offsets, len(values)))
 
     @property
     def lengths(self) -> Ints:
@@ -56,6 +56,30 @@ class Batch(Sequence[Array]):
         return f"{type(self).__name__}([{', '.join(shown)}])"
 
 
+class NamedBatch(Batch):
+    """Sequences of states or symbols. Indexing gives names; `values` holds their flat ids."""
+
+    def __init__(self, values: Ints, offsets: Ints, vocabulary: Vocabulary) -> None:
+        super().__init__(values, offsets)
+        self.vocabulary = vocabulary
+
+    def _view(self, values: Array) -> Array:
+        return self.vocabulary.name_array(values)
+
+
+class Paths(NamedBatch):
+    """Sequences of states. `scores[i]` is log P(path i, its observations)."""
+
+    def __init__(self, values: Ints, offsets: Ints, vocabulary: Vocabulary, scores: Floats) -> None:
+        super().__init__(values, offsets, vocabulary)
+        self.scores = scores
+
+
+class Sample(NamedTuple):
+    observations: Batch
+    states: NamedBatch
+
+
 def offsets_of(lengths: Iterable[int]) -> Ints:
     sizes = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
     offsets = np.zeros(len(sizes) + 1, np.int64)
@@ -69,88 +93,8 @@ def error_at(offsets: Ints, position: int, cause: str) -> SequenceError:
     return SequenceError(sequence, int(position - offsets[sequence]), cause)
 
 
-def _checked(offsets: Any, total: int) -> Ints:
+def checked_offsets(offsets: Any, total: int) -> Ints:
     bounds = np.array(offsets, np.int64)
     if bounds[0] != 0 or bounds[-1] != total or (bounds[1:] < bounds[:-1]).any():
         raise TrelliumError(f"the lengths must be 0 or more and add up to {total}")
     return bounds
-
-
-def _plain(values: Any) -> Any:
-    """An array for a data frame or a masked array, with what is missing as None or NaN."""
-    if hasattr(values, "to_numpy"):
-        return values.to_numpy()
-    if type(values) is not np.ndarray and isinstance(values, np.ndarray):
-        if not np.ma.is_masked(values):
-            return np.asarray(values)
-        blank: Any = np.nan if values.dtype.kind in "biuf" else None
-        return np.where(np.ma.getmaskarray(values), blank, np.ma.getdata(values))
-    return values
-
-
-def column_names(batch: Sequences) -> list[str] | None:
-    """The names of the columns, if the batch is a data frame or a list of them."""
-    first = batch[0] if isinstance(batch, list | tuple) and batch else batch
-    names = list(getattr(first, "columns", ()))
-    named = names and all(isinstance(name, str) for name in names)
-    return names if named and len(set(names)) == len(names) else None
-
-
-def by_name(batch: Any, columns: tuple[str, ...]) -> Any:
-    """Pick the columns from each data frame that has them all."""
-
-    def pick(frame: Any) -> Any:
-        has_all = hasattr(frame, "columns") and set(columns) <= set(frame.columns)
-        return frame[list(columns)] if has_all else frame
-
-    return map(pick, batch) if isinstance(batch, list | tuple | Iterator) else pick(batch)
-
-
-def flatten(batch: Sequences, *, letters: bool = False) -> tuple[Any, Ints]:
-    """Join a batch into flat values (an array, a list or a string) and offsets.
-
-    A data frame or a series is one sequence. Strings are sequences only if the symbols are known
-    to be `letters`, for otherwise they are more likely the words of a single sequence.
-    """
-    if isinstance(batch, Batch):
-        return batch._view(batch.values), _checked(batch.offsets, len(batch.values))
-    if hasattr(batch, "to_numpy"):
-        column = _plain(batch)
-        nested = column.ndim == 1 and len(column) and np.ndim(column[0])
-        batch = column if nested else [column]
-    batch = _plain(batch)
-    if isinstance(batch, np.ndarray) and batch.ndim > 1:
-        count, length = batch.shape[:2]
-        if batch.ndim == 2 and length == 1 and count > 1:
-            raise TrelliumError(f"{ONE_SEQUENCE}, or lists if these are sequences of length 1")
-        return batch.reshape(count * length, *batch.shape[2:]), np.arange(count + 1) * length
-    if isinstance(batch, str | bytes) or not isinstance(batch, Iterable):
-        raise TrelliumError(ONE_SEQUENCE)
-
-    sequences = list(batch)
-    kinds = set(map(type, sequences))
-    if any(issubclass(kind, str | bytes) for kind in kinds):
-        spelled = letters and all(issubclass(kind, str) for kind in kinds)
-        sequences = list(map(composed, sequences)) if spelled else []
-        if not spelled or (len(sequences) > 1 and max(map(len, sequences)) == 1):
-            raise TrelliumError(f"{ONE_SEQUENCE}, or list(word) for the letters of each word")
-        return "".join(sequences), offsets_of(map(len, sequences))
-    if not kinds <= {list, tuple, np.ndarray}:
-        if not all(issubclass(kind, Iterable) for kind in kinds):
-            raise TrelliumError(ONE_SEQUENCE)
-        sequences = [s if isinstance(s, np.ndarray) else list(s) for s in map(_plain, sequences)]
-        kinds = set(map(type, sequences))
-    offsets = offsets_of(map(len, sequences))
-    if len(sequences) == 1:
-        return sequences[0], offsets
-    if kinds == {np.ndarray}:
-        if (offsets[1:] == offsets[:-1]).any():  # an empty array may have any type and shape
-            sequences = list(filter(len, sequences)) or sequences[:1]
-        try:
-            joined = np.concatenate(sequences)
-        except ValueError:
-            raise TrelliumError("the sequences' observations differ in shape") from None
-        # NumPy turns numbers into text to join them with text.
-        if joined.dtype.kind != "U" or all(each.dtype.kind == "U" for each in sequences):
-            return joined, offsets
-    return list(chain.from_iterable(sequences)), offsets

@@ -16,7 +16,7 @@ from trellium.errors import FileError
 from trellium.files import PathLike, write_bytes
 from trellium.limits import MAX_MODEL_BYTES, check_limit
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _HEADER = "header.json"
 _MAX_HEADER_BYTES = 2**28
@@ -51,6 +51,7 @@ class Record:
     kind: str
     header: dict[str, Any]
     arrays: dict[str, Array]
+    version: int = FORMAT_VERSION  # a builder migrates the record of an older file
 
 
 def save(path: PathLike, record: Record, *, compress: bool = False) -> None:
@@ -88,7 +89,7 @@ def load(path: PathLike, builders: Mapping[str, Callable[[Record], Model]]) -> M
                     for member in archive.namelist()
                     if member != _HEADER
                 }
-            return builders[kind](Record(kind, header["model"], arrays))
+            return builders[kind](Record(kind, header["model"], arrays, header["version"]))
         except FileError:
             raise
         except Unavailable as error:

@@ -61,7 +61,7 @@ def rewritten(path, header=None, **members):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 2}}, "version 2 is newer"),
+        ({"header": {"version": 99}}, "version 99 is newer"),
         ({"header": {"version": "1"}}, "damaged"),
         ({"header": {"kind": "tagger"}}, "wrong kind of model"),
         ({"header": {"model": []}}, "damaged"),

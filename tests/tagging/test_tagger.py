@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 
 from trellium import SequenceError, Tagger, TrelliumError
-from trellium.inference.threads import thread_limit
 from trellium.tagging import batches, census, textbook
 from trellium.tagging.tagger import ENGLISH
+from trellium.threads import thread_limit
 
 ODD_WORDS = [
     "",

@@ -13,7 +13,7 @@ from trellium.arrays import Ints
 from trellium.ciphers.ngrams import Ngrams
 from trellium.ciphers.puzzle import UNKNOWN, Puzzle
 from trellium.ciphers.restarts import RESTARTS, guess_keys
-from trellium.inference.threads import thread_map
+from trellium.threads import thread_map
 
 # For each round, its attempts and the sweeps of each anneal. Nothing depends on a clock or on
 # the number of threads, so a seed always gives the same key.

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from trellium.batch import Batch, offsets_of
+from trellium.datasets.symbols import named
 from trellium.emissions import Categorical
-from trellium.emissions.symbols import named
 from trellium.errors import FileError, SequenceError
 from trellium.files import display_name, extension, split_fields
 from trellium.formats.block import Entry, Places, in_blocks

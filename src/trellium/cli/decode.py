@@ -7,14 +7,13 @@ from typing import IO, Any
 import click
 import numpy as np
 
-from trellium.batch import Batch
+from trellium.batch import Batch, NamedBatch
 from trellium.cli.data import Block, Reader
 from trellium.cli.data_options import reader_options
 from trellium.cli.options import hmm_option, output_option, seed_option
 from trellium.files import check_output, write_text
 from trellium.formats.obs import format_long_line, format_obs
 from trellium.formats.table import write_rows
-from trellium.inference.results import Named
 from trellium.model import HMM
 
 _STRETCH = 1 << 16
@@ -82,7 +81,9 @@ def command(
             done += len(names)
 
 
-def _write_or_list(stream: IO[str], block: Block, names: list[Any], paths: Named) -> Iterator[Any]:
+def _write_or_list(
+    stream: IO[str], block: Block, names: list[Any], paths: NamedBatch
+) -> Iterator[Any]:
     if block.columns is None:
         _write_obs(stream, paths, [entry.values for entry in block.entries])
         return
@@ -91,7 +92,7 @@ def _write_or_list(stream: IO[str], block: Block, names: list[Any], paths: Named
         yield from zip(repeat(name), entry.lines, path.tolist())
 
 
-def _write_obs(stream: IO[str], paths: Named, outputs: list[Any]) -> None:
+def _write_obs(stream: IO[str], paths: NamedBatch, outputs: list[Any]) -> None:
     if paths.lengths.max() <= _STRETCH:
         stream.write("".join(map(format_obs, (path.tolist() for path in paths), outputs)))
         return

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trellium.batch import Batch
+from trellium.batch import Batch, NamedBatch
 from trellium.cli.data import Reader
 from trellium.errors import FileError, SequenceError
 from trellium.files import display_name
 from trellium.formats.block import Places
-from trellium.inference.results import Named
 from trellium.learning.shards import Shards, Spool
 from trellium.model import HMM
 
@@ -48,7 +47,7 @@ class Loaded:
 
 
 def _count_present(batch: Batch) -> int:
-    if isinstance(batch, Named):
+    if isinstance(batch, NamedBatch):
         return int(np.count_nonzero(batch.values < len(batch.vocabulary)))
     return int(np.count_nonzero(~np.isnan(batch.values).all(axis=1)))
 

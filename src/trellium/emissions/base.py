@@ -9,8 +9,8 @@ import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.batch import Batch, Sequences
+from trellium.datasets.vectors import encode_vectors
 from trellium.emissions.clustering import clipped, responsibilities
-from trellium.emissions.vectors import encode_vectors
 from trellium.errors import TrelliumError
 from trellium.inference.evidence import Evidence, tabulate
 from trellium.parameters import Frozen, Rules

@@ -7,13 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints, for_kernel
-from trellium.batch import Batch, Sequences
+from trellium.batch import Batch, NamedBatch, Sequences
+from trellium.datasets.symbols import encode_symbols
 from trellium.emissions.base import Emissions
-from trellium.emissions.symbols import encode_symbols
 from trellium.inference.chain import log, padded_width
 from trellium.inference.evidence import Evidence
 from trellium.inference.markov import draw_from_rows
-from trellium.inference.results import Named
 from trellium.parameters import Rules, check_distributions, frozen
 from trellium.vocabulary import Name, Vocabulary
 
@@ -54,7 +53,7 @@ class Categorical(Emissions):
         return encode_symbols(batch, self.vocabulary)
 
     def decoded(self, values: Array, offsets: Ints) -> Batch:
-        return Named(values, offsets, self.vocabulary)
+        return NamedBatch(values, offsets, self.vocabulary)
 
     def missing(self, count: int) -> Array:
         return np.full(count, len(self.symbols))

@@ -8,9 +8,9 @@ import numpy as np
 from trellium.arrays import Floats, Ints
 from trellium.inference import tables
 from trellium.inference.evidence import Job
-from trellium.inference.threads import thread_map
 from trellium.kernels.hmm import paths as kernels
 from trellium.limits import MAX_PATHS, MAX_TABLE_CELLS, check_count, check_limit
+from trellium.threads import thread_map
 
 Found = tuple[Ints, Floats]  # n x T states, and n log-probabilities
 Finder = Callable[[Floats, Floats, Floats, int], Found]

@@ -18,7 +18,7 @@ from trellium.inference.cutting import Cuts
 from trellium.inference.evidence import Data, Job, put
 from trellium.inference.joining import Joiner, Pass
 from trellium.inference.passes import Findings, Passes, Smoothed
-from trellium.inference.threads import thread_map
+from trellium.threads import thread_map
 
 _LEAK = 1e-290
 # Up to this many steps, a job runs in log space, which does not need Numba.

@@ -8,8 +8,8 @@ import numpy as np
 from trellium.arrays import Floats, for_kernel
 from trellium.errors import SequenceError
 from trellium.inference.evidence import Data, Job
-from trellium.inference.threads import thread_map
 from trellium.kernels.hmm import logspace
+from trellium.threads import thread_map
 
 _STEPS_PER_CALL = 4_000_000
 

@@ -13,13 +13,13 @@ from functools import partial
 from typing import Any, Self
 
 from trellium.errors import TrelliumError, import_extra
-from trellium.inference.threads import thread_limit
 from trellium.learning.climbing import Plan, Run
 from trellium.learning.corpus import Corpus, Counter, Shard, count_shards
 from trellium.learning.counts import Counts
 from trellium.learning.executors import Report, Threads
 from trellium.model import HMM
 from trellium.parameters import Rules
+from trellium.threads import thread_limit
 from trellium.version import __version__
 
 _SECONDS_TO_CONNECT = 5

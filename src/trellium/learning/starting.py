@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from trellium.arrays import Bools
-from trellium.batch import Sequences, column_names, flatten
+from trellium.batch import NamedBatch, Sequences
+from trellium.datasets.flatten import column_names, flatten
+from trellium.datasets.symbols import names_in
+from trellium.datasets.vectors import encode_vectors
 from trellium.emissions import Categorical, Emissions
 from trellium.emissions.clustering import clipped, softened
-from trellium.emissions.symbols import names_in
-from trellium.emissions.vectors import encode_vectors
 from trellium.errors import TrelliumError
-from trellium.inference.results import Named
 from trellium.learning.corpus import Corpus, count_shards, numbered_from
 from trellium.learning.counts import labelled_counts, maximise, model_counts, with_chain
 from trellium.learning.shards import Part, Shards, Spool, parts_of
@@ -30,7 +30,7 @@ def names_used(batches: Iterable[Sequences]) -> list[Name]:
     """The distinct symbols or states of some batches, in order."""
     found: set[Name] = set()
     for batch in batches:
-        if isinstance(batch, Named) and not batch.vocabulary.is_range:
+        if isinstance(batch, NamedBatch) and not batch.vocabulary.is_range:
             found.update(batch.vocabulary.names)
         else:
             found.update(names_in(flatten(batch)[0]))

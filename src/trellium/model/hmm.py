@@ -9,7 +9,8 @@ import numpy as np
 
 from trellium import storage
 from trellium.arrays import Floats, Ints
-from trellium.batch import Batch, Sequences, by_name, offsets_of
+from trellium.batch import Batch, NamedBatch, Paths, Sample, Sequences, offsets_of
+from trellium.datasets.flatten import by_name
 from trellium.emissions import Categorical, Emissions
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
@@ -18,7 +19,6 @@ from trellium.inference import alternatives, engine, markov, tables
 from trellium.inference.chain import Chain
 from trellium.inference.evidence import Data, Job
 from trellium.inference.filtering import Filter
-from trellium.inference.results import Named, Paths, Sample
 from trellium.inference.trellis import Trellis, explain
 from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, check_count, check_limit
 from trellium.model import record, text
@@ -138,10 +138,10 @@ class HMM(Frozen):
         job = self.job(batch, labels)
         return Batch(tables.filtered(job), job.data.offsets)
 
-    def posterior_decode(self, batch: Sequences, labels: Labels | None = None) -> Named:
+    def posterior_decode(self, batch: Sequences, labels: Labels | None = None) -> NamedBatch:
         """The likeliest state at each position. Together they need not be a possible path."""
         job = self.job(batch, labels)
-        return Named(engine.likeliest_states(job), job.data.offsets, self.vocabulary)
+        return NamedBatch(engine.likeliest_states(job), job.data.offsets, self.vocabulary)
 
     def forward(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: log P(the observations up to t, the state at t)."""
@@ -160,10 +160,10 @@ class HMM(Frozen):
 
     def sample_paths(
         self, batch: Sequences, n: int = 1, labels: Labels | None = None, *, seed: Seed = None
-    ) -> list[Named]:
+    ) -> list[NamedBatch]:
         """For each sequence, `n` paths drawn from its posterior."""
         drawn = alternatives.drawn_paths(self.job(batch, labels), n, np.random.default_rng(seed))
-        return [Named(*_as_rows(states), self.vocabulary) for states in drawn]
+        return [NamedBatch(*_as_rows(states), self.vocabulary) for states in drawn]
 
     def sample(
         self, count: int = 1, length: int | Iterable[int] | None = None, *, seed: Seed = None
@@ -182,7 +182,7 @@ class HMM(Frozen):
         else:
             raise TrelliumError("this model has no end distribution, so give a length")
         observations = self.emissions.decoded(self.emissions.draw(path, rng), offsets)
-        return Sample(observations, Named(path, offsets, self.vocabulary))
+        return Sample(observations, NamedBatch(path, offsets, self.vocabulary))
 
     def _draw_states(self, offsets: Ints, rng: np.random.Generator) -> Ints:
         if self.end is None:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trellium.inference.threads import thread_limit
 from trellium.tagging.tagger import Tagger
+from trellium.threads import thread_limit
 
 Sentences = Sequence[Sequence[tuple[str, str]]]
 

@@ -230,6 +230,6 @@ def _map_ahead(function: Callable[[Passage], Any], passages: Iterable[Passage]) 
     head = list(islice(passages, 2))
     if len(head) < 2:
         return map(function, head)
-    from trellium.inference.threads import thread_map
+    from trellium.threads import thread_map
 
     return thread_map(function, chain(head, passages))

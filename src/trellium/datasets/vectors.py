@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from trellium.arrays import Floats, Ints
-from trellium.batch import ONE_SEQUENCE, Batch, Sequences, error_at, flatten
+from trellium.batch import ONE_SEQUENCE, Batch, Sequences, error_at
+from trellium.datasets.flatten import flatten
 from trellium.errors import TrelliumError
 from trellium.vocabulary import is_missing
 

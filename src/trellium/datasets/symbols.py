@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from trellium.arrays import Ints
-from trellium.batch import Batch, Sequences, error_at, flatten, offsets_of
+from trellium.batch import Batch, NamedBatch, Sequences, error_at, offsets_of
+from trellium.datasets.flatten import flatten
 from trellium.errors import TrelliumError
-from trellium.inference.results import Named
 from trellium.vocabulary import MISSING, UNKNOWN, Name, Vocabulary, as_name, composed, is_missing
 
 _BLOCK = 1 << 18  # symbols converted at a time, so that a long sequence is never held as objects
@@ -51,7 +51,7 @@ def _ids(block: Any, vocabulary: Vocabulary) -> Ints:
 def encode_symbols(batch: Sequences, vocabulary: Vocabulary) -> Batch:
     """A missing symbol, None or NaN, gets the id after the last."""
     size = len(vocabulary)
-    if isinstance(batch, Named):
+    if isinstance(batch, NamedBatch):
         translated = vocabulary.ids(batch.vocabulary.names)
         if translated.min(initial=0) >= 0:
             translated = np.append(translated, size).astype(np.min_scalar_type(size))
@@ -80,14 +80,14 @@ def _looked_up(flat: Any, offsets: Ints, vocabulary: Vocabulary) -> Ints:
     return encoded
 
 
-def named(sequences: list[Any]) -> Named:
+def named(sequences: list[Any]) -> NamedBatch:
     """Strings, or lists of them with None for what is missing, as ids and names."""
     spelled = all(isinstance(sequence, str) for sequence in sequences)
     flat = "".join(sequences) if spelled else list(chain.from_iterable(sequences))
     names = [name for name in dict.fromkeys(flat) if name is not None]
     vocabulary = Vocabulary(names, len(names), "symbol")
     offsets = offsets_of(map(len, sequences))
-    return Named(_looked_up(flat, offsets, vocabulary), offsets, vocabulary)
+    return NamedBatch(_looked_up(flat, offsets, vocabulary), offsets, vocabulary)
 
 
 def names_in(flat: Any) -> list[Name]:

@@ -1,0 +1,1 @@
+"""Users' files, data frames and lists, turned into one checked batch."""
