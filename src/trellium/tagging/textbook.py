@@ -1,20 +1,18 @@
 """The textbook's bigram taggers. Each is a plain `HMM` whose states are the tags."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
-from trellium.batch import offsets_of
+from trellium.batch import Batch, offsets_of
 from trellium.emissions import Categorical
 from trellium.errors import SequenceError, TrelliumError
-from trellium.inference import engine
-from trellium.inference.evidence import Data, Job
-from trellium.inference.trellis import Trellis, explain
+from trellium.inference.trellis import Trellis
 from trellium.limits import MAX_TABLE_CELLS, check_limit
 from trellium.model import HMM
-from trellium.parameters import Rules
 from trellium.tagging.census import Census
 from trellium.tagging.options import Options
 from trellium.tagging.stored import Stored, compact
@@ -57,39 +55,59 @@ class TextbookModel:
 
     @cached_property
     def hmm(self) -> HMM:
-        return self._floored if self.options.unknown == "floor" else self._estimate(0.0)
+        return self._named(self._floor)
+
+    @property
+    def _floor(self) -> float:
+        return FLOOR if self.options.unknown == "floor" else 0.0
 
     @cached_property
-    def _floored(self) -> HMM:
-        return self._estimate(FLOOR)
+    def _decoder(self) -> HMM:
+        return self._numbered(self._floor)
 
-    def _estimate(self, floor: float) -> HMM:
+    @cached_property
+    def _floored_decoder(self) -> HMM:
+        return self._decoder if self._floor else self._numbered(FLOOR)
+
+    def _named(self, floor: float) -> HMM:
         """With a `floor`, one more symbol stands for every unseen word. Else those are missing."""
-        moves, emissions = self._bigrams.dense()[:, :-1], self._pairs.dense().T
-        if self.options.smoothing == "laplace":
-            moves, emissions = moves + 1, emissions + 1
-        elif self.options.smoothing == "interpolated":
-            seen = moves.nonzero()
-            moves[seen], rest = witten_bell(seen[0], moves[seen], len(moves), caution=1.0)
-            moves += np.outer(rest, _relative_frequencies(self._pairs.totals(axis=1)))
-        moves, emissions = _relative_frequencies(moves), _relative_frequencies(emissions)
+        transitions, emissions = self._estimate(floor)
         symbols = self.words.forms
         if floor:
-            moves = moves.clip(min=floor)
-            emissions = np.pad(emissions, [(0, 0), (0, 1)]).clip(min=floor)
             symbols = [*symbols, _unused("<unseen>", self.words)]
-        return HMM(moves[-1], moves[:-1], Categorical(emissions, symbols), self.tags)
+        return HMM(transitions[-1], transitions[:-1], Categorical(emissions, symbols), self.tags)
+
+    def _numbered(self, floor: float) -> HMM:
+        """The same paths and posteriors, from words' ids. The last id is any unseen word."""
+        transitions, emissions = self._estimate(floor)
+        if not floor:  # what every tag emits alike favours none of them
+            emissions = np.pad(emissions, [(0, 0), (0, 1)], constant_values=1.0) / 2
+        return HMM(transitions[-1], transitions[:-1], Categorical(emissions))
+
+    def _estimate(self, floor: float) -> tuple[Floats, Floats]:
+        """The transitions, with the start as their last row, and the emissions."""
+        transitions, emissions = self._bigrams.dense()[:, :-1], self._pairs.dense().T
+        if self.options.smoothing == "laplace":
+            transitions, emissions = transitions + 1, emissions + 1
+        elif self.options.smoothing == "interpolated":
+            seen = transitions.nonzero()
+            transitions[seen], rest = witten_bell(seen[0], transitions[seen], len(transitions), 1.0)
+            transitions += np.outer(rest, _relative_frequencies(self._pairs.totals(axis=1)))
+        transitions, emissions = map(_relative_frequencies, (transitions, emissions))
+        if not floor:
+            return transitions, emissions
+        return transitions.clip(min=floor), np.pad(emissions, [(0, 0), (0, 1)]).clip(min=floor)
 
     def decode(self, found: Found, offsets: Ints, confident: bool) -> tuple[Ints, Floats]:
         ids = self._ids(found)
         try:
-            return _decode(self.hmm, ids, offsets, confident)
+            return _decode(self._decoder, ids, offsets, confident)
         except SequenceError:
-            possible = engine.score(_job(self.hmm, ids, offsets)) > -np.inf
+            possible = self._decoder.score(Batch(ids, offsets)) > -np.inf
         # A sentence that has no path gets the one that needs the fewest unseen events.
         tags, confidences = np.empty(len(ids), np.int32), np.empty(len(ids) * confident)
         lengths = np.diff(offsets)
-        for hmm, chosen in ((self.hmm, possible), (self._floored, ~possible)):
+        for hmm, chosen in ((self._decoder, possible), (self._floored_decoder, ~possible)):
             places = chosen.repeat(lengths)
             tags[places], some = _decode(hmm, ids[places], offsets_of(lengths[chosen]), confident)
             if confident:
@@ -97,10 +115,11 @@ class TextbookModel:
         return tags, confidences
 
     def explain(self, words: list[str]) -> Trellis:
-        ids, offsets = self._ids(self.words.look_up(words)), np.array([0, len(words)])
-        possible = engine.score(_job(self.hmm, ids, offsets))[0] > -np.inf
-        job = _job(self.hmm if possible else self._floored, ids, offsets)
-        return explain(job, list(words), self.tags)
+        ids = self._ids(self.words.look_up(words))
+        hmm = self.hmm if self._decoder.score([ids])[0] > -np.inf else self._named(FLOOR)
+        assert isinstance(hmm.emissions, Categorical)
+        symbols = [*hmm.emissions.symbols, None]
+        return replace(hmm.explain([symbols[word] for word in ids]), observations=list(words))
 
     def _ids(self, found: Found) -> Ints:
         return np.where(found.ids < 0, len(self.words), found.ids)
@@ -122,13 +141,16 @@ class TextbookModel:
         pairs = tally("pairs", len(index), len(tags))
         bigrams = tally("bigrams", len(tags) + 1, len(tags) + 1)
         model = TextbookModel(tags, index, pairs, bigrams, options)
-        model.hmm  # noqa: B018 - built now, so that a fault is blamed on the file
+        model._decoder  # noqa: B018 - built now, so that a fault is blamed on the file
         return model
 
 
 def _relative_frequencies(counts: Floats) -> Floats:
     """A tag that only ever ends a sentence may be followed by any."""
-    return Rules().rows("counts", counts, np.broadcast_to(1 / counts.shape[-1], counts.shape))
+    totals = counts.sum(axis=-1, keepdims=True)
+    shares = np.full(counts.shape, 1 / counts.shape[-1])
+    np.divide(counts, totals, out=shares, where=totals > 0)
+    return shares
 
 
 def _unused(name: str, index: WordIndex) -> str:
@@ -137,16 +159,12 @@ def _unused(name: str, index: WordIndex) -> str:
     return name
 
 
-def _job(hmm: HMM, ids: Ints, offsets: Ints) -> Job:
-    return Job(hmm.chain, hmm.emissions, Data(ids, offsets))
-
-
 def _decode(hmm: HMM, ids: Ints, offsets: Ints, confident: bool) -> tuple[Ints, Floats]:
-    path, confidences = engine.decode(_job(hmm, ids, offsets))[0], np.empty(len(ids) * confident)
+    path, confidences = hmm.decode(Batch(ids, offsets)).values, np.empty(len(ids) * confident)
     # The posteriors of every tag are many, so they are worked out for a few sentences at a time.
     marks = np.arange(0, len(confidences), _POSTERIORS_AT_A_TIME // len(hmm.states))
     for first, last in pairwise([*np.unique(offsets.searchsorted(marks)), len(offsets) - 1]):
         start, stop = offsets[first], offsets[last]
-        table = engine.posteriors(_job(hmm, ids[start:stop], offsets[first : last + 1] - start))
+        table = hmm.posteriors(Batch(ids[start:stop], offsets[first : last + 1] - start)).values
         confidences[start:stop] = table[np.arange(stop - start), path[start:stop]].clip(max=1.0)
     return path, confidences
