@@ -4,24 +4,38 @@ The path "-" is standard input or output, and a name that ends in .gz is compres
 """
 
 import codecs
+import csv
 import gzip
 import io
 import os
+import re
 import stat
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, cast
 
 from trellium.errors import FileError, TrelliumError
 from trellium.limits import MAX_LINE_CHARACTERS
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 PathLike = str | os.PathLike[str]
 
 _BLOCK_BYTES = 1 << 19
 _ENCODING_HINT = "name its encoding with --encoding, such as cp1252 or utf-16"
+_MOST_LINKS = 40
+_FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")
+_SIGNED_NUMBER = re.compile(r"[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_OTHER_COMPRESSIONS = (".7z", ".bz2", ".tar", ".tgz", ".xz", ".zst")
+_WELL_KNOWN = {
+    *(".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".html", ".bed", ".zip"),
+    *(".xls", ".xlsx", ".parquet", ".npy", ".mat", ".h5", ".pkl", ".pickle", ".rds"),
+    *(".png", ".svg", ".pdf", ".jpg", ".obs", ".trans", ".emit", ".tt", ".conllu"),
+}
 _unfinished: set[Path] = set()
 
 
@@ -35,16 +49,28 @@ def extension(path: PathLike) -> str:
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
 
+def _identity(path: PathLike, standard: IO[str]) -> tuple[int, int] | None:
+    """What is the same under every name of a regular file. "-" is the `standard` stream."""
+    try:
+        status = os.fstat(standard.fileno()) if path == "-" else Path(path).stat()
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
 def is_whole_file(path: PathLike) -> bool:
     """Whether all of this input is there already, so that reading ahead keeps nobody waiting."""
-    try:
-        return stat.S_ISREG(os.stat(sys.stdin.fileno() if path == "-" else path).st_mode)  # noqa: PTH116
-    except OSError:
-        return False
+    return _identity(path, sys.stdin) is not None
 
 
 def _is_gzip(path: PathLike) -> bool:
     return os.fspath(path).lower().endswith(".gz")
+
+
+def _open_input(path: PathLike) -> AbstractContextManager[io.BufferedIOBase]:
+    if path == "-":
+        return nullcontext(cast(io.BufferedIOBase, sys.stdin.buffer))
+    return gzip.open(path) if _is_gzip(path) else Path(path).open("rb")
 
 
 def _read_text(path: PathLike, encoding: str) -> Iterator[str]:
@@ -55,9 +81,7 @@ def _read_text(path: PathLike, encoding: str) -> Iterator[str]:
         raise TrelliumError(f"there is no text encoding called {encoding!r}") from None
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(codec)(), translate=True)
-    with ExitStack() as stack:
-        opener: Any = gzip.open if _is_gzip(path) else open
-        stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(opener(path, "rb"))
+    with _open_input(path) as stream:
         while data := stream.read1(_BLOCK_BYTES):
             yield decoder.decode(data)
     yield decoder.decode(b"", final=True)
@@ -107,17 +131,58 @@ def split_fields(line: str) -> list[str]:
     return list(filter(None, line.replace("\t", " ").split(" ")))
 
 
+def _descriptor(path: PathLike) -> int | None:
+    """The open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    link = Path(path).absolute()
+    for _ in range(_MOST_LINKS):
+        if link.name.isdecimal() and link.parent.resolve() == Path("/dev/fd").resolve():
+            return int(link.name)
+        if not link.is_symlink():
+            break
+        link = link.parent / link.readlink()
+    return None
+
+
+def is_stream(path: PathLike) -> bool:
+    """Whether this output is a pipe, a device or an open file: written to, and never replaced."""
+    if path == "-" or _descriptor(path) is not None:
+        return True
+    return Path(path).exists() and not Path(path).is_file()
+
+
+class _Forwards(io.BufferedIOBase):
+    """Hides `seek` and `tell`, which devices and files opened with >> only pretend to obey."""
+
+    def __init__(self, stream: IO[bytes] | gzip.GzipFile) -> None:
+        self._stream = stream
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: "ReadableBuffer") -> int:
+        return self._stream.write(data)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def close(self) -> None:
+        """The stream belongs to whoever opened it."""
+
+
 @contextmanager
-def write_bytes(path: PathLike) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only once the block has ended without error."""
+def _open_stream(path: PathLike) -> Iterator[IO[bytes]]:
     if path == "-":
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    if Path(path).exists() and not Path(path).is_file():
-        with Path(path).open("wb") as device:  # such as /dev/null, which must not be replaced
-            yield device
-        return
+    descriptor = _descriptor(path)
+    # Opening an open file again by name would empty it.
+    with Path(path).open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as to:
+        yield to
+
+
+@contextmanager
+def _open_replacement(path: PathLike) -> Iterator[IO[bytes]]:
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".trellium-{os.urandom(6).hex()}.part")
     _unfinished.add(temporary)
@@ -140,27 +205,68 @@ def write_bytes(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
+def write_bytes(path: PathLike) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once the block has ended without error."""
+    _check_compression(path)
+    streaming = is_stream(path)
+    with _open_stream(path) if streaming else _open_replacement(path) as stream:
+        if _is_gzip(path):
+            with gzip.GzipFile("", "wb", 6, stream, mtime=0) as compressed:
+                yield cast(IO[bytes], _Forwards(compressed))
+        else:
+            yield cast(IO[bytes], _Forwards(stream)) if streaming else stream
+
+
+@contextmanager
 def write_text(path: PathLike) -> Iterator[IO[str]]:
     """Like `write_bytes`, for UTF-8 text with "\\n" line endings."""
-    with ExitStack() as stack:
-        stream: Any = stack.enter_context(write_bytes(path))
-        if _is_gzip(path):
-            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
-        yield codecs.getwriter("utf-8")(stream)  # type: ignore[misc]
+    with write_bytes(path) as stream:
+        yield cast(IO[str], codecs.getwriter("utf-8")(stream))
+
+
+def _as_text(cell: object) -> object:
+    if not isinstance(cell, str) or not _FORMULA.match(cell) or _SIGNED_NUMBER.fullmatch(cell):
+        return cell
+    return f"'{cell}"
+
+
+def write_csv(stream: IO[str], rows: Iterable[Iterable[object]], delimiter: str = ",") -> None:
+    """Write `rows` of cells. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
+    writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _check_compression(path: PathLike) -> None:
+    if (suffix := Path(path).suffix.lower()) in _OTHER_COMPRESSIONS:
+        raise FileError(os.fspath(path), None, f"Trellium compresses as .gz, not as {suffix}")
+
+
+def check_extension(path: PathLike, content: str, *extensions: str) -> None:
+    """Refuse an output whose name promises a well-known format other than these `extensions`.
+
+    `content` says what would be written, such as "a CSV table".
+    """
+    if (found := extension(path)) in _WELL_KNOWN and found not in extensions:
+        cause = f"this would hold {content}, not {found}; end its name in {extensions[0]}"
+        raise FileError(os.fspath(path), None, cause)
 
 
 def check_output(path: PathLike, *inputs: PathLike | None) -> None:
-    """Fail now, and not after long work, if `path` cannot be written or is one of the `inputs`."""
+    """Fail now, and not after long work, if `path` cannot be written or is one of the `inputs`.
+
+    A model may be two files: `formats.pair.model_files` lists them.
+    """
     name, target = os.fspath(path), Path(os.path.realpath(path))
-    if name == "-":
-        return
-    if target.is_dir():
-        raise FileError(name, None, "this is a folder; name a file")
-    if not Path(path).exists() and not os.access(target.parent, os.W_OK):
-        raise FileError(name, None, "its folder is missing or cannot be written to")
-    files = (source for source in inputs if source and is_whole_file(source))
-    if target.is_file() and any(map(target.samefile, files)):
-        raise FileError(name, None, "this is an input too; name another file to write")
+    if name != "-":
+        _check_compression(path)
+        if target.is_dir():
+            raise FileError(name, None, "this is a folder; name a file")
+        if not Path(path).exists() and not os.access(target.parent, os.W_OK):
+            raise FileError(name, None, "its folder is missing or cannot be written to")
+    written = _identity(path, sys.stdout)
+    if written and written in (_identity(source, sys.stdin) for source in inputs if source):
+        shown = "standard output" if name == "-" else name
+        raise FileError(shown, None, "this is an input too; name another file to write")
 
 
 def discard_unfinished() -> None:

@@ -1,13 +1,17 @@
 """The model file: a zip archive of a JSON header and named .npy arrays. It holds no code."""
 
+import gzip
+import io
 import json
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +23,7 @@ from trellium.limits import MAX_MODEL_BYTES, check_limit
 FORMAT_VERSION = 2
 
 _HEADER = "header.json"
+_GZIP_MAGIC = b"\x1f\x8b"
 _MAX_HEADER_BYTES = 2**28
 # What zipfile, json, NumPy and a model's own checks raise on content that is not ours.
 _DAMAGE = (
@@ -78,7 +83,7 @@ def load(path: PathLike, builders: Mapping[str, Callable[[Record], Model]]) -> M
     name = str(path)
     with Path(path).open("rb") as stream:
         try:
-            with zipfile.ZipFile(stream) as archive:
+            with _seekable(stream) as unpacked, zipfile.ZipFile(unpacked) as archive:
                 header = _read_header(archive, name)
                 kind = header["kind"]
                 if kind not in builders:
@@ -97,6 +102,21 @@ def load(path: PathLike, builders: Mapping[str, Callable[[Record], Model]]) -> M
         except _DAMAGE as error:
             cause = f"not a Trellium model file, or one that is damaged or cut short ({error})"
             raise FileError(name, None, cause) from None
+
+
+@contextmanager
+def _seekable(stream: io.BufferedReader) -> Iterator[IO[bytes]]:
+    """The archive itself. It is read from its end, so a pipe or a gzip file is copied first."""
+    compressed = stream.peek().startswith(_GZIP_MAGIC)
+    if stream.seekable() and not compressed:
+        yield stream
+        return
+    source = gzip.GzipFile(fileobj=stream) if compressed else stream
+    with tempfile.TemporaryFile() as copy:
+        while data := source.read(1 << 20):
+            copy.write(data)
+            check_limit(copy.tell(), MAX_MODEL_BYTES + _MAX_HEADER_BYTES, "bytes of model")
+        yield copy
 
 
 def _read_header(archive: zipfile.ZipFile, name: str) -> Any:

@@ -91,3 +91,11 @@ def test_a_missing_extra_gives_the_command_that_installs_it(tmp_path, module, ex
     command = [sys.executable, "-c", code, "fit", "w.txt", "--states=1", "-o", "m", option]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert f'pip install ".[{extra}]"' in result.stderr
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_an_open_file_is_added_to_and_not_replaced(name, tmp_path):
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as stream:
+        start(tmp_path, "sample", *ICE, "-n", "1", "-o", name, stdout=stream).communicate()
+    assert log.read_text().startswith("earlier\n") and log.read_text().count("\n") == 3

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from trellium import FileError
+from trellium.files import write_csv
 from trellium.formats.series import Layout, Series
-from trellium.formats.table import write_rows
 
 CLEAN = "id,x,y\na,1.5,-2\na,0.25,3e2\nb,4,5.5\n"
 BY_ID = Layout(sequence="id")
@@ -115,5 +115,5 @@ def test_what_pandas_writes_reads_back_exactly(seed, read):
 
 
 def test_text_stays_text_in_a_spreadsheet():
-    write_rows(stream := io.StringIO(), [["=1+1", "@x", "-2.5", -3, 'a,"b"']])
+    write_csv(stream := io.StringIO(), [["=1+1", "@x", "-2.5", -3, 'a,"b"']])
     assert next(csv.reader([stream.getvalue()])) == ["'=1+1", "'@x", "-2.5", "-3", 'a,"b"']

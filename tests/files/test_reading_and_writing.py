@@ -1,12 +1,15 @@
 """Text in, and files replaced whole or not at all."""
 
 import gzip
+import os
 
 import numpy as np
 import pytest
+from oracles import assert_same_model, family_model
 
-from trellium import FileError, files
+from trellium import HMM, FileError, files
 from trellium.formats.lines import SPACE, read_sequences
+from trellium.formats.pair import model_files
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -70,3 +73,36 @@ def test_a_replaced_file_keeps_its_links_and_privacy(tmp_path):
 def test_text_as_words_or_characters(text, unit, expected, tmp_path):
     (tmp_path / "t").write_text(text, "utf-8")
     assert [entry.values for entry in read_sequences(tmp_path / "t", unit)] == expected
+
+
+def test_a_model_can_go_to_a_device_an_open_file_or_gzip(tmp_path):
+    model = family_model("full")
+    model.save(os.devnull)
+    with (tmp_path / "open").open("ab") as stream:
+        model.save(f"/dev/fd/{stream.fileno()}")
+    model.save(tmp_path / "m.hmm.gz")
+    (tmp_path / "unpacked").write_bytes(gzip.decompress((tmp_path / "m.hmm.gz").read_bytes()))
+    (tmp_path / "misnamed.gz").write_bytes((tmp_path / "unpacked").read_bytes())
+    for name in ("open", "m.hmm.gz", "unpacked", "misnamed.gz"):
+        assert_same_model(HMM.load(tmp_path / name), model)
+
+
+def test_an_output_may_be_no_input_under_any_name(tmp_path, monkeypatch):
+    family_model("categorical").save_text(tmp_path / "m")
+    for model in ("m", "m.trans"):
+        with pytest.raises(FileError, match="an input too"):
+            files.check_output(tmp_path / "m.emit", *model_files(tmp_path / model))
+    with (tmp_path / "m.emit").open() as stream:
+        monkeypatch.setattr("sys.stdin", stream)
+        files.check_output(tmp_path / "m.trans", "-")
+        with pytest.raises(FileError, match="an input too"):
+            files.check_output(tmp_path / "m.emit", "-")
+
+
+def test_a_name_may_not_promise_another_format(tmp_path):
+    files.check_extension("out.CSV.gz", "a table", ".csv")
+    files.check_extension("out.v2", "a table", ".csv")
+    with pytest.raises(FileError, match=r"a table, not \.json"):
+        files.check_extension("out.json.gz", "a table", ".csv")
+    with pytest.raises(FileError, match=r"not as \.xz"):
+        files.check_output(tmp_path / "out.csv.xz")

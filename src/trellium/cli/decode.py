@@ -11,9 +11,9 @@ from trellium.batch import Batch, NamedBatch
 from trellium.cli.data import Block, Reader
 from trellium.cli.data_options import reader_options
 from trellium.cli.options import hmm_option, output_option, seed_option
-from trellium.files import check_output, write_text
+from trellium.files import check_output, write_csv, write_text
 from trellium.formats.obs import format_long_line, format_obs
-from trellium.formats.table import write_rows
+from trellium.formats.pair import model_files
 from trellium.model import HMM
 
 _STRETCH = 1 << 16
@@ -57,7 +57,7 @@ def command(
     """
     if sum(map(bool, (posterior, best, draw, probabilities))) > 1:
         raise click.UsageError("give just one of --posterior, --best, --draw and --probabilities")
-    check_output(output, model_path)
+    check_output(output, *model_files(model_path))
     model = HMM.load(model_path, encoding=reader.encoding).spelled()
     rng, done = np.random.default_rng(seed), 0
     with write_text(output) as stream:
@@ -76,8 +76,8 @@ def command(
                     decode = model.posterior_decode if posterior else model.decode
                     rows = _write_or_list(stream, block, names, decode(block.batch, block.labels))
                 if (header := next(rows, None)) and not done:
-                    write_rows(stream, [header])
-                write_rows(stream, rows)
+                    write_csv(stream, [header])
+                write_csv(stream, rows)
             done += len(names)
 
 

@@ -13,7 +13,7 @@ from trellium.cli.fit_data import SHARD_SIZE, STEPWISE_BATCH_SIZE, load_data
 from trellium.cli.fitting import FAMILIES, Training, family_options
 from trellium.cli.options import json_option, plot_option, seed_option
 from trellium.emissions import Categorical
-from trellium.files import check_output
+from trellium.files import check_output, is_stream
 from trellium.model import HMM
 from trellium.reports.figures import check_plot
 from trellium.reports.fit_text import describe_fit, summary
@@ -123,8 +123,7 @@ def command(
     )
     model = given and given.spelled()
     family, start = family_options(options, reader, data[0], fresh=given is None)
-    is_device = Path(output).exists() and not Path(output).is_file()
-    checkpoint = None if is_device else Path(f"{output}.checkpoint")
+    checkpoint = None if is_stream(output) else Path(f"{output}.checkpoint")
     size = STEPWISE_BATCH_SIZE if options["method"] == "stepwise" else SHARD_SIZE
     with Training(options, checkpoint) as training:
         corpus = load_data(reader, data, model, size, numeric=family is not Categorical)

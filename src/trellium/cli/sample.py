@@ -5,9 +5,9 @@ import numpy as np
 
 from trellium.cli.options import encoding_option, hmm_option, output_option
 from trellium.emissions import Categorical
-from trellium.files import check_output, write_text
+from trellium.files import check_output, write_csv, write_text
 from trellium.formats.obs import format_obs
-from trellium.formats.table import write_rows
+from trellium.formats.pair import model_files
 from trellium.model import HMM
 
 _USUAL_LENGTH = 20
@@ -36,7 +36,7 @@ def command(
     Example:
       trellium sample -m examples/ice_cream -n 3 --seed 1
     """
-    check_output(output, model_path)
+    check_output(output, *model_files(model_path))
     model, rng = HMM.load(model_path, encoding=encoding).spelled(), np.random.default_rng(seed)
     length = length or (_USUAL_LENGTH if model.end is None else None)
     step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))
@@ -44,7 +44,7 @@ def command(
     with write_text(output) as stream:
         if not symbols:
             columns = model.columns or [f"x{d + 1}" for d in range(model.emissions.shape[1])]
-            write_rows(stream, [("sequence", "state", *columns)])
+            write_csv(stream, [("sequence", "state", *columns)])
         for first in range(0, count, step):
             drawn = model.sample(min(step, count - first), length, seed=rng)
             for number, (values, states) in enumerate(zip(*drawn, strict=True), first + 1):
@@ -52,4 +52,4 @@ def command(
                     stream.write(format_obs(states.tolist(), values.tolist()))
                 else:
                     pairs = zip(states, values.tolist(), strict=True)
-                    write_rows(stream, ((number, state, *row) for state, row in pairs))
+                    write_csv(stream, ((number, state, *row) for state, row in pairs))

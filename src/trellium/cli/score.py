@@ -6,6 +6,7 @@ from trellium.cli.data import Reader
 from trellium.cli.data_options import reader_options
 from trellium.cli.options import hmm_option, output_option
 from trellium.files import check_output, write_text
+from trellium.formats.pair import model_files
 from trellium.model import HMM
 
 
@@ -23,7 +24,7 @@ def command(data: str, model_path: str, output: str, reader: Reader) -> None:
     Example:
       trellium score examples/diary.obs -m examples/ice_cream
     """
-    check_output(output, data, model_path)
+    check_output(output, data, *model_files(model_path))
     model = HMM.load(model_path, encoding=reader.encoding).spelled()
     with write_text(output) as stream:
         for block in reader.blocks(data, model):

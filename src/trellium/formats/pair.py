@@ -33,6 +33,14 @@ def half(base: str, kind: str) -> Path:
     return next(filter(Path.exists, paths), paths[0])
 
 
+def model_files(path: PathLike | None) -> list[PathLike]:
+    """Every file that the model `path` may stand for, to keep an output from replacing one."""
+    if path is None:
+        return []
+    base = base_name(path)
+    return [path] if base is None else [half(base, "trans"), half(base, "emit")]
+
+
 @dataclass
 class Rows:
     """A file's rows, by column. A probability is kept as it was typed, and is "" if left out."""

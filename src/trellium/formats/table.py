@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, count, islice
-from typing import IO
 
 from trellium.errors import FileError
 from trellium.files import PathLike, display_name, read_lines
@@ -155,13 +154,3 @@ class Table:
 
 def _filled(cells: list[str]) -> int:
     return max((place + 1 for place, cell in enumerate(cells) if cell), default=1)
-
-
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from running a user's text as a formula."""
-    risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if risky and not NUMBER.fullmatch(str(cell)) else cell
-
-
-def write_rows(stream: IO[str], rows: Iterable[Iterable[object]]) -> None:
-    csv.writer(stream, lineterminator="\n").writerows(map(_as_text, row) for row in rows)

@@ -39,13 +39,21 @@ def helper(function: Function) -> Function:
     return function
 
 
-def borrower(function: Function) -> Function:
+def no_refcount(function: Function) -> Function:
     """Mark a helper that creates and returns no array, so that Numba need count no references.
 
     Where tuples of arrays are passed down, the counting would cost more than the work.
     """
     _unregistered.append((function, {"_nrt": False}))
     return function
+
+
+borrower = no_refcount
+
+
+def jit_disabled() -> bool:
+    """Whether NUMBA_DISABLE_JIT asks for kernels to run as plain Python. Numba is not loaded."""
+    return os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
 
 class Kernel(Generic[Arguments, Result]):
@@ -87,6 +95,8 @@ def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
 
 
 def _compile(function: Callable[..., Result], args: tuple[Any, ...]) -> Callable[..., Result]:
+    if jit_disabled():
+        return function
     import numba
     from numba.core import event
 
