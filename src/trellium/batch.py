@@ -1,31 +1,69 @@
 """Sequences of any lengths as one flat array with offsets."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, overload
+from typing import NamedTuple, Protocol, overload
 
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
-from trellium.errors import SequenceError, TrelliumError
-from trellium.vocabulary import Vocabulary
+from trellium.errors import FileError, SequenceError, TrelliumError
+from trellium.vocabulary import Name, Vocabulary
 
-Sequences = Iterable[Any]
+
+class ArrayLike(Protocol):
+    """What NumPy can make an array of, such as a data frame or an Arrow table."""
+
+    def __array__(self) -> Array: ...
+
+
+Sequences = Iterable[object] | ArrayLike
+"""A batch as a user gives it: see `datasets.flatten.flatten`."""
+
+Label = Name | frozenset[Name] | None
 
 ONE_SEQUENCE = "this looks like one sequence, not a batch of them: pass [sequence]"
+_EXACT_INTEGERS = 2**53  # beyond this, a float stands for several integers
 
 
 class Batch(Sequence[Array]):
-    """Sequence i is `values[offsets[i]:offsets[i + 1]]`."""
+    """Sequence i is `values[offsets[i]:offsets[i + 1]]`.
 
-    def __init__(self, values: Array, offsets: Ints) -> None:
-        self.values, self.offsets = values, offsets
+    values: the observations of all the sequences, end to end.
+    offsets: where each sequence begins, and then where the last one ends.
+    columns: the names of the values' columns, by which a model that has names reads them.
+    """
+
+    columns: tuple[str, ...] | None = None
+    vocabulary: Vocabulary | None = None
+    """If there is one, `values` holds ids, and indexing gives their names."""
+
+    def __init__(
+        self, values: Array, offsets: Ints, columns: tuple[str, ...] | None = None
+    ) -> None:
+        self.values, self.offsets, self.columns = values, offsets, columns
 
     @staticmethod
-    def from_lengths(values: Any, lengths: Iterable[int]) -> "Batch":
-        """Sequences that lie end to end in `values`, as hmmlearn keeps them."""
-        values, offsets = np.asarray(values), offsets_of(lengths)
-        return Batch(values, checked_offsets(offsets, len(values)))
+    def from_lengths(values: Sequence[object] | ArrayLike, lengths: Iterable[int]) -> "Batch":
+        """Sequences that lie end to end, as hmmlearn keeps them.
+
+        values: an array, a masked array, a list, a series or a data frame; a row for each step.
+        lengths: how many rows each sequence has.
+        """
+        try:
+            total = len(values)  # type: ignore[arg-type]
+            sizes = np.asarray(lengths if hasattr(lengths, "__array__") else list(lengths))
+        except TypeError:
+            raise TrelliumError("give an array of values and a list of lengths") from None
+        if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or (sizes % 1).any():
+            raise TrelliumError("the lengths must be a flat list of whole numbers")
+        offsets = checked_offsets(offsets_of(sizes.astype(np.int64)), total)
+        if isinstance(values, np.ndarray) and not values.dtype.names:
+            return Batch(unmasked(values), offsets)
+        return UnreadBatch(values, offsets)
 
     @property
     def lengths(self) -> Ints:
@@ -49,22 +87,32 @@ class Batch(Sequence[Array]):
         return (self._view(self.values[a:b]) for a, b in pairwise(bounds))
 
     def _view(self, values: Array) -> Array:
-        return values
+        return values if self.vocabulary is None else self.vocabulary.name_array(values)
 
     def __repr__(self) -> str:
         shown = [repr(sequence) for sequence in self[:5]] + ["..."] * (len(self) > 5)
         return f"{type(self).__name__}([{', '.join(shown)}])"
 
 
+class UnreadBatch(Batch):
+    """A data frame or list that stays as it is until a model says how to read it."""
+
+    def __init__(self, source: Sequence[object] | ArrayLike, offsets: Ints) -> None:
+        self.source, self.offsets = source, offsets
+
+    @cached_property
+    def values(self) -> Array:  # type: ignore[override]
+        return np.asarray(self.source)
+
+
 class NamedBatch(Batch):
     """Sequences of states or symbols. Indexing gives names; `values` holds their flat ids."""
+
+    vocabulary: Vocabulary
 
     def __init__(self, values: Ints, offsets: Ints, vocabulary: Vocabulary) -> None:
         super().__init__(values, offsets)
         self.vocabulary = vocabulary
-
-    def _view(self, values: Array) -> Array:
-        return self.vocabulary.name_array(values)
 
 
 class Paths(NamedBatch):
@@ -80,6 +128,67 @@ class Sample(NamedTuple):
     states: NamedBatch
 
 
+class Places(NamedTuple):
+    """Where some sequences are in their file."""
+
+    file: str
+    lines: Sequence[int] | Ints  # of each sequence or, with `offsets`, of each observation
+    offsets: Ints | None = None
+
+    def error(self, error: SequenceError, first: int = 0) -> FileError:
+        """`error` as a place in the file, if the first of these sequences is number `first`."""
+        sequence = error.sequence - first
+        if self.offsets is None:
+            cause = f"position {error.position + 1}: {error.cause}"
+            return FileError(self.file, int(self.lines[sequence]), cause)
+        row = min(self.offsets[sequence] + error.position, self.offsets[sequence + 1] - 1)
+        return FileError(self.file, int(self.lines[row]), error.cause)
+
+
+@dataclass(eq=False, repr=False)
+class Dataset(Batch):
+    """A batch, with all else that its file or data frame says of it. See `read_sequences`.
+
+    Training uses its `labels` and `weights`, unless it is given others.
+    """
+
+    values: Array
+    offsets: Ints
+    columns: tuple[str, ...] | None = None
+    vocabulary: Vocabulary | None = None
+    names: list[object] | None = None
+    """What the sequence column calls each sequence."""
+    labels: list[list[Label] | None] | None = None
+    weights: Floats | None = None
+    places: Places | None = None
+
+    @contextmanager
+    def naming_lines(self) -> Iterator[None]:
+        """Make an error about one of these observations name its file and line."""
+        try:
+            yield
+        except SequenceError as error:
+            raise error if self.places is None else self.places.error(error) from None
+
+
+def unmasked(array: Array) -> Array:
+    """A plain array, in which what was masked is NaN or None."""
+    if type(array) is np.ndarray:
+        return array
+    data = np.asarray(array)
+    if not np.ma.is_masked(array) or data.dtype.kind in "mM":
+        return data
+    mask = np.ma.getmaskarray(array)
+    if data.dtype.kind == "f" or (data.dtype.kind in "biu" and fits_floats(data[~mask])):
+        return np.where(mask, np.nan, data)
+    return np.where(mask, np.array(None), data)
+
+
+def fits_floats(numbers: Array) -> bool:
+    """Whether these whole numbers would stay apart as floats."""
+    return not (abs(numbers.astype(np.float64)) >= _EXACT_INTEGERS).any()
+
+
 def offsets_of(lengths: Iterable[int]) -> Ints:
     sizes = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
     offsets = np.zeros(len(sizes) + 1, np.int64)
@@ -93,7 +202,7 @@ def error_at(offsets: Ints, position: int, cause: str) -> SequenceError:
     return SequenceError(sequence, int(position - offsets[sequence]), cause)
 
 
-def checked_offsets(offsets: Any, total: int) -> Ints:
+def checked_offsets(offsets: Ints, total: int) -> Ints:
     bounds = np.array(offsets, np.int64)
     if bounds[0] != 0 or bounds[-1] != total or (bounds[1:] < bounds[:-1]).any():
         raise TrelliumError(f"the lengths must be 0 or more and add up to {total}")

@@ -1,12 +1,15 @@
 """Names of states or symbols, and their ids."""
 
+import copy
 import operator
+import reprlib
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -18,27 +21,35 @@ Name = str | int
 MISSING = -1
 UNKNOWN = -2
 
+_INT64 = range(-(2**63), 2**63)
+
 
 def composed(text: str) -> str:
     """The one spelling (NFC) under which text is compared, however its accents were typed."""
     return unicodedata.normalize("NFC", text)
 
 
-def as_name(value: Any) -> Name:
+def folded(text: str) -> str:
+    """The spelling under which the names of columns are compared, in any case."""
+    return composed(text).strip().casefold()
+
+
+def as_name(value: object) -> Name:
     """A plain string or integer, from NumPy's too."""
     if isinstance(value, str):
         return str(value)
     if isinstance(value, float | np.floating | np.bool_) and float(value).is_integer():
         return int(value)
-    try:
-        return int(operator.index(value))
-    except TypeError:
-        raise TrelliumError(f"a name must be a string or an integer, not {value!r}") from None
+    if isinstance(value, SupportsIndex):
+        with suppress(TypeError):
+            return int(operator.index(value))
+    raise TrelliumError(f"a name must be a string or an integer, not {reprlib.repr(value)}")
 
 
-def is_missing(value: Any) -> bool:
-    """Whether this is None, NaN or a data frame's NA."""
-    return value is None or ((value == value) is not True and (value == value) is not np.True_)
+def is_missing(value: object) -> bool:
+    """Whether this one value is None, NaN, masked or a data frame's NA."""
+    equal: object = value == value
+    return value is None or (equal is not True and equal is not np.True_)
 
 
 class Vocabulary:
@@ -68,24 +79,38 @@ class Vocabulary:
         return all(isinstance(name, str) and len(composed(name)) == 1 for name in self.names)
 
     @cached_property
-    def _ids(self) -> dict[Any, int]:
-        exact = {name: i for i, name in enumerate(self.names)}
+    def _ids(self) -> dict[object, int]:
+        exact: dict[object, int] = {name: i for i, name in enumerate(self.names)}
         others = {composed(name): i for name, i in exact.items() if isinstance(name, str)}
-        return {None: MISSING, **others, **exact}
+        return {None: MISSING} | others | exact
 
     @cached_property
     def _array(self) -> Array:
-        numbers = all(isinstance(name, int) for name in self.names)
-        return np.array(self.names) if numbers else np.array([*self.names, None], dtype=object)
+        if all(isinstance(name, int) and name in _INT64 for name in self.names):
+            return np.array(self.names, np.int64)
+        return np.array([*self.names, None], dtype=object)
 
-    def id(self, name: Any) -> int:
+    @cached_property
+    def as_written(self) -> "Vocabulary":
+        """The same names, but 1 and "1" stand for each other, as they must for a text file."""
+        twins: dict[object, int] = {}
+        for place, name in enumerate(self.names):
+            if isinstance(name, int):
+                twins[str(name)] = place
+            elif name.removeprefix("-").isdecimal() and str(int(name)) == name:
+                twins[int(name)] = place
+        lenient = copy.copy(self)
+        lenient._ids = twins | self._ids
+        return lenient
+
+    def id(self, name: object) -> int:
         """The id of one name, which must be known."""
         found = self._find(name)
         if found < 0:
             raise TrelliumError(f"unknown {self.noun} {name!r}")
         return found
 
-    def ids(self, names: Sequence[Any]) -> Ints:
+    def ids(self, names: Sequence[object]) -> Ints:
         """The id of each name: MISSING for None or NaN, and UNKNOWN for a stranger."""
         ids = np.fromiter(map(self._ids.get, names, repeat(UNKNOWN)), np.int64, len(names))
         for position in np.flatnonzero(ids == UNKNOWN).tolist():
@@ -96,7 +121,7 @@ class Vocabulary:
         """The name of each id. Among text names, the id after the last is None, for missing."""
         return ids if self.is_range else self._array[ids]
 
-    def _find(self, name: Any) -> int:
+    def _find(self, name: object) -> int:
         if name in self._ids:
             return self._ids[name]
         if isinstance(name, str):

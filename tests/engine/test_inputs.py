@@ -1,10 +1,13 @@
 """Building models, and the forms that a batch can take."""
 
+import datetime
 import pickle
 import unicodedata
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from oracles import Exponential, assert_same_model, family_model, ice_cream
@@ -22,6 +25,7 @@ from trellium import (
     baum_welch,
     initial_model,
 )
+from trellium.datasets.flatten import infer_kind
 
 TABLE = Categorical([[0.5, 0.5], [0.1, 0.9]])
 STAY = [[0.9, 0.1], [0.2, 0.8]]
@@ -191,3 +195,184 @@ def test_one_state_and_one_symbol():
     assert model.score(batch).tolist() == [0, 0]
     assert not model.decode(batch)[0].any()
     assert baum_welch(model, batch, restarts=1).converged
+
+
+UV = HMM([1, 0], STAY, Gaussian([[0, 9], [1, 7]], [[1, 2], [3, 1]]), columns=["u", "v"])
+U, V = [0.5, 1.5, -1.0, 0.25], [9.0, 7.5, 8.0, 6.0]
+CLEAN = np.column_stack([U, V])
+DAYS = [datetime.date(2024, 1, day) for day in range(1, 5)]
+FRAMES = [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch]
+
+
+def test_a_mask_holds_however_the_values_come():
+    masked = np.ma.masked_equal([[0.5, 9], [-999, 7.5], [-999, -999], [1, 8]], -999)
+    (expected,) = UV.score([masked.filled(np.nan)])
+    for batch in (
+        Batch.from_lengths(masked, [4]),
+        Batch.from_lengths(list(masked), [4]),
+        Batch(masked, np.array([0, 4])),
+        [list(masked)],
+        masked[None],
+    ):
+        assert UV.score(batch) == pytest.approx([expected])
+    following = UV.filter()
+    for row in masked:
+        following.update(row)
+    assert following.log_likelihood == pytest.approx(expected)
+    model, symbols = family_model("categorical"), np.ma.masked_equal([0, 99, 1], 99)
+    for batch in ([symbols], [list(symbols)], Batch.from_lengths(symbols, [3])):
+        assert model.score(batch) == model.score([[0, None, 1]])
+    labels = np.ma.masked_equal([0, 2, 1], 2)
+    assert model.score([[0, 1, 1]], [labels]) == model.score([[0, 1, 1]], [[0, None, 1]])
+
+
+@pytest.mark.parametrize("make", FRAMES)
+def test_frames_go_by_name_however_they_come(make):
+    frame = make({"day": DAYS, "V": V, "note": [*"abcd"], "U": U})
+    for batch in (
+        frame,
+        [frame],
+        {1: frame}.values(),
+        iter([frame]),
+        Batch.from_lengths(frame, [4]),
+    ):
+        assert UV.score(batch) == UV.score([CLEAN])
+    assert UV.filter().extend(frame).log_likelihood == pytest.approx(UV.score([CLEAN])[0])
+    with pytest.raises(TrelliumError, match="no column called 'u'; the columns are a, b"):
+        UV.score(make({"a": U, "b": V}))
+
+
+def test_rows_go_by_name_and_unnamed_columns_by_position():
+    frame = pd.DataFrame({"v": V, "u": U})
+    for sequence in (
+        [row for _, row in frame.iterrows()],
+        list(frame.itertuples()),
+        frame.to_dict("records"),
+        frame.to_records(),
+        pd.DataFrame(CLEAN),
+        pl.DataFrame(CLEAN),
+    ):
+        assert UV.score([sequence]) == UV.score([CLEAN])
+
+
+@pytest.mark.parametrize("make", FRAMES)
+def test_a_column_that_is_no_observation_is_left_out_or_questioned(make):
+    for counter in ({"when": DAYS}, {"Year": [1990, 1991, 1993, 1994]}):
+        frame = make({**counter, "u": U, "v": V})
+        assert_same_model(
+            initial_model(frame, 2, Gaussian),
+            initial_model([CLEAN], 2, Gaussian).replace(columns=["u", "v"]),
+        )
+    for name, cells in {"animalID": [1, 1, 2, 2], "x": [*"aabb"], "y": DAYS[::-1]}.items():
+        with pytest.raises(TrelliumError, match=f"the column '{name}'.*read_sequences"):
+            initial_model(make({name: cells, "u": U}), 2, Gaussian)
+
+
+DATES = np.array(["2024-01-01", "NaT"], "datetime64[ns]")
+
+
+@pytest.mark.parametrize(
+    "sequence",
+    [
+        DATES,
+        DATES - DATES[0],
+        list(DATES),
+        [[day] for day in DATES],
+        pd.Series(DATES),
+        pl.Series(DAYS),
+        pl.DataFrame({"x": DATES}),
+        pa.array(DAYS),
+        pa.table({"x": DATES}),
+        np.array([1j, 2]),
+    ],
+)
+def test_dates_are_never_numbers(sequence):
+    model = HMM([1], [[1]], Gaussian([[0]], [[1]]))
+    for batch in (
+        [sequence],
+        [np.ones(2), sequence],
+        Batch.from_lengths(sequence, [len(sequence)]),
+    ):
+        with pytest.raises(TrelliumError, match=r"dates|durations|complex|not made of numbers"):
+            model.score(batch)
+
+
+def test_large_integers_stay_apart():
+    big = [2**64 - 2, 2**64 - 1, 2**53, 2**53 + 1, 1]
+    model = HMM([1], [[1]], Categorical([[0.05, 0.1, 0.2, 0.25, 0.4]], big))
+    expected = np.log(model.emissions.table).sum()
+    array = np.array(big, np.uint64)
+    for batch in (
+        [array],
+        [array[:2].repeat(1), np.array(big[2:], np.int64)],
+        [array, np.array([np.nan])],
+        [np.ma.array(array[[0, 1, 2, 3, 4, 0]], mask=[0, 0, 0, 0, 0, 1])],
+        pd.Series([*big, None], dtype="UInt64"),
+        pl.Series([*big, None], dtype=pl.UInt64),
+        pa.table({"x": pa.array([*big, None], pa.uint64())}),
+    ):
+        assert model.score(batch).sum() == pytest.approx(expected)
+    assert model.score([array[:2].repeat(3)]) == pytest.approx(3 * np.log(0.05 * 0.1))
+    assert set(model.sample(1, 500, seed=0).observations[0].tolist()) == set(big)
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [
+        pa.array(["1", None, "3"]),
+        pa.array([["1", None, "3"]]),
+        pa.chunked_array([["1"], [None, "3"]]).dictionary_encode(),
+        pl.Series(["1", None, "3"], dtype=pl.Categorical),
+        pl.Series([["1", None, "3"]]),
+        pd.Categorical(["1", None, "3"]),
+        pd.DataFrame({"scoops": ["1", None, "3"]}),
+    ],
+)
+def test_columns_of_symbols(batch):
+    assert ice_cream().score(batch) == ice_cream().score([["1", None, "3"]])
+    assert infer_kind(batch) == "symbols"
+
+
+@pytest.mark.parametrize(
+    ("batch", "kind"),
+    [
+        (["ACGT"], "symbols"),
+        ([[True, False]], "symbols"),
+        (pd.Series([1, 2], dtype="category"), "symbols"),
+        ([[1, None, 2.0]], "integers"),
+        ([np.array([1, np.nan])], "integers"),
+        (pl.DataFrame({"date": DAYS, "n": [4, 1, None, 0]}), "integers"),
+        ([[[1, 2], [3, 0.5]]], "reals"),
+        ([CLEAN], "reals"),
+    ],
+)
+def test_the_kind_of_data(batch, kind):
+    assert infer_kind(batch) == kind
+
+
+def test_strings_are_letters_where_that_is_plain():
+    for batch in (["ACGTACGT"], ["ACGT", "GGA"]):
+        assert initial_model(batch, 2).emissions.symbols == tuple("ACGT")
+    with pytest.raises(TrelliumError, match=r"list\(word\)"):
+        initial_model(["sun", "rain", "sun"], 2)
+
+
+@pytest.mark.parametrize(
+    ("batch", "message"),
+    [
+        (None, "not a NoneType"),
+        ("data.csv", "read_sequences"),
+        ({"u": U, "v": V}, "cannot be a dict"),
+        ([{1.0, 2.0}], "not a set"),
+        (pl.LazyFrame({"u": U}), "collect"),
+        ([np.ones(5)], "the shape T x 2$"),
+        ([[[1, 10**400]]], "not made of numbers"),
+    ],
+)
+def test_a_mistake_gets_advice_that_helps(batch, message):
+    with pytest.raises(TrelliumError, match=message):
+        UV.score(batch)
+
+
+def test_sequences_that_can_be_read_only_once_can_be_trained_on():
+    assert_same_model(initial_model((iter(row) for row in ROWS), 2), initial_model(ROWS, 2))

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -12,7 +13,8 @@ import numpy as np
 import pytest
 from oracles import family_model, parameters
 
-from trellium import baum_welch
+from trellium import Shards, baum_welch
+from trellium.learning import shards as shards_module
 
 
 def results(model, batch):
@@ -125,3 +127,23 @@ print(LANES)
     *plain, lanes = python(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
     assert lanes == "8"
     assert list(map(float, plain)) == pytest.approx(list(map(float, python(code)[:-1])), rel=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_forked_children_read_and_add_to_shards_without_disturbing_each_other(monkeypatch):
+    monkeypatch.setattr(shards_module, "_BYTES_IN_MEMORY", 1000)
+    shards = Shards([np.full(9000, number)] for number in range(20))
+
+    def use(own):
+        shards.add([np.full(9000, own)])
+        for _ in range(100):
+            assert [part.batch[0].mean() for part in shards.parts] == [*range(20), own]
+
+    children = [multiprocessing.get_context("fork").Process(target=use, args=[n]) for n in range(4)]
+    for child in children:
+        child.start()
+    use(99)
+    for child in children:
+        child.join()
+    assert [child.exitcode for child in children] == [0] * 4
+    assert len(pickle.loads(pickle.dumps(shards)).parts) == 21

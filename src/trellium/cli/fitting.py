@@ -10,6 +10,7 @@ import click
 
 from trellium.cli.data import Reader
 from trellium.cli.fit_data import SHARD_SIZE, Loaded, load_data
+from trellium.datasets.symbols import names_used
 from trellium.emissions import (
     Categorical,
     Emissions,
@@ -21,7 +22,7 @@ from trellium.emissions import (
 from trellium.learning.cluster import connect
 from trellium.learning.corpus import numbered_from
 from trellium.learning.selection import choose_states, count_parameters, total_score
-from trellium.learning.starting import initial_model, names_used
+from trellium.learning.starting import initial_model
 from trellium.learning.stepwise import StepwiseEM
 from trellium.learning.supervised import supervised
 from trellium.learning.training import Fit, baum_welch

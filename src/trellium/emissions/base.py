@@ -101,9 +101,9 @@ class Emissions(Frozen, ABC):
     def fixed_rows(self) -> int:
         return 0
 
-    def encode(self, batch: Sequences) -> Batch:
+    def encode(self, batch: Sequences, columns: tuple[str, ...] | None = None) -> Batch:
         """Check a user's batch and flatten it."""
-        encoded = encode_vectors(batch, self.shape[1], gaps=self.handles_gaps)
+        encoded = encode_vectors(batch, self.shape[1], columns, gaps=self.handles_gaps)
         self.check(encoded)
         return encoded
 

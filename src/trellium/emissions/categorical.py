@@ -49,8 +49,8 @@ class Categorical(Emissions):
     def fixed_rows(self) -> int:
         return len(self.symbols) + 1
 
-    def encode(self, batch: Sequences) -> Batch:
-        return encode_symbols(batch, self.vocabulary)
+    def encode(self, batch: Sequences, columns: tuple[str, ...] | None = None) -> Batch:
+        return encode_symbols(batch, self.vocabulary, columns)
 
     def decoded(self, values: Array, offsets: Ints) -> Batch:
         return NamedBatch(values, offsets, self.vocabulary)

@@ -14,7 +14,7 @@ from trellium.inference.evidence import Data, Job, Source
 
 
 class Emitter(Source, Protocol):
-    def encode(self, batch: Sequences) -> Batch: ...
+    def encode(self, batch: Sequences, columns: tuple[str, ...] | None = None) -> Batch: ...
 
     def expectations(self) -> Floats: ...
 
@@ -32,8 +32,8 @@ class Filter:
     An observation that is refused leaves the filter as it was.
     """
 
-    def __init__(self, chain: Chain, emissions: Emitter) -> None:
-        self._chain, self._emissions = chain, emissions
+    def __init__(self, chain: Chain, emissions: Emitter, columns: tuple[str, ...] | None) -> None:
+        self._chain, self._emissions, self._columns = chain, emissions, columns
         self._current = self._next = chain.log_start[: chain.states]
         self._shift = 0.0  # what the logarithms in `_next` lack
         self.count = 0
@@ -47,7 +47,7 @@ class Filter:
     def extend(self, observations: Iterable[Any]) -> "Filter":
         """Take in several observations."""
         try:
-            encoded = self._emissions.encode([observations])
+            encoded = self._emissions.encode([observations], self._columns)
         except SequenceError as error:
             raise SequenceError(0, self.count + error.position, error.cause) from None
         if not len(encoded.values):

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from trellium.batch import Sequences
+from trellium.datasets.symbols import names_used
 from trellium.emissions import Categorical, Emissions
 from trellium.errors import TrelliumError
 from trellium.learning.corpus import Corpus, count_shards
 from trellium.learning.counts import likelihood_alone
 from trellium.learning.rules import Lock, free_parameters, make_rules
 from trellium.learning.shards import Shards, kept, parts_of
-from trellium.learning.starting import initial_model, names_used
+from trellium.learning.starting import initial_model
 from trellium.learning.training import Fit, baum_welch
 from trellium.model import HMM
 from trellium.parameters import Rules

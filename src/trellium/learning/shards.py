@@ -1,46 +1,87 @@
 """Training data that need not fit in memory."""
 
+import os
 import pickle
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import IO, Generic, NamedTuple, TypeVar, cast
 
-from trellium.batch import Sequences
+from trellium.batch import Batch, Dataset, Sequences
+from trellium.datasets.frames import is_frame
 from trellium.errors import TrelliumError
 from trellium.model.labels import Labels
 
 Item = TypeVar("Item")
 
 _BYTES_IN_MEMORY = 1 << 23
+_MOST_BYTES_READ = 1 << 30  # at once; the system stops short of 2 GB
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+class _Extent(NamedTuple):
+    file: IO[bytes]
+    begin: int
+    end: int
+
+    def read(self) -> bytes:
+        """A forked child shares the file's position with its parent, so reading must not use it."""
+        if not hasattr(os, "pread"):  # Windows, which has no fork either
+            with _lock:
+                self.file.seek(self.begin)
+                return self.file.read(self.end - self.begin)
+        return b"".join(
+            os.pread(self.file.fileno(), min(_MOST_BYTES_READ, self.end - begin), begin)
+            for begin in range(self.begin, self.end, _MOST_BYTES_READ)
+        )
 
 
 class Spool(Generic[Item]):
-    """A list that lives in a nameless temporary file, which no one else can read or write."""
+    """A list that spills into a nameless temporary file, which no one else can read or write."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._places: list[int] = []
-        self._lock = threading.Lock()
+        self._items: list[bytes | _Extent] = []
+        self._size = 0
+        self._files: dict[int, IO[bytes]] = {}  # by process: each writes to one of its own
 
     def append(self, item: Item) -> None:
-        with self._lock:
-            self._places.append(self._file.seek(0, 2))
-            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+        data = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+        with _lock:
+            self._size += len(data)
+            self._items.append(data if self._size <= _BYTES_IN_MEMORY else self._spill(data))
+
+    def _spill(self, data: bytes) -> _Extent:
+        if os.getpid() not in self._files:
+            self._files[os.getpid()] = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._files[os.getpid()].close)
+        file = self._files[os.getpid()]
+        begin = file.seek(0, os.SEEK_END)
+        file.write(data)
+        file.flush()
+        return _Extent(file, begin, begin + len(data))
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._items)
 
     def __getitem__(self, index: int) -> Item:
-        with self._lock:
-            self._file.seek(self._places[index])
-            item: Item = pickle.load(self._file)
-        return item
+        stored = self._items[index]
+        return cast(Item, pickle.loads(stored if isinstance(stored, bytes) else stored.read()))
 
     def __iter__(self) -> Iterator[Item]:
         return (self[index] for index in range(len(self)))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A process that is not forked gets the items themselves, one at a time."""
+        return Spool, (), None, iter(self)
+
+    def extend(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self.append(item)
 
 
 class Part(NamedTuple):
@@ -49,13 +90,29 @@ class Part(NamedTuple):
     weights: Iterable[float] | None
 
 
-def kept(values: Any) -> Any:
-    """Iterators as lists, since they can be read only once."""
-    return list(values) if isinstance(values, Iterator) else values
+def kept(given: Item) -> Item:
+    """Generators, views and the like as lists, which can be read twice and pickled."""
+    if hasattr(given, "__array__") or is_frame(given) or not isinstance(given, Iterable):
+        return given
+    if isinstance(given, Batch | str | Mapping):
+        return given
+    items = list(given)
+    if any(issubclass(kind, Iterator) for kind in set(map(type, items))):
+        items = [list(item) if isinstance(item, Iterator) else item for item in items]
+    return cast(Item, items)
+
+
+def _part(batch: Sequences, labels: Labels | None, weights: Iterable[float] | None) -> Part:
+    if isinstance(batch, Dataset):
+        labels = batch.labels if labels is None else labels
+        weights = batch.weights if weights is None else weights
+    return Part(kept(batch), kept(labels), kept(weights))
 
 
 class Shards:
     """Batches kept on disk, which training takes in place of one batch and reads one at a time.
+
+    batches: those to begin with, which are taken one at a time too.
 
     >>> shards = Shards([[0, 1, 1], [1, 0]] for _ in range(3))
     >>> shards.add([[1, 1]], weights=[2.5])
@@ -69,7 +126,13 @@ class Shards:
     def add(
         self, batch: Sequences, labels: Labels | None = None, weights: Iterable[float] | None = None
     ) -> None:
-        self.parts.append(Part(kept(batch), kept(labels), kept(weights)))
+        """Keep one more batch.
+
+        batch: its sequences.
+        labels: what is known of their states.
+        weights: how many times each sequence counts.
+        """
+        self.parts.append(_part(batch, labels, weights))
 
 
 def parts_of(
@@ -77,7 +140,7 @@ def parts_of(
 ) -> Spool[Part] | list[Part]:
     """One batch or many, in a form that can be read more than once."""
     if not isinstance(batch, Shards):
-        return [Part(kept(batch), kept(labels), kept(weights))]
+        return [_part(batch, labels, weights)]
     if labels is not None or weights is not None:
         raise TrelliumError("give the labels and weights of shards to `Shards.add`")
     return batch.parts

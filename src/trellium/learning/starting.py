@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from trellium.arrays import Bools
-from trellium.batch import NamedBatch, Sequences
-from trellium.datasets.flatten import column_names, flatten
-from trellium.datasets.symbols import names_in
+from trellium.batch import Sequences
+from trellium.datasets.flatten import column_names
+from trellium.datasets.symbols import names_used
 from trellium.datasets.vectors import encode_vectors
 from trellium.emissions import Categorical, Emissions
 from trellium.emissions.clustering import clipped, softened
@@ -24,17 +24,6 @@ from trellium.parameters import Rules
 from trellium.vocabulary import Name
 
 _CLUSTERINGS = 4
-
-
-def names_used(batches: Iterable[Sequences]) -> list[Name]:
-    """The distinct symbols or states of some batches, in order."""
-    found: set[Name] = set()
-    for batch in batches:
-        if isinstance(batch, NamedBatch) and not batch.vocabulary.is_range:
-            found.update(batch.vocabulary.names)
-        else:
-            found.update(names_in(flatten(batch)[0]))
-    return names_in(list(found))
 
 
 def _blank_emissions(

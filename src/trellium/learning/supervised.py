@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from trellium.batch import Sequences, error_at
+from trellium.datasets.flatten import sequences_in
+from trellium.datasets.symbols import names_used
 from trellium.emissions import Categorical, Emissions
 from trellium.emissions.clustering import clipped, softened
 from trellium.errors import TrelliumError
@@ -13,7 +15,7 @@ from trellium.learning.corpus import Corpus, count_shards, numbered_from
 from trellium.learning.counts import labelled_counts, maximise
 from trellium.learning.rules import Lock, Prior, make_rules
 from trellium.learning.shards import Shards, parts_of
-from trellium.learning.starting import blank_model, names_used, widened
+from trellium.learning.starting import blank_model, widened
 from trellium.learning.training import baum_welch
 from trellium.model import HMM
 from trellium.model.labels import Labels
@@ -44,7 +46,7 @@ def supervised(
     if any(part.labels is None for part in parts):
         raise TrelliumError("supervised training needs labels; without them, use baum_welch")
     fresh = model is None
-    states = names_used([s for s in _listed(part.labels) if s is not None] for part in parts)
+    states = names_used([s for s in sequences_in(part.labels) if s is not None] for part in parts)
     if not states:
         raise TrelliumError("there are no labelled observations to train on")
     if model is None:
@@ -72,7 +74,3 @@ def supervised(
     batch, labels, weights = (batch, None, None) if isinstance(batch, Shards) else parts[0]
     options = {"labels": labels, "weights": weights, "lock": lock, "prior": prior}
     return baum_welch(model, batch, progress=False, **options).model
-
-
-def _listed(labels: Any) -> Any:
-    return [labels] if hasattr(labels, "to_numpy") else labels

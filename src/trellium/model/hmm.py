@@ -10,7 +10,6 @@ import numpy as np
 from trellium import storage
 from trellium.arrays import Floats, Ints
 from trellium.batch import Batch, NamedBatch, Paths, Sample, Sequences, offsets_of
-from trellium.datasets.flatten import by_name
 from trellium.emissions import Categorical, Emissions
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
@@ -109,7 +108,7 @@ class HMM(Frozen):
 
     def job(self, batch: Sequences, labels: Labels | None = None) -> Job:
         """Check and encode a batch for the functions in `trellium.inference`."""
-        encoded = self.emissions.encode(by_name(batch, self.columns) if self.columns else batch)
+        encoded = self.emissions.encode(batch, self.columns)
         known = () if labels is None else encode_labels(labels, encoded.offsets, self.vocabulary)
         return Job(self.chain, self.emissions, Data(encoded.values, encoded.offsets, *known))
 
@@ -193,7 +192,7 @@ class HMM(Frozen):
 
     def filter(self) -> Filter:
         """A new filter, to follow one sequence as it arrives."""
-        return Filter(self.chain, self.emissions)
+        return Filter(self.chain, self.emissions, self.columns)
 
     def explain(self, sequence: Iterable[Any]) -> Trellis:
         """All the tables for one short sequence."""
