@@ -32,10 +32,16 @@ _HOMES = {
     "to_hmmlearn": "model.hmmlearn",
     "Tagger": "tagging.tagger",
     "Evaluation": "tagging.evaluation",
-    "read_corpus": "tagging.corpus",
-    "read_words": "tagging.corpus",
-    "write_corpus": "tagging.corpus",
-    "split_text": "formats.prose",
+    "TagScore": "tagging.evaluation",
+    "Mistake": "tagging.evaluation",
+    "TaggerOptions": "tagging.options",
+    "Settings": "tagging.trigram.settings",
+    "Sentence": "formats.annotations",
+    "Word": "formats.annotations",
+    "read_corpus": "formats.corpus",
+    "read_words": "formats.corpus",
+    "write_corpus": "formats.corpus",
+    "split_text": "formats.rule_tokeniser",
     "LetterModel": "ciphers",
     "decipher": "ciphers",
     "encipher": "ciphers",
@@ -56,7 +62,12 @@ if TYPE_CHECKING:
     from trellium.errors import FileError as FileError
     from trellium.errors import SequenceError as SequenceError
     from trellium.errors import TrelliumError as TrelliumError
-    from trellium.formats.prose import split_text as split_text
+    from trellium.formats.annotations import Sentence as Sentence
+    from trellium.formats.annotations import Word as Word
+    from trellium.formats.corpus import read_corpus as read_corpus
+    from trellium.formats.corpus import read_words as read_words
+    from trellium.formats.corpus import write_corpus as write_corpus
+    from trellium.formats.rule_tokeniser import split_text as split_text
     from trellium.learning.selection import aic as aic
     from trellium.learning.selection import bic as bic
     from trellium.learning.selection import choose_states as choose_states
@@ -70,11 +81,12 @@ if TYPE_CHECKING:
     from trellium.model import HMM as HMM
     from trellium.model.hmmlearn import from_hmmlearn as from_hmmlearn
     from trellium.model.hmmlearn import to_hmmlearn as to_hmmlearn
-    from trellium.tagging.corpus import read_corpus as read_corpus
-    from trellium.tagging.corpus import read_words as read_words
-    from trellium.tagging.corpus import write_corpus as write_corpus
     from trellium.tagging.evaluation import Evaluation as Evaluation
+    from trellium.tagging.evaluation import Mistake as Mistake
+    from trellium.tagging.evaluation import TagScore as TagScore
+    from trellium.tagging.options import TaggerOptions as TaggerOptions
     from trellium.tagging.tagger import Tagger as Tagger
+    from trellium.tagging.trigram.settings import Settings as Settings
 else:
 
     def __getattr__(name: str) -> Any:

@@ -74,7 +74,7 @@ def test_whatever_is_written_reads_back_or_is_refused(tmp_path, kind):
 
     for _ in range(400):
         sizes = [rng.randint(1, 3) for _ in range(rng.randint(1, 3))]
-        corpus = [[(name(usual), name("AB.$É_/|")) for _ in range(size)] for size in sizes]
+        corpus = [[(name(usual), "T" + name("AB.$É_/|")) for _ in range(size)] for size in sizes]
         try:
             write_corpus(path, corpus)
         except TrelliumError as error:
@@ -102,7 +102,7 @@ def test_whatever_is_written_reads_back_or_is_refused(tmp_path, kind):
         ("a.obs", "a b\n\nc d\n", "line 1: states with no line of outputs"),
         ("a.obs", "\na b\n", "line 2: the word 'a' has no tag"),
         ("a.conllu", "# c\n1\ta\t_\tX\n", "line 2: a CoNLL-U line has 10 columns"),
-        ("a.conllu", "1\ta" + "\t_" * 8, "line 1: the word 'a' has no tag in the upos column"),
+        ("a.conllu", "1\ta" + "\t_" * 8, "no word has a tag in the upos column"),
         ("a.conllu", CLEAN["conllu"].replace("\n\n", "\n"), "line 4: the ID is '1' where 4"),
         ("a.conllu", CLEAN["conllu"].replace("\n2", "\n\n2"), "line 3: the ID is '2' where 1"),
         ("a.conllu", "# only a comment\n", "empty"),

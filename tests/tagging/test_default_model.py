@@ -186,7 +186,7 @@ def test_thousands_of_tags_need_no_table_of_their_triples():
     tagger = Tagger.train(corpus, settings=Settings(passes=1, links_per_sighting=1))
     assert len(tagger.tags) > 2500
     assert tagger.evaluate(corpus[:20]).accuracy > 0.99
-    assert sum(array.nbytes for array in tagger.to_record().arrays.values()) < 30e6
+    assert sum(array.nbytes for array in tagger._pipeline.to_record().arrays.values()) < 30e6
 
 
 @pytest.mark.parametrize("setting", [{"beam": 2}, {"candidates": 0}, {"rate": math.nan}])
@@ -198,5 +198,7 @@ def test_senseless_settings_are_refused(setting):
 def test_unlisted_words_leave_no_trace_in_the_list(train):
     tagger = Tagger.train(train, settings=Settings(unlisted={"Petro", "la"}.__contains__))
     assert "Petro" not in tagger and "la" not in tagger and "Maria" in tagger
-    assert "petro" not in "".join(map(chr, tagger.to_record().arrays["dictionary.letters"]))
+    assert "petro" not in "".join(
+        map(chr, tagger._pipeline.to_record().arrays["dictionary.letters"])
+    )
     assert tagger.tag(["Petro", "kuras", "."])[0] == ("Petro", "PROPN")

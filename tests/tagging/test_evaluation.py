@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from trellium import FileError, Tagger, files, write_corpus
-from trellium.tagging.alignment import align
-from trellium.tagging.corpus import tagged_passages
+from trellium.formats.corpus import CorpusReader
+from trellium.tagging.evaluation import align
 
 
 def test_scores(cli, tmp_path):
@@ -36,8 +36,8 @@ def test_files_are_compared_word_by_word(tmp_path, gold, monkeypatch, block):
 
     def tags(predicted):
         write_corpus(tmp_path / "ours.txt", predicted)
-        both = (tagged_passages(tmp_path / name) for name in ("gold.conllu", "ours.txt"))
-        return [tag for _, some in align(*both, "ours.txt") for tag in some]
+        both = (CorpusReader().tagged(tmp_path / name) for name in ("gold.conllu", "ours.txt"))
+        return [tag for _, some in align(*both, "upos", "ours.txt") for tag in some]
 
     assert tags([gold[0] + gold[1], *gold[2:]]) == [tag for s in gold for _, tag in s]
     with pytest.raises(FileError, match=r"gold.conllu, line 10: ours.txt ends before 'Marko'"):

@@ -1,6 +1,8 @@
 """Saved taggers load back exactly, and damaged ones never reach a kernel."""
 
 import random
+import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,8 @@ import pytest
 
 from trellium import HMM, Categorical, FileError, Tagger, storage
 from trellium.kernels.compiler import Kernel
+from trellium.kernels.tagging import features
+from trellium.tagging.trigram.spelling import features_of, spell
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -30,6 +34,23 @@ def test_the_first_format_still_opens(kind, tags):
     tagger = Tagger.load(SAVED / f"format1-{kind}.tagger")
     tagged = tagger.tag(["La", "hundo", "gaje", "ĉasis", "grizan", "muson", "."])
     assert " ".join(tag for _, tag in tagged) == tags
+
+
+def test_features_keep_their_hashes():
+    """If this fails, saved models have changed their meaning: see TEMPLATES_VERSION."""
+    spelling = Tagger.load(SAVED / "format1-default.tagger")._pipeline.model.parameters.spelling
+    words = ["Ĉashundojn", "F-16s", "KURAS", "山川", "grand-domo"]
+    spelled = spell(words, np.arange(5) % 2 == 0, np.full(5, -1))
+    keys, values, offsets = features_of(spelled, spelling.dictionary)
+    pinned = keys[: offsets[-1]].tobytes() + values[: offsets[-1]].tobytes()
+    assert (features.TEMPLATES_VERSION, zlib.crc32(pinned)) == (1, 671149596)
+
+
+def test_other_features_are_refused(esperanto, tmp_path):
+    record = esperanto._pipeline.to_record()
+    storage.save(tmp_path / "model", replace(record, header=record.header | {"templates": 9}))
+    with pytest.raises(FileError, match="features are of version 9"):
+        Tagger.load(tmp_path / "model")
 
 
 def test_the_wrong_kind_and_a_cut_file_are_named(esperanto, tmp_path):
@@ -69,7 +90,7 @@ def damaged(record, rng):
 
 def try_damaged(tagger, words, path, seeds):
     """Kernels run as plain Python, where an index out of bounds raises. Returns how many loaded."""
-    record, loaded = tagger.to_record(), 0
+    record, loaded = tagger._pipeline.to_record(), 0
     for seed in seeds:
         storage.save(path, damaged(record, random.Random(seed)))
         try:

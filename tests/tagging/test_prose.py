@@ -5,7 +5,7 @@ import random
 import pytest
 
 from trellium import files, read_words, split_text
-from trellium.formats import tokeniser
+from trellium.formats import rule_tokeniser
 
 
 def shown(text, known=None):
@@ -56,7 +56,7 @@ def test_no_character_is_lost_and_blocks_make_no_difference(tmp_path, monkeypatc
     rng = random.Random(0)
     pieces = [*"aB1.!?'\"’,-@:/()。」\u0301\u200d😀   \n", "n't", "Mr.", "www.", "\n\n"]
     monkeypatch.setattr(files, "_BLOCK_BYTES", 5)
-    monkeypatch.setattr(tokeniser, "_MOST_REMEMBERED", 3)
+    monkeypatch.setattr(rule_tokeniser, "_MOST_REMEMBERED", 3)
     for _ in range(300):
         text = "".join(rng.choices(pieces, k=40))
         sentences = split_text(text)

@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 
 from trellium import SequenceError, Tagger, TrelliumError
-from trellium.tagging import batches, census, textbook
+from trellium.formats import sentences
+from trellium.tagging import corpus_counts, textbook
 from trellium.tagging.tagger import ENGLISH
 from trellium.threads import thread_limit
 
@@ -66,7 +67,7 @@ def test_batches_and_threads_change_no_result(any_tagger, text, monkeypatch, ext
     alone = list(map(any_tagger.tag_with_confidence, kinds))
     picks = rng.choices(range(60), k=2500)
     batch = [kinds[pick] for pick in picks]
-    monkeypatch.setattr(batches, "_WORDS_AT_A_TIME", 5000)
+    monkeypatch.setattr(sentences, "_WORDS_AT_A_TIME", 5000)
     monkeypatch.setattr(textbook, "_POSTERIORS_AT_A_TIME", 9000)
     for threads in (1, 3):
         with thread_limit(threads):
@@ -99,10 +100,10 @@ def test_plain_python_gives_the_same_bits_as_compiled_kernels(tmp_path, train, t
 
 
 def test_counting_in_pieces_gives_the_same_model(train, esperanto, monkeypatch):
-    monkeypatch.setattr(census, "_IDS_AT_A_TIME", 7)
-    monkeypatch.setattr(batches, "_WORDS_AT_A_TIME", 20)
-    pieces = Tagger.train(map(iter, [[], *reversed(train)])).to_record().arrays
-    for name, array in esperanto.to_record().arrays.items():
+    monkeypatch.setattr(corpus_counts, "_IDS_AT_A_TIME", 7)
+    monkeypatch.setattr(sentences, "_WORDS_AT_A_TIME", 20)
+    pieces = Tagger.train(map(iter, [[], *reversed(train)]))._pipeline.to_record().arrays
+    for name, array in esperanto._pipeline.to_record().arrays.items():
         assert np.array_equal(pieces[name], array), name
 
 
@@ -184,7 +185,7 @@ def test_the_bundled_model(english):
     ]
     assert ENGLISH.stat().st_size < 5_000_000
     assert "creativecommons.org/licenses/by-sa" in ENGLISH.with_name("LICENSE.txt").read_text()
-    record = english.to_record()
+    record = english._pipeline.to_record()
     private = re.compile(r"\w@\w|://|www\.|\w\.(com|org|net|edu|gov)\b|\d{3}.?\d{4}", re.I)
     assert list(filter(private.search, record.header["words"])) == []
     assert "://" not in "".join(map(chr, record.arrays["dictionary.letters"]))

@@ -58,10 +58,10 @@ def test_only_the_taggers_own_columns_change(cli, tmp_path, column, own):
     (tmp_path / "train.conllu").write_text(TREEBANK.format(*TRUE) * 5)
     cli("train", "train.conllu", "-o", "model", "--column", column)
     (tmp_path / "text.conllu").write_text(TREEBANK.format(*["old"] * 6))
-    cli("tag", "text.conllu", "-m", "model", "-o", "text.conllu")
+    cli("tag", "text.conllu", "-m", "model", "-o", "out.conllu")
     expected = TREEBANK.format(*(tag if i in own else "old" for i, tag in enumerate(TRUE)))
-    assert (tmp_path / "text.conllu").read_text() == expected
-    assert "100.00%  4 of 4" in cli("eval", "text.conllu", "-m", "model").stdout
+    assert (tmp_path / "out.conllu").read_text() == expected
+    assert "100.00%  4 of 4" in cli("eval", "out.conllu", "-m", "model").stdout
 
 
 def test_confidences(cli, model, esperanto):
@@ -121,9 +121,15 @@ def test_convert_goes_round_every_format(cli, tmp_path, gold_file):
         ("convert good.tt out.xyz", "--output-format"),
         ("convert good.tt good.tt --output-format t", "an input too"),
         ("train good.tt -o good.tt", "an input too"),
-        ("train good.tt bad.tt -o out.tt", "bad.tt, line 3"),
+        ("train good.tt bad.tt -o out", "bad.tt, line 3"),
         ("train good.tt -o out.tt --ngram 3 --smoothing laplace", "needs smoothing 'interpolated'"),
-        ("eval good.tt", "PREDICTED"),
+        ("tag good.tt -o good.tt", "an input too"),
+        ("convert good.tt good.tt", "an input too"),
+        ("tag good.tt -o out.json", "not .json"),
+        ("tag good.tt -o out.csv --output-format tt", "not .csv"),
+        ("tag good.tt -o out.tt --output-format conllu", "not .tt"),
+        ("train good.tt -o out.json", "not .json"),
+        ("eval good.tt --report out.pdf", "not .pdf"),
         (
             "eval good.tt other.tt",
             "other.tt, line 3: the words differ: 'b' here, but 'New York' in good.tt, line 2",
@@ -164,7 +170,7 @@ def test_speed_curve_keeps_names_as_text(cli, tmp_path, esperanto, gold):
     cli("curve", "speed", "text.t", "-m", "=$x^$", "-o", "speed.svg")
     assert "=$x^$" in (tmp_path / "speed.svg").read_text("utf-8")
     rows = rows_of(tmp_path / "speed.csv")
-    assert {row["tagger"] for row in rows} == {"./=$x^$"}
+    assert {row["tagger"] for row in rows} == {"'=$x^$"}
     assert (rows[0]["length"], rows[-1]["length"]) == ("1", "1000")
 
 

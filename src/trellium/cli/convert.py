@@ -1,14 +1,15 @@
 """`trellium convert`"""
 
-from itertools import chain
+from itertools import chain, islice
 
 import click
 
-from trellium.cli.corpora import column_option, counted, format_option
 from trellium.cli.options import encoding_option
+from trellium.cli.tagging_options import column_option, counted, format_option, tag_field_option
 from trellium.errors import TrelliumError
 from trellium.files import check_output
 from trellium.formats import corpus
+from trellium.formats.sentences import NO_TAG, UNKNOWN_TAG, SentenceBatch
 
 
 @click.command("convert")
@@ -17,10 +18,11 @@ from trellium.formats import corpus
 @format_option
 @click.option(
     "--output-format",
-    type=click.Choice(corpus.WRITTEN_FORMATS),
+    type=click.Choice(corpus.OUTPUTS),
     help="The format of OUT, if its name does not show it.",
 )
 @column_option
+@tag_field_option
 @encoding_option
 def command(
     source: str,
@@ -28,6 +30,7 @@ def command(
     format: str | None,
     output_format: str | None,
     column: str,
+    tag_field: int | None,
     encoding: str,
 ) -> None:
     """Rewrite a corpus in another format: .tt, .t, .conllu, .obs, or .txt for word/TAG lines.
@@ -39,18 +42,20 @@ def command(
       trellium convert train.conllu train.tt --column xpos
       trellium convert story.txt story.conllu
     """
-    check_output(target)
-    if not (output_format or corpus.output_format(target)):
-        names = ", ".join(corpus.WRITTEN_FORMATS)
+    check_output(target, source)
+    if not (written := corpus.output_format(target, output_format, tagged=False)):
+        names = ", ".join(corpus.OUTPUTS)
         raise TrelliumError(f"the name {target!r} shows no format; give --output-format: {names}")
-    needs_tags = (output_format or corpus.output_format(target, tagged=False)) in ("tt", "slash")
-    format, passages = corpus.read_passages(
-        source, format, column=column, encoding=encoding, needs_tags=needs_tags
-    )
-    first = next(passages, None)
-    written = output_format or corpus.output_format(target, first is None or any(first.tags))
-    if written != format:  # another format may hold less
-        check_output(target, source)
-    passages = chain(filter(None, [first]), passages)
-    shown = counted(passages, "Converting", target != "-")
-    corpus.write_passages(target, shown, str(written), column)
+    reader = corpus.CorpusReader(format, column, encoding, tag_field)
+    needs_tags = written in ("tt", "slash", "underscore")
+    # From CoNLL-U to CoNLL-U, every column passes through as it is.
+    _, batches = reader.open(source, needs_tags=needs_tags, skips_tags=written == "conllu")
+    first = list(islice(batches, 1))
+    if written == "tokens" and not output_format and any(map(_has_tags, first)):
+        written = "slash"
+    shown = counted(chain(first, batches), "Converting", target != "-")
+    corpus.write_batches(target, shown, written, column)
+
+
+def _has_tags(batch: SentenceBatch) -> bool:
+    return any(set(cells) - {NO_TAG, UNKNOWN_TAG} for cells in batch.columns.values())

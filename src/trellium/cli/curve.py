@@ -1,6 +1,5 @@
 """`trellium curve`"""
 
-import csv
 from collections.abc import Iterable
 from itertools import chain, islice
 from pathlib import Path
@@ -8,16 +7,16 @@ from typing import Any
 
 import click
 
-from trellium.cli.corpora import column_option, tagged_format_option
 from trellium.cli.options import encoding_option, seed_option
+from trellium.cli.tagging_options import column_option, tag_field_option, tagged_format_option
 from trellium.errors import FileError
-from trellium.files import check_output, display_name, write_text
+from trellium.files import check_output, display_name, write_csv, write_text
+from trellium.formats.corpus import read_corpus, read_words
 from trellium.progress import progress_bar
 from trellium.reports.columns import aligned
 from trellium.reports.curve_plots import draw_learning_curve, draw_speed_curve
 from trellium.reports.figures import check_plot
 from trellium.tagging import curves
-from trellium.tagging.corpus import read_corpus, read_words
 from trellium.tagging.tagger import Tagger
 
 _MOST_WORDS_TIMED = 100_000
@@ -51,6 +50,7 @@ def command() -> None:
 )
 @seed_option
 @column_option
+@tag_field_option
 @tagged_format_option
 @encoding_option
 def learning(
@@ -83,6 +83,7 @@ def learning(
 )
 @_picture_option
 @column_option
+@tag_field_option
 @tagged_format_option
 @encoding_option
 def speed(
@@ -144,13 +145,11 @@ def _measured(points: Iterable[Any]) -> list[Any]:
 def _write_numbers(points: list[Any], picture: str) -> None:
     rows = [points[0]._fields, *([_cell(value) for value in point] for point in points)]
     with write_text(Path(picture).with_suffix(".csv")) as stream:
-        csv.writer(stream, lineterminator="\n").writerows(rows)
+        write_csv(stream, rows)
     click.echo(aligned(rows, indent=""))
 
 
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return round(value, 4 if value < 1000 else None)
-    if isinstance(value, str) and value.lstrip()[:1] in "=+-@":
-        return f"./{value}"  # the same file, which a spreadsheet no longer takes for a formula
     return "" if value is None else value

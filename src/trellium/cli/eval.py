@@ -5,16 +5,16 @@ from pathlib import Path
 
 import click
 
-from trellium.cli.corpora import counted, tagged_format_option
 from trellium.cli.options import encoding_option, json_option
-from trellium.files import check_output, display_name
-from trellium.formats.passage import COLUMNS
+from trellium.cli.tagging_options import counted, tag_field_option, tagged_format_option
+from trellium.files import check_extension, check_output, display_name
+from trellium.formats.corpus import CorpusReader
+from trellium.formats.pair import model_files
+from trellium.formats.sentences import TAG_COLUMNS
 from trellium.reports.evaluation_page import write_page
 from trellium.reports.evaluation_text import describe_evaluation
-from trellium.tagging.alignment import align
-from trellium.tagging.corpus import tagged_passages
-from trellium.tagging.evaluation import Evaluation
-from trellium.tagging.tagger import Tagger
+from trellium.tagging.evaluation import Evaluation, align
+from trellium.tagging.tagger import ENGLISH, load_pipeline
 
 
 @click.command("eval")
@@ -25,15 +25,17 @@ from trellium.tagging.tagger import Tagger
     "--model",
     "model_path",
     metavar="MODEL",
-    help="A tagger to run. Beside PREDICTED, it only says which words were seen in training.",
+    help="A tagger to run. Beside PREDICTED, it only says which words were seen in training.  "
+    "[default: the bundled English one]",
 )
 @json_option
 @click.option("--report", metavar="PAGE.html", help="Write a page for exploring the mistakes.")
 @click.option(
     "--column",
-    type=click.Choice(COLUMNS),
+    type=click.Choice(TAG_COLUMNS),
     help="Which of CoNLL-U's tags to compare.  [default: the tagger's, or upos]",
 )
+@tag_field_option
 @tagged_format_option
 @encoding_option
 def command(
@@ -43,6 +45,7 @@ def command(
     as_json: bool,
     report: str | None,
     column: str | None,
+    tag_field: int | None,
     format: str | None,
     encoding: str,
 ) -> None:
@@ -53,26 +56,28 @@ def command(
       trellium eval gold.tt tagged.tt
       trellium eval test.conllu -m my.model --report mistakes.html
     """
-    if not (predicted or model_path):
-        raise click.UsageError("Give a file of PREDICTED tags, or a tagger with -m.")
     if gold == predicted == "-":
         raise click.UsageError("Only one of GOLD and PREDICTED can be standard input.")
     if report:
-        check_output(report, gold, predicted, model_path)
-    tagger = Tagger.load(model_path) if model_path else None
-    column = column or (tagger.options.column if tagger else "upos")
-    passages = counted(tagged_passages(gold, format, column, encoding), "Evaluating")
+        check_output(report, gold, predicted, *(model_files(model_path) if model_path else ()))
+        check_extension(report, "a web page", ".html")
+    pipeline = load_pipeline(model_path) if model_path or not predicted else None
+    column = column or (pipeline.options.column if pipeline else "upos")
+    reader = CorpusReader(format, column, encoding, tag_field)
+    batches = counted(reader.tagged(gold), "Evaluating")
     if predicted:
         evaluation = Evaluation(examples=bool(report))
-        theirs = tagged_passages(predicted, format, column, encoding)
-        for passage, tags in align(passages, theirs, display_name(predicted)):
-            evaluation.add(passage, tags, tagger.unseen(passage.words) if tagger else None)
-    elif tagger:
-        evaluation = tagger.evaluate_passages(passages, examples=bool(report))
+        theirs = reader.tagged(predicted)
+        for batch, tags in align(batches, theirs, column, display_name(predicted)):
+            unseen = pipeline.model.words.look_up(batch.words).unseen_places if pipeline else None
+            evaluation.add(batch, column, tags, unseen)
+    elif pipeline:
+        evaluation = pipeline.evaluate(batches, column, examples=bool(report))
     if report:
         # Names without their folders, since the page may be passed on.
-        names = (Path(display_name(path)).name for path in (predicted or str(model_path), gold))
-        title = " against ".join(names)
-        write_page(report, evaluation, title)
+        names = (
+            Path(display_name(path)).name for path in (predicted or model_path or ENGLISH, gold)
+        )
+        write_page(report, evaluation, " against ".join(names))
     as_text = json.dumps(evaluation.as_dict()) if as_json else describe_evaluation(evaluation)
     click.echo(as_text)

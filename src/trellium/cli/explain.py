@@ -15,8 +15,8 @@ from trellium.model import HMM, record
 from trellium.reports.figures import check_plot
 from trellium.reports.trellis_plot import draw_trellis
 from trellium.reports.trellis_text import describe_trellis
-from trellium.tagging.tagger import ENGLISH, Tagger
-from trellium.tagging.tagger import KIND as TAGGER_KIND
+from trellium.tagging.pipeline import KIND as TAGGER_KIND
+from trellium.tagging.tagger import ENGLISH, Tagger, tagger_from_record
 from trellium.vocabulary import composed
 
 
@@ -61,7 +61,7 @@ def _load(path: PathLike, encoding: str) -> HMM | Tagger:
     if base_name(path) is not None:
         return HMM.load(path, encoding=encoding)
     builders: dict[str, Callable[[storage.Record], HMM | Tagger]]
-    builders = {record.KIND: HMM.from_record, TAGGER_KIND: Tagger.from_record}
+    builders = {record.KIND: HMM.from_record, TAGGER_KIND: tagger_from_record}
     return storage.load(path, builders)
 
 

@@ -1,13 +1,17 @@
 """`trellium tag`"""
 
+from functools import partial
+
 import click
 
-from trellium.cli.corpora import counted, format_option, tagger_option
 from trellium.cli.options import encoding_option, output_option
+from trellium.cli.tagging_options import counted, format_option, tag_field_option, tagger_option
 from trellium.errors import TrelliumError
 from trellium.files import check_output, is_whole_file
 from trellium.formats import corpus
-from trellium.tagging.tagger import ENGLISH, Tagger
+from trellium.formats.pair import model_files
+from trellium.tagging.pipeline import map_ahead
+from trellium.tagging.tagger import load_pipeline
 
 
 @click.command("tag")
@@ -17,10 +21,17 @@ from trellium.tagging.tagger import ENGLISH, Tagger
 @format_option
 @click.option(
     "--output-format",
-    type=click.Choice(corpus.TAGGED_FORMATS),
+    type=click.Choice(corpus.TAGGED_OUTPUTS),
     help="By default, that of the output's name, or else of a tagged input, or else tt.",
 )
-@click.option("--confidence", is_flag=True, help="Add each tag's probability (tt and conllu).")
+@tag_field_option
+@click.option("--confidence", is_flag=True, help="Add each tag's probability.")
+@click.option("--keep-tags", is_flag=True, help="Keep to the tags in FILE: fill in each _ or A|B.")
+@click.option(
+    "--dummy-heads",
+    is_flag=True,
+    help="In CoNLL-U, hang all words on the first, for tools that insist on a tree.",
+)
 @encoding_option
 def command(
     file: str,
@@ -28,7 +39,10 @@ def command(
     output: str,
     format: str | None,
     output_format: str | None,
+    tag_field: int | None,
     confidence: bool,
+    keep_tags: bool,
+    dummy_heads: bool,
     encoding: str,
 ) -> None:
     """Give each word of FILE, or of standard input, its part of speech.
@@ -40,19 +54,21 @@ def command(
       echo "Time flies like an arrow." | trellium tag
       trellium tag test.conllu -m my.model -o tagged.conllu
     """
-    check_output(output, model_path)
-    tagger = Tagger.load(model_path or ENGLISH)
-    column = tagger.options.column
-    format, passages = corpus.read_passages(
-        file, format, column=column, encoding=encoding, known=tagger
-    )
-    written = output_format or corpus.output_format(output)
+    check_output(output, file, *(model_files(model_path) if model_path else ()))
+    written = corpus.output_format(output, output_format)
+    pipeline = load_pipeline(model_path)
+    column = pipeline.options.column
+    reader = corpus.CorpusReader(format, column, encoding, tag_field, pipeline.tokeniser)
+    format, batches = reader.open(file, skips_tags=not keep_tags)
     written = written or (format if format in corpus.TAGGED_FORMATS else "tt")
-    if written not in corpus.TAGGED_FORMATS:
+    if written not in corpus.TAGGED_OUTPUTS:
         raise TrelliumError(f"{output}: a .t file has no room for tags; name a .tt file")
-    if written != format and format not in ("t", "tokens"):  # the input may hold more than words
-        check_output(output, file)
-    if confidence and written not in ("tt", "conllu"):
-        raise TrelliumError(f"{written} has no room for confidences; use --output-format tt")
-    tagged = tagger.tag_passages(passages, confident=confidence, ahead=is_whole_file(file))
-    corpus.write_passages(output, counted(tagged, "Tagging", output != "-"), written, column)
+    if confidence and written not in ("tt", "columns", "conllu", "jsonl"):
+        raise TrelliumError(f"{written} has no room for confidences; write tt, conllu or jsonl")
+    if dummy_heads and written != "conllu":
+        raise TrelliumError(f"{written} has no room for heads; write conllu")
+    annotate = partial(pipeline.annotate, confident=confidence, keeps_tags=keep_tags)
+    # Reading ahead would keep a pipe waiting for its answer.
+    tagged = map_ahead(annotate, batches) if is_whole_file(file) else map(annotate, batches)
+    shown = counted(tagged, "Tagging", output != "-")
+    corpus.write_batches(output, shown, written, column, dummy_heads)

@@ -4,13 +4,15 @@ from itertools import chain
 
 import click
 
-from trellium.cli.corpora import column_option, counted, tagged_format_option
 from trellium.cli.options import encoding_option
-from trellium.files import check_output
+from trellium.cli.tagging_options import counted, tag_field_option, tagged_format_option
+from trellium.files import check_extension, check_output
+from trellium.formats.corpus import CorpusReader
+from trellium.formats.sentences import TAG_COLUMNS
 from trellium.progress import on_terminal
-from trellium.tagging.corpus import tagged_passages
-from trellium.tagging.options import NGRAMS, SMOOTHINGS, UNKNOWNS, Options
-from trellium.tagging.tagger import Tagger
+from trellium.tagging.options import NGRAMS, SMOOTHINGS, UNKNOWNS, TaggerOptions
+from trellium.tagging.tagger import save_pipeline
+from trellium.tagging.training import train_pipeline
 
 
 @click.command("train")
@@ -20,7 +22,12 @@ from trellium.tagging.tagger import Tagger
 @click.option("--smoothing", type=click.Choice(SMOOTHINGS), help="How to allow for unseen events.")
 @click.option("--unknown", type=click.Choice(UNKNOWNS), help="How to tag unseen words.")
 @click.option("--lowercase", is_flag=True, help="Ignore case, in training and in tagging.")
-@column_option
+@click.option(
+    "--column",
+    type=click.Choice(TAG_COLUMNS),
+    help="Which of CoNLL-U's tags: morph is UPOS with the features.  [default: upos]",
+)
+@tag_field_option
 @tagged_format_option
 @encoding_option
 def command(
@@ -30,7 +37,8 @@ def command(
     smoothing: str | None,
     unknown: str | None,
     lowercase: bool,
-    column: str,
+    column: str | None,
+    tag_field: int | None,
     format: str | None,
     encoding: str,
 ) -> None:
@@ -44,10 +52,12 @@ def command(
       trellium train train.conllu -o my.model
       trellium train train.tt -o plain.model --ngram 2 --smoothing laplace --unknown uniform
     """
-    options = Options.complete(ngram, smoothing, unknown, lowercase, column)
+    options = TaggerOptions.complete(ngram, smoothing, unknown, lowercase, column or "upos")
     check_output(output, *corpora)
-    passages = chain.from_iterable(tagged_passages(p, format, column, encoding) for p in corpora)
-    tagger = Tagger.from_passages(counted(passages, "Reading"), options)
-    tagger.save(output)
+    check_extension(output, "a tagger", ".model")
+    reader = CorpusReader(format, options.column, encoding, tag_field)
+    batches = counted(chain.from_iterable(map(reader.tagged, corpora)), "Reading")
+    pipeline = train_pipeline(batches, options, chooses_column=column is None)
+    save_pipeline(output, pipeline)
     if on_terminal():
-        click.echo(f"Saved a tagger with {len(tagger.tags):,} tags to {output}.", err=True)
+        click.echo(f"Saved a tagger with {len(pipeline.model.tags):,} tags to {output}.", err=True)

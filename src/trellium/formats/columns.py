@@ -1,72 +1,158 @@
-"""A word to a line, and a blank line after each sentence: .t, or .tt with a tag after each word."""
+"""A word to a line, and a blank line after each sentence.
+
+In .t the word is alone, in .tt its tag follows, and in `columns` any number of fields do.
+"""
 
 import re
 from collections.abc import Iterator
-from itertools import repeat
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Ints
 from trellium.errors import FileError
 from trellium.files import split_fields
-from trellium.formats.paragraphs import whole_sentences
-from trellium.formats.passage import NO_TAG, Blocks, Passage
-from trellium.formats.scanning import Fields, sentence_offsets
+from trellium.formats.scanning import Fields, sentence_offsets, whole_sentences
+from trellium.formats.sentences import NO_TAG, Blocks, SentenceBatch, SourceRows, main_column
 
-_CONFIDENCE = re.compile(r"[01]\.\d+")
+CONFIDENCE = re.compile(r"[01]\.\d+")
+# A line that holds no word: markup, or the CoNLL tasks' mark for a new document.
+MARKUP = re.compile(r"<[/!?]?[-A-Za-z][^<>\t]*>$|-DOCSTART-(?!\S)")
+ROWS_OF_TEXT = (
+    "this looks like a table with a column of text, not a word and its tags. Cut that column "
+    "out and give --format lines, or give --format text to tag all that the file holds"
+)
 
 
-def read_columns(blocks: Blocks, name: str, *, tagged: bool) -> Iterator[Passage]:
+class _Row(NamedTuple):
+    line: int
+    before: str  # the blank line and the markup between the last word and this one
+    fields: list[str]
+    separator: str
+
+
+def split_row(line: str) -> list[str]:
+    """Tabs separate the columns, so that a word may hold a space. Failing those, spaces do."""
+    if "\t" not in line:
+        return split_fields(line)
+    return list(filter(None, (field.strip(" ") for field in line.split("\t"))))
+
+
+def read_tt(blocks: Blocks, name: str, column: str, *, tagged: bool) -> Iterator[SentenceBatch]:
     for first, block in whole_sentences(blocks, name):
         fields, width = Fields(block, first), 1 + tagged
-        if not len(fields.lines):
-            continue
-        numbers = fields.lines[::width].copy()
-        in_rows = np.array_equal(numbers, fields.lines[width - 1 :: width])
+        lines = fields.lines[::width].copy()
+        in_rows = np.array_equal(lines, fields.lines[width - 1 :: width])
         spaced = " " in block and "\t" in block  # a space may then be inside a word
-        if in_rows and (np.diff(numbers) > 0).all() and not spaced:
+        if not in_rows or spaced or not (np.diff(lines) > 0).all() or _has_markup(block):
+            yield _careful_tt(*_rows(block, first), name, column, tagged)
+        elif len(lines):
             texts = fields.texts()
-            words, tags = (texts[0::2], texts[1::2]) if tagged else (texts, [NO_TAG] * len(texts))
+            words, columns = (texts[0::2], {column: texts[1::2]}) if tagged else (texts, {})
+            yield SentenceBatch(words, sentence_offsets(lines, 2), columns, name, lines.data)
+
+
+def _has_markup(block: str) -> bool:
+    if "<" not in block and "-DOCSTART-" not in block:
+        return False
+    return any(MARKUP.match(line.strip(" \t")) for line in re.findall(".*[<-].*", block))
+
+
+def _rows(block: str, first: int) -> tuple[list[_Row], list[int], str]:
+    """The lines that hold words, the offsets of their sentences, and what follows the last."""
+    rows: list[_Row] = []
+    offsets, before = [0], ""
+    for number, line in enumerate(block[:-1].split("\n"), first):
+        if not (line := line.strip(" \t")):
+            if len(rows) > offsets[-1]:
+                offsets.append(len(rows))
+                before += "\n"
+            elif before.strip() and not before.endswith("\n\n"):
+                before += "\n"
+        elif MARKUP.match(line):
+            before += line + "\n"
         else:
-            numbers = np.unique(fields.lines)
-            lines = list(filter(None, (line.strip(" \t") for line in block.split("\n"))))
-            if tagged:
-                pairs = map(_word_and_tag, lines, numbers.tolist(), repeat(name))
-                words, tags = map(list, zip(*pairs, strict=True))
-            else:
-                _refuse_tabs(lines, numbers, name)
-                words, tags = lines, [NO_TAG] * len(lines)
-        yield Passage(words, tags, sentence_offsets(numbers, 2), name, numbers.data)
+            rows.append(_Row(number, before, split_row(line), "\t" if "\t" in line else " "))
+            before = ""
+    return rows, offsets, before
 
 
-def _refuse_tabs(lines: list[str], numbers: Ints, name: str) -> None:
-    for number, line in zip(numbers.tolist(), lines, strict=True):
-        if "\t" in line:
+def _careful_tt(
+    rows: list[_Row], offsets: list[int], end: str, name: str, column: str, tagged: bool
+) -> SentenceBatch:
+    words, tags, confidences = [], [], []
+    for line, _, fields, separator in rows:
+        if not tagged and separator == "\t":
             cause = "a .t file has one column, and this line has more; for words with tags"
-            raise FileError(name, number, f"{cause}, use --format tt")
+            raise FileError(name, line, f"{cause}, use --format tt")
+        if not tagged:
+            fields = [" ".join(fields)]
+        if len(fields) == 3 and separator == "\t" and CONFIDENCE.fullmatch(fields[2]):
+            confidences.append(float(fields.pop()))
+        if len(fields) > 2:
+            cause = f"{len(fields)} columns, where there should be a word, a tab and a tag"
+            raise FileError(name, line, f"{cause}; --format columns reads more")
+        words.append(fields[0])
+        tags.append(fields[1] if len(fields) == 2 else NO_TAG)
+        if " " in tags[-1]:
+            raise FileError(name, line, ROWS_OF_TEXT)
+    heads = [f"{row.before}{word}\t" for row, word in zip(rows, words, strict=True)]
+    source = SourceRows("tt", heads, [""] * len(rows), end)
+    batch = SentenceBatch(words, offsets, {column: tags}, name, [row.line for row in rows], source)
+    return replace(batch, confidences=confidences) if 0 < len(confidences) == len(rows) else batch
 
 
-def _word_and_tag(line: str, number: int, name: str) -> tuple[str, str]:
-    """Tabs separate the columns, so that a word may hold a space. Failing those, spaces do."""
-    if "\t" in line:
-        fields = list(filter(None, (field.strip(" ") for field in line.split("\t"))))
-    else:
-        fields = split_fields(line)
-    if len(fields) == 3 and "\t" in line and _CONFIDENCE.fullmatch(fields[2]):
-        fields.pop()
-    if len(fields) > 2:
-        cause = f"{len(fields)} columns, where there should be a word, a tab and a tag"
-        raise FileError(name, number, cause)
-    return fields[0], fields[1] if len(fields) == 2 else NO_TAG
+def read_columns(
+    blocks: Blocks, name: str, column: str, tag_field: int | None
+) -> Iterator[SentenceBatch]:
+    """`tag_field` counts from 1. Without it there are no tags, and new ones go after the rest."""
+    width = word_field = 0
+    for first, block in whole_sentences(blocks, name):
+        rows, offsets, end = _rows(block, first)
+        if rows and not width:
+            width = len(rows[0].fields)
+            word_field = 1 if width > 1 and _are_numbered(rows, offsets) else 0
+            if tag_field is not None and not word_field + 1 < tag_field <= width:
+                cause = f"there are {width} columns, and the words are in column {word_field + 1}"
+                raise FileError(name, rows[0].line, f"{cause}, so no tags are in {tag_field}")
+        place = width if tag_field is None else tag_field - 1
+        heads, tails = [], []
+        for line, before, fields, separator in rows:
+            if len(fields) != width:
+                cause = f"{len(fields)} columns, where the first word's line has {width}"
+                raise FileError(name, line, cause)
+            heads.append(before + separator.join([*fields[:place], ""]))
+            tails.append(separator.join(["", *fields[place + 1 :]]))
+        words, lines = [row.fields[word_field] for row in rows], [row.line for row in rows]
+        columns = {} if tag_field is None else {column: [row.fields[place] for row in rows]}
+        source = SourceRows("columns", heads, tails, end)
+        yield SentenceBatch(words, offsets, columns, name, lines, source)
 
 
-def format_columns(passage: Passage, *, tagged: bool) -> str:
-    columns = [passage.words]
-    if tagged:
-        passage.require_tags(", which a .tt file needs")
-        columns.append(passage.tags)
-    for column in columns:
-        passage.check_fields(column, "\t", "in a column")
-    if passage.confidences is not None:
-        columns.append([f"{confidence:.4f}" for confidence in passage.confidences])
-    return passage.joined(columns, "\t", "\n", "\n\n")
+def _are_numbered(rows: list[_Row], offsets: list[int]) -> bool:
+    """Whether the first column only counts each sentence's words, from 1 or from 0."""
+    numbers = [row.fields[0] for row in rows[: offsets[1]]]
+    counted = [str(number) for number in range(len(numbers) + 1)]
+    return numbers in (counted[1:], counted[:-1])
+
+
+def format_columns(batch: SentenceBatch, format: str, column: str) -> str:
+    source = batch.source
+    batch.check_fields(batch.words, "\t", "in a column")
+    if format == "t":
+        if _has_markup(text := batch.joined([batch.words], "", "\n", "\n\n")):
+            batch.refuse(batch.words, MARKUP.match, "alone on a line, where it is markup")
+        return text
+    keeps_rows = isinstance(source, SourceRows) and source.format == format
+    if keeps_rows and format == "columns" and main_column(column) not in batch.columns:
+        raise batch.error(0, "name the column of tags with --tag-field")
+    tags = batch.require_tags(column, ", which a .tt file needs")
+    batch.check_fields(tags, " \t", "as a tag in a column")
+    chances = [f"{confidence:.4f}" for confidence in batch.confidences or ()]
+    if not keeps_rows:
+        return batch.joined([batch.words, tags, *filter(None, [chances])], "\t", "\n", "\n\n")
+    assert isinstance(source, SourceRows)
+    lines = map("".join, zip(source.heads, tags, source.tails, strict=True))
+    if chances:  # after the same separator as the tag
+        lines = map("".join, zip(lines, (head[-1] for head in source.heads), chances, strict=True))
+    return "\n".join([*lines, source.end])

@@ -1,110 +1,260 @@
-"""CoNLL-U, the format of Universal Dependencies. Whatever is not a tag is kept as it is."""
+"""CoNLL-U, the format of Universal Dependencies, and CoNLL-U Plus, which names its own columns.
+
+A file that is read keeps its bytes, and only the columns that are given anew change on writing.
+"""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
+import numpy as np
+
+from trellium.arrays import Array, Bools, Ints
 from trellium.errors import FileError
 from trellium.files import split_fields
-from trellium.formats.paragraphs import whole_sentences
-from trellium.formats.passage import NO_TAG, Blocks, Passage
+from trellium.formats.scanning import NEWLINE, spliced, texts_at, utf8, whole_sentences
+from trellium.formats.sentences import (
+    UNKNOWN_TAG,
+    Blocks,
+    SentenceBatch,
+    SourceConllu,
+    SourceText,
+    column_names,
+)
 
-_FIELDS = 10
-_ID, _FORM, _UPOS, _XPOS, _FEATS, _MISC = 0, 1, 3, 4, 5, 9
-_EMPTY = "_"
+UNIVERSAL_TAGS = frozenset(
+    "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()  # noqa: SIM905
+)
+HEADER = re.compile(r"\s*# *global\.columns *=(.*)")
+
+_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_EMPTY, _GLUED, _CONFIDENCE = "_", "SpaceAfter=No", "TagConfidence="
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
-_NEXT_ID = {str(number): str(number + 1) for number in range(200)}
-_CONFIDENCE = "TagConfidence="
+_TEXT = re.compile(r"^# *text *= *(.*)|^$", re.MULTILINE)
+_RANGE = re.compile(r"^(\d+)-(\d+)\t(.*)|^$", re.MULTILINE)
+_PARAGRAPH = re.compile(r"^(# *new(?:par|doc)\b).*|^$", re.MULTILINE)
+_TAB, _SPACE, _HASH, _ZERO = map(ord, "\t #0")
 
 
-def read_conllu(blocks: Blocks, name: str, column: str) -> Iterator[Passage]:
+def read_conllu(blocks: Blocks, name: str, column: str | None) -> Iterator[SentenceBatch]:
+    fields: tuple[str, ...] = _FIELDS
     for first, block in whole_sentences(blocks, name):
-        yield _read_block(block, first, name, column)
+        if header := HEADER.match(block):
+            fields = tuple(header[1].lower().split())
+        lines = None
+        if (scanned := _scan(block, fields, name)) is None:
+            block, lines = _tidied(block, first, name, fields)
+            scanned = _scan(block, fields, name, is_tidy=True)
+        assert scanned is not None
+        source, word_lines, offsets = scanned
+        numbers = first + word_lines if lines is None else np.array(lines, np.int64)[word_lines]
+        columns = {each: _column(source, each, name) for each in column_names(column)}
+        words = _field(source, "form", name)
+        yield SentenceBatch(words, offsets, columns, name, numbers.data, source)
 
 
-def _read_block(block: str, first: int, name: str, column: str) -> Passage:
-    words: list[str] = []
-    tags: list[str] = []
-    source: list[str] = []
-    offsets, numbers, places = [0], [], []
-    tag_field, is_morph, expected = _XPOS if column == "xpos" else _UPOS, column == "morph", "1"
+def _scan(
+    block: str, fields: tuple[str, ...], name: str, is_tidy: bool = False
+) -> tuple[SourceConllu, Ints, list[int]] | None:
+    """The block's fields, its words' lines and its sentences, or None unless it is flawless."""
+    data = utf8("\n" + block)
+    gaps = np.flatnonzero((data == _TAB) | (data == NEWLINE))
+    breaks = np.flatnonzero(data[gaps] == NEWLINE)
+    openings = data[gaps[breaks[:-1]] + 1]
+    is_blank = openings == NEWLINE
+    is_row = ~is_blank & (openings != _HASH)
+    rows = np.flatnonzero(is_row)
+    if not is_tidy:
+        is_padded = (data[gaps[1:] - 1] == _SPACE) | (data[gaps[:-1] + 1] == _SPACE)
+        is_stray = is_blank & ~np.append(False, is_row[:-1])
+        if is_padded.any() or is_stray.any() or (np.diff(breaks)[rows] != len(fields)).any():
+            return None
+
+    source = SourceConllu(data, gaps, breaks[rows], fields)
+    ids = _numbers(data, *_span(source, "id", name)) if "id" in fields else None
+    lines = rows if ids is None else rows[ids >= 0]
+    offsets = np.unique(np.append(0, lines.searchsorted(np.flatnonzero(is_blank))))
+    if not is_tidy and np.equal(*_span(source, "form", name)).any():
+        return None
+    if not is_tidy and ids is not None:
+        due = np.arange(1, len(lines) + 1) - offsets[:-1].repeat(np.diff(offsets))
+        others = _field(source._replace(firsts=source.firsts[ids < 0]), "id", name)
+        if (ids[ids >= 0] != due).any() or not all(map(_RANGE_OR_EMPTY_NODE.fullmatch, others)):
+            return None
+    return source._replace(firsts=breaks[lines]), lines, offsets.tolist()
+
+
+def _numbers(data: Array, starts: Ints, ends: Ints) -> Ints:
+    """The whole number in each span of bytes, or -1 where there is something else."""
+    numbers, sizes = np.zeros(len(starts), np.int64), ends - starts
+    is_number = (sizes > 0) & (sizes < 10)
+    for place in range(sizes[is_number].max(initial=0)):
+        digits, is_inside = data.take(starts + place, mode="clip") - _ZERO, place < sizes
+        is_number &= (digits < 10) | ~is_inside
+        numbers = np.where(is_inside, 10 * numbers + digits, numbers)
+    return np.where(is_number, numbers, -1)
+
+
+def _tidied(block: str, first: int, name: str, fields: tuple[str, ...]) -> tuple[str, list[int]]:
+    """The block without stray spaces, tabs and blank lines, and the numbers of the lines left."""
+    lines: dict[int, str] = {}
+    words = 0
     for number, line in enumerate(block[:-1].split("\n"), first):
-        fields = line.split("\t")
-        if len(fields) != _FIELDS or " " in line or fields[_ID] != expected or not fields[_FORM]:
-            if not (text := line.lstrip(" \t")):
-                if expected != "1":
-                    offsets.append(len(words))
-                    source.append("")
-                expected = "1"
-                continue
-            if text[0] != "#":
-                fields = _checked_fields(line, expected, number, name)
-                line = "\t".join(fields)
-            if text[0] == "#" or fields[_ID] != expected:
-                source.append(line)
-                continue
-        tag = NO_TAG if fields[tag_field] == _EMPTY else fields[tag_field]
-        if is_morph and tag and fields[_FEATS] not in (_EMPTY, ""):
-            tag = f"{tag}|{fields[_FEATS]}"
-        words.append(fields[_FORM])
-        tags.append(tag)
-        numbers.append(number)
-        places.append(len(source))
-        source.append(line)
-        expected = _NEXT_ID.get(expected) or str(int(expected) + 1)
-    return Passage(words, tags, offsets, name, numbers, None, source, places)
+        if not (text := line.strip(" \t")):
+            if words:
+                lines[number], words = "", 0
+        elif text[0] == "#":
+            lines[number] = line.lstrip(" \t")
+        else:
+            cells = [c.strip(" ") for c in text.split("\t")] if "\t" in text else split_fields(text)
+            if fault := _fault(cells, fields, str(words + 1)):
+                raise FileError(name, number, fault)
+            lines[number] = "\t".join(cells)
+            words += "id" not in fields or cells[fields.index("id")].isdecimal()
+    return "\n".join([*lines.values(), ""]), list(lines)
 
 
-def _checked_fields(line: str, expected: str, number: int, name: str) -> list[str]:
-    """The fields of a line that may have stray spaces or tabs, or spaces in place of its tabs."""
-    line = line.strip(" \t")
-    fields = [f.strip(" ") for f in line.split("\t")] if "\t" in line else split_fields(line)
-    if len(fields) != _FIELDS:
-        cause = f"a CoNLL-U line has {_FIELDS} columns between tabs, and this has {len(fields)}"
-    elif fields[_ID] != expected and not _RANGE_OR_EMPTY_NODE.fullmatch(fields[_ID]):
-        cause = f"the ID is {fields[_ID]!r} where {expected} should come; "
-        cause += "a blank line must follow each sentence, and none may stand within it"
-    elif not fields[_FORM]:
-        cause = "the second column, the word, is empty"
-    else:
-        return fields
-    raise FileError(name, number, cause)
+def _fault(cells: list[str], fields: tuple[str, ...], due: str) -> str | None:
+    if len(cells) != len(fields):
+        return f"a CoNLL-U line has {len(fields)} columns between tabs, and this has {len(cells)}"
+    row = dict(zip(fields, cells, strict=True))
+    if row.get("id", due) != due and not _RANGE_OR_EMPTY_NODE.fullmatch(row["id"]):
+        cause = f"the ID is {row['id']!r} where {due} should come; "
+        return cause + "a blank line must follow each sentence, and none may stand within it"
+    return "the column FORM, the word, is empty" if row.get("form") == "" else None
 
 
-def format_conllu(passage: Passage, column: str) -> str:
-    tags = [tag or _EMPTY for tag in passage.tags]
-    passage.check_fields(tags, "\t", "in CoNLL-U")
-    if _EMPTY in passage.tags:
-        passage.refuse(passage.tags, _EMPTY.__eq__, "as a tag in CoNLL-U, where it means none")
-    lines, places = (passage.source[:], passage.source_places) if passage.source else _bare(passage)
-    tag_field = _XPOS if column == "xpos" else _UPOS
-    for place, tag in zip(places, tags, strict=True):
-        fields = lines[place].split("\t", _FEATS + 1)
-        if column != "morph":
-            fields[tag_field] = tag
-        elif tag != _EMPTY:
-            fields[_UPOS], _, features = tag.partition("|")
-            fields[_FEATS] = features or _EMPTY
-        lines[place] = "\t".join(fields)
-    for place, confidence in zip(places, passage.confidences or (), strict=False):
-        lines[place] = _with_confidence(lines[place], confidence)
-    return "\n".join([*lines, ""])
+def _span(source: SourceConllu, field: str, name: str) -> tuple[Ints, Ints]:
+    if field not in source.fields:
+        raise FileError(name, None, f"its line global.columns names no column {field.upper()}")
+    before = source.firsts + source.fields.index(field)
+    return source.gaps[before] + 1, source.gaps[before + 1]
 
 
-def _bare(passage: Passage) -> tuple[list[str], list[int]]:
-    """Lines for words that come from another format, and the place of each word's line."""
-    passage.check_fields(passage.words, "\t", "in CoNLL-U")
-    lines: list[str] = []
-    places: list[int] = []
-    rest = f"\t{_EMPTY}" * (_FIELDS - 2)
-    for sentence in passage.split(passage.words):
-        places += range(len(lines), len(lines) + len(sentence))
-        lines += [f"{number}\t{word}{rest}" for number, word in enumerate(sentence, 1)]
-        lines.append("")
-    return lines, places
+def _field(source: SourceConllu, field: str, name: str) -> list[str]:
+    return texts_at(source.data, *_span(source, field, name))
 
 
-def _with_confidence(line: str, confidence: float) -> str:
-    fields = line.split("\t")
-    notes = [n for n in fields[_MISC].split("|") if n != _EMPTY and not n.startswith(_CONFIDENCE)]
-    fields[_MISC] = "|".join([*notes, f"{_CONFIDENCE}{confidence:.4f}"])
-    return "\t".join(fields)
+def _column(source: SourceConllu, column: str, name: str) -> list[str]:
+    if column != "morph":
+        cells = _field(source, column, name)
+        return cells if all(cells) else [cell or _EMPTY for cell in cells]
+    both = zip(_column(source, "upos", name), _column(source, "feats", name), strict=True)
+    return [tag if _EMPTY in (tag, feats) else f"{tag}|{feats}" for tag, feats in both]
+
+
+class SurfaceSentence(NamedTuple):
+    """A treebank's sentence as it was written."""
+
+    text: str  # empty if the treebank does not say
+    opens_paragraph: bool
+    tokens: list[str]
+    sizes: list[int]  # the number of words in each token
+
+
+def surface_sentences(batch: SentenceBatch) -> list[SurfaceSentence]:
+    """Without a `# text` line, a sentence's text comes from SpaceAfter, if the batch has any."""
+    if not isinstance(source := batch.source, SourceConllu):
+        return []
+    block = source.data[1:].tobytes().decode(errors="surrogatepass")
+    has_glue, has_misc = _GLUED in block, "misc" in source.fields
+    notes = _field(source, "misc", batch.file) if has_glue and has_misc else []
+    remarks = (_by_sentence(pattern, block) for pattern in (_TEXT, _PARAGRAPH, _RANGE))
+    sentences = []
+    for (start, stop), texts, marks, ranges in zip(pairwise(batch.offsets), *remarks, strict=False):
+        tokens, sizes, misc = batch.words[start:stop], [1] * (stop - start), notes[start:stop]
+        for found in reversed(ranges):
+            words = slice(int(found[1]) - 1, int(found[2]))
+            if len(sizes[words]) > 1:
+                tokens[words], misc[words] = [found[3].partition("\t")[0]], [found[3]]
+                sizes[words] = [sum(sizes[words])]
+        if texts or not notes:
+            text = texts[0][1] if texts else ""
+        else:
+            spaces = ("" if _GLUED in note else " " for note in misc)
+            text = "".join(map(str.__add__, tokens, spaces))
+        sentences.append(SurfaceSentence(text.strip(), bool(marks), tokens, sizes))
+    return sentences
+
+
+def _by_sentence(pattern: re.Pattern[str], block: str) -> Iterator[list[re.Match[str]]]:
+    """The lines that match, for each sentence. The pattern must also match a blank line."""
+    matches: list[re.Match[str]] = []
+    for found in pattern.finditer(block):
+        if found[0]:
+            matches.append(found)
+        else:
+            yield matches
+            matches = []
+
+
+def format_conllu(batch: SentenceBatch, dummy_heads: bool = False) -> str:
+    columns = dict(batch.with_morph_split().columns)
+    for name, cells in columns.items():
+        columns[name] = cells = cells if all(cells) else [cell or UNKNOWN_TAG for cell in cells]
+        batch.check_fields(cells, "\t", "in CoNLL-U")
+    if dummy_heads:
+        is_first = _positions(batch) == 0
+        columns["head"] = np.where(is_first, "0", "1").tolist()
+        columns["deprel"] = np.where(is_first, "root", "dep").tolist()
+    if not isinstance(source := batch.source, SourceConllu):
+        return _new_lines(batch, columns)
+
+    if batch.confidences is not None:
+        notes = _field(source, "misc", batch.file)
+        columns["misc"] = list(map(_with_confidence, notes, batch.confidences))
+    spans = {name: _span(source, name, batch.file) for name in columns}
+    names = sorted(columns, key=source.fields.index)
+    cells = [_EMPTY] * (len(names) * len(batch.words))
+    starts, ends = np.empty((2, len(cells)), np.int64)
+    for place, name in enumerate(names):
+        mine = slice(place, None, len(names))
+        cells[mine], (starts[mine], ends[mine]) = columns[name], spans[name]
+    return spliced(source.data, starts, ends, cells)[1:].tobytes().decode(errors="surrogatepass")
+
+
+def _positions(batch: SentenceBatch) -> Ints:
+    """Each word's place in its sentence."""
+    firsts = np.array(batch.offsets[:-1], np.int64).repeat(np.diff(batch.offsets))
+    return np.arange(len(batch.words)) - firsts
+
+
+def _new_lines(batch: SentenceBatch, columns: dict[str, list[str]]) -> str:
+    batch.check_fields(batch.words, "\t", "in CoNLL-U")
+    positions, empty = _positions(batch), [_EMPTY] * len(batch.words)
+    numbers = np.array([str(n + 1) for n in range(positions.max(initial=0) + 1)], object)
+    ids, notes = numbers[positions].tolist(), empty
+    if isinstance(batch.source, SourceText):
+        is_glued = _add_text(ids, batch, batch.source)
+        notes = np.array([_EMPTY, _GLUED], object)[is_glued.view(np.uint8)].tolist()
+    if batch.confidences is not None:
+        notes = list(map(_with_confidence, notes, batch.confidences))
+    columns = columns | {"id": ids, "form": batch.words, "misc": notes}
+    return batch.joined([columns.get(name, empty) for name in _FIELDS], "\t", "\n", "\n\n")
+
+
+def _add_text(ids: list[str], batch: SentenceBatch, source: SourceText) -> Bools:
+    """Put comments and ranges before the IDs that they precede. Say which words have no space."""
+    text, starts, ends = source.text, source.starts, source.ends
+    is_glued = np.append(ends[:-1] == starts[1:], not text[ends[-1]].isspace())
+    for first, after in source.multiword.tolist():
+        note = _GLUED if is_glued[after - 1] else _EMPTY
+        cells = f"{ids[first]}-{ids[after - 1]}", text[starts[first] : ends[after - 1]]
+        ids[first] = "\t".join([*cells, *[_EMPTY] * 7, f"{note}\n{ids[first]}"])
+        is_glued[first:after] = False
+    firsts, lasts = batch.offsets[:-1], np.array(batch.offsets[1:]) - 1
+    spans = firsts, starts[firsts].tolist(), ends[lasts].tolist(), source.opens_paragraph.tolist()
+    numbered = enumerate(zip(*spans, strict=True), source.sentences_before + 1)
+    for number, (first, start, end, opens) in numbered:
+        written = text[start:end]
+        if not written.isprintable():  # a comment has one line
+            written = " ".join(written.split())
+        paragraph = "# newpar\n" if opens else ""
+        ids[first] = f"{paragraph}# sent_id = {number}\n# text = {written}\n{ids[first]}"
+    return is_glued
+
+
+def _with_confidence(misc: str, confidence: float) -> str:
+    notes = [n for n in misc.split("|") if n != _EMPTY and not n.startswith(_CONFIDENCE)]
+    return "|".join([*notes, f"{_CONFIDENCE}{confidence:.4f}"])

@@ -1,104 +1,241 @@
-"""Reading and writing a corpus in any of the formats, as a stream of passages."""
+"""Reading and writing a corpus in any of the formats: as batches, or as a user's sentences."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from trellium.errors import FileError, TrelliumError
-from trellium.files import PathLike, display_name, extension, read_blocks, write_text
-from trellium.formats.columns import format_columns, read_columns
-from trellium.formats.conllu import format_conllu, read_conllu
-from trellium.formats.obs_passages import format_obs_passage, read_obs_passages
-from trellium.formats.paragraphs import too_long
-from trellium.formats.passage import COLUMNS, Passage
-from trellium.formats.prose import read_prose
-from trellium.formats.recognition import named_format, recognise
-from trellium.formats.sentence_lines import format_sentence_lines, read_sentence_lines
-from trellium.limits import MAX_SENTENCE_WORDS
+from trellium.files import (
+    PathLike,
+    check_extension,
+    display_name,
+    extension,
+    read_blocks,
+    write_text,
+)
+from trellium.formats import columns, conllu, sentence_lines
+from trellium.formats.annotations import format_json_lines
+from trellium.formats.prose import Tokeniser, read_prose
+from trellium.formats.recognition import EXTENSIONS, named_format, recognise
+from trellium.formats.rule_tokeniser import RuleTokeniser
+from trellium.formats.sentence_lines import MARKS
+from trellium.formats.sentences import (
+    COLUMNS,
+    TAG_COLUMNS,
+    UNKNOWN_TAG,
+    Blocks,
+    SentenceBatch,
+    TaggedSentence,
+    batches_of_pairs,
+    main_column,
+    too_long,
+)
+from trellium.limits import MAX_SENTENCE_WORDS, check_count
 
-TAGGED_FORMATS = ("tt", "conllu", "slash", "obs")
-WRITTEN_FORMATS = (*TAGGED_FORMATS, "t", "tokens")
-FORMATS = (*WRITTEN_FORMATS, "text")
+TAGGED_FORMATS = ("tt", "conllu", "columns", "slash", "underscore", "obs")
+RAW_FORMATS = ("text", "lines")
+FORMATS = (*TAGGED_FORMATS, "t", "tokens", *RAW_FORMATS)
+TAGGED_OUTPUTS = (*TAGGED_FORMATS, "jsonl")
+OUTPUTS = (*TAGGED_OUTPUTS, "t", "tokens")
+
+_TABLES = (".csv", ".json", ".jsonl", ".xls", ".xlsx", ".parquet")
 
 
-def read_passages(
+@dataclass(frozen=True)
+class CorpusReader:
+    """How to read corpora."""
+
+    format: str | None = None
+    column: str = "upos"
+    encoding: str = "utf-8"
+    tag_field: int | None = None
+    tokeniser: Tokeniser | None = None  # for raw text
+
+    def __post_init__(self) -> None:
+        _check_choice("format", self.format, FORMATS)
+        _check_choice("column", self.column, COLUMNS)
+        if self.tag_field is not None:
+            check_count(self.tag_field, "the tags' field", 2)
+            if self.format not in (None, "columns"):
+                raise TrelliumError(f"a tag field is for the format columns, not {self.format}")
+
+    def open(
+        self, path: PathLike, *, needs_tags: bool = False, skips_tags: bool = False
+    ) -> tuple[str, Iterator[SentenceBatch]]:
+        """The file's format, and its batches. `skips_tags` saves the work of taking them out."""
+        name, blocks = display_name(path), read_blocks(path, self.encoding)
+        format, note = self.format or ("columns" if self.tag_field else None), ""
+        if not format and extension(path) in _TABLES:
+            cause = f"{extension(path)} is no corpus format. Take the text out of it, or give "
+            raise FileError(name, None, cause + "--format text to tag all that the file holds")
+        if not format and extension(path) != ".tsv":
+            format = named_format(path)
+        if not format:
+            format, blocks = recognise(blocks, name, needs_tags)
+            note = f" (the file was taken for {format}; --format names another)"
+        if needs_tags and format == "columns" and not self.tag_field:
+            cause = "it has several columns; say which has the tags with --tag-field, from 1"
+            raise FileError(name, None, cause)
+        if needs_tags and self.column == "all" and format != "conllu":
+            raise FileError(name, None, f"only CoNLL-U has all columns, and this is {format}")
+        batches = _within_limit(self._batches(path, format, blocks, skips_tags))
+        if needs_tags:
+            batches = _with_tags(batches, name, self.column, format == "conllu")
+        return format, _noted(batches, note)
+
+    def tagged(self, path: PathLike) -> Iterator[SentenceBatch]:
+        """The batches of a file that must have words, and a tag or `_` for each."""
+        return (batch for batch in self.open(path, needs_tags=True)[1] if batch.words)
+
+    def _batches(
+        self, path: PathLike, format: str, blocks: Blocks, skips_tags: bool
+    ) -> Iterator[SentenceBatch]:
+        name, column = display_name(path), main_column(self.column)
+        if format in ("tt", "t"):
+            return columns.read_tt(blocks, name, column, tagged=format == "tt")
+        if format == "columns":
+            return columns.read_columns(blocks, name, column, self.tag_field)
+        if format in MARKS:
+            return sentence_lines.read_sentence_lines(blocks, name, column, MARKS[format])
+        if format == "obs":
+            return sentence_lines.read_obs_sentences(path, self.encoding, column)
+        if format == "conllu":
+            return conllu.read_conllu(blocks, name, None if skips_tags else self.column)
+        return read_prose(blocks, name, self.tokeniser or RuleTokeniser(), format == "lines")
+
+
+def _check_choice(kind: str, name: str | None, names: tuple[str, ...]) -> None:
+    if name is not None and name not in names:
+        raise TrelliumError(f"the {kind} must be one of {', '.join(names)}, not {name!r}")
+
+
+def _noted(batches: Iterator[SentenceBatch], note: str) -> Iterator[SentenceBatch]:
+    try:
+        yield from batches
+    except FileError as error:
+        raise FileError(error.file, error.line, error.cause + note) from None
+
+
+def _within_limit(batches: Iterator[SentenceBatch]) -> Iterator[SentenceBatch]:
+    for batch in batches:
+        if len(batch.words) > MAX_SENTENCE_WORDS:
+            lengths = np.diff(batch.offsets)
+            if lengths.max() > MAX_SENTENCE_WORDS:
+                raise too_long(batch.file, batch.lines[batch.offsets[lengths.argmax()]])
+        yield batch
+
+
+def _with_tags(
+    batches: Iterator[SentenceBatch], name: str, column: str, is_conllu: bool
+) -> Iterator[SentenceBatch]:
+    has_words = has_tags = False
+    for batch in batches:
+        tags = batch.require_tags(column)
+        has_words = has_words or bool(tags)
+        has_tags = has_tags or tags.count(UNKNOWN_TAG) < len(tags)
+        yield batch
+    if not has_words:
+        raise FileError(name, None, "the corpus is empty: it has no tagged words")
+    if not has_tags:
+        hint = f" in the {main_column(column)} column; --column names another" if is_conllu else ""
+        raise FileError(name, None, f"no word has a tag{hint}")
+
+
+def output_format(path: PathLike, format: str | None, tagged: bool = True) -> str | None:
+    """`format`, or else the one that the file's name asks for. The two must not disagree."""
+    _check_choice("format", format, OUTPUTS)
+    format = format or named_format(path)
+    if not format and extension(path) == ".txt":
+        return "slash" if tagged else "tokens"
+    if format:
+        own = (".txt", ".tsv") if format == "columns" else EXTENSIONS.get(format, (".txt",))
+        check_extension(path, f"the format {format}", *own)
+    else:
+        check_extension(path, "a corpus", ".tt, .conllu, .jsonl or .txt")
+    return format
+
+
+def write_batches(
+    path: PathLike,
+    batches: Iterable[SentenceBatch],
+    format: str,
+    column: str,
+    dummy_heads: bool = False,
+) -> None:
+    """Each batch is sent on at once. A file takes the place of an earlier one only when whole."""
+    with write_text(path) as stream:
+        is_first = True
+        for batch in batches:
+            text = _formatted(batch, format, column, dummy_heads)
+            # A reader drops one byte-order mark, so a first word that begins with one needs two.
+            stream.write("\ufeff" + text if is_first and text.startswith("\ufeff") else text)
+            is_first = is_first and not text
+            if path == "-":
+                stream.flush()
+
+
+def _formatted(batch: SentenceBatch, format: str, column: str, dummy_heads: bool) -> str:
+    if format == "conllu":
+        return conllu.format_conllu(batch, dummy_heads)
+    if format in MARKS:
+        return sentence_lines.format_sentence_lines(batch, column, MARKS[format])
+    if format == "obs":
+        return sentence_lines.format_obs_sentences(batch, column)
+    if format == "jsonl":
+        return format_json_lines(batch)
+    return columns.format_columns(batch, format, column)
+
+
+def read_corpus(
     path: PathLike,
     format: str | None = None,
     *,
     column: str = "upos",
     encoding: str = "utf-8",
-    needs_tags: bool = False,
-    known: Container[str] | None = None,
-) -> tuple[str, Iterator[Passage]]:
-    """The file's format, and its passages. `known` words guide the tokeniser of raw text."""
-    name, blocks = display_name(path), read_blocks(path, encoding)
-    note = ""
-    if not (format := format or named_format(path)):
-        format, blocks = recognise(blocks, needs_tags)
-        note = f" (the file was taken for {format}; --format names another)"
-    _check_names(format, FORMATS, column)
-    if format in ("tt", "t"):
-        passages = read_columns(blocks, name, tagged=format == "tt")
-    elif format in ("slash", "tokens"):
-        passages = read_sentence_lines(blocks, name, tagged=format == "slash")
-    elif format == "conllu":
-        passages = read_conllu(blocks, name, column)
-    elif format == "obs":
-        passages = read_obs_passages(path, encoding)
-    else:
-        passages = read_prose(blocks, name, known)
-    hint = f" in the {column} column" if format == "conllu" else ""
-    return format, _noted(_checked(passages, needs_tags, hint), note)
+    tag_field: int | None = None,
+) -> Iterator[list[tuple[str, str]]]:
+    """Yield each sentence of a tagged corpus as (word, tag) pairs. A tag left open is "_".
+
+    Args:
+        path: A file, which may be gzipped, or "-" for standard input.
+        format: One of the corpus formats, if the file's name or first lines do not show it.
+        column: Which of CoNLL-U's tags to take: "upos", "xpos" or "morph".
+        encoding: That of the file.
+        tag_field: In a file of several columns, the one with the tags, counted from 1.
+    """
+    _check_choice("column", column, TAG_COLUMNS)
+    for batch in CorpusReader(format, column, encoding, tag_field).tagged(path):
+        yield from batch.split(list(zip(batch.words, batch.tags(column), strict=True)))
 
 
-def _noted(passages: Iterator[Passage], note: str) -> Iterator[Passage]:
-    try:
-        yield from passages
-    except FileError as error:
-        raise FileError(error.file, error.line, error.cause + note) from None
+def read_words(
+    path: PathLike, format: str | None = None, *, encoding: str = "utf-8"
+) -> Iterator[list[str]]:
+    """Yield the words of each sentence of a corpus, tagged or not, or of raw text.
+
+    The arguments are those of `read_corpus`. Raw text is split by rule, as in `split_text`.
+    """
+    for batch in CorpusReader(format, encoding=encoding).open(path, skips_tags=True)[1]:
+        yield from batch.split(batch.words)
 
 
-def _checked(passages: Iterator[Passage], needs_tags: bool, hint: str) -> Iterator[Passage]:
-    for passage in passages:
-        if len(passage.words) > MAX_SENTENCE_WORDS:
-            lengths = np.diff(passage.offsets)
-            if lengths.max() > MAX_SENTENCE_WORDS:
-                raise too_long(passage.file, passage.lines[passage.offsets[lengths.argmax()]])
-        if needs_tags:
-            passage.require_tags(hint)
-        yield passage
+def write_corpus(
+    path: PathLike,
+    sentences: Iterable[TaggedSentence],
+    format: str | None = None,
+    *,
+    column: str = "upos",
+) -> None:
+    """Write tagged sentences, atomically.
 
-
-def _check_names(format: str, formats: tuple[str, ...], column: str) -> None:
-    for kind, name, names in (("format", format, formats), ("column", column, COLUMNS)):
-        if name not in names:
-            raise TrelliumError(f"the {kind} must be one of {', '.join(names)}, not {name!r}")
-
-
-def output_format(path: PathLike, tagged: bool = True) -> str | None:
-    """The format that a file to be written asks for by its name."""
-    if extension(path) == ".txt":
-        return "slash" if tagged else "tokens"
-    return named_format(path)
-
-
-def format_passage(passage: Passage, format: str, column: str) -> str:
-    if format in ("tt", "t"):
-        return format_columns(passage, tagged=format == "tt")
-    if format in ("slash", "tokens"):
-        return format_sentence_lines(passage, tagged=format == "slash")
-    return format_conllu(passage, column) if format == "conllu" else format_obs_passage(passage)
-
-
-def write_passages(path: PathLike, passages: Iterable[Passage], format: str, column: str) -> None:
-    """Each passage is sent on at once. A file takes the place of an earlier one only when whole."""
-    _check_names(format, WRITTEN_FORMATS, column)
-    with write_text(path) as stream:
-        guard = True
-        for passage in passages:
-            text = format_passage(passage, format, column)
-            # A reader drops one byte-order mark, so a first word that begins with one needs two.
-            stream.write("\ufeff" + text if guard and text.startswith("\ufeff") else text)
-            guard = guard and not text
-            if path == "-":
-                stream.flush()
+    Args:
+        path: The file, which is gzipped if its name ends in .gz, or "-" for standard output.
+        sentences: Each is a list of (word, tag) pairs.
+        format: One of the corpus formats, if the file's name does not show it.
+        column: Where the tags go in CoNLL-U: "upos", "xpos" or "morph".
+    """
+    _check_choice("column", column, TAG_COLUMNS)
+    if not (format := output_format(path, format)):
+        raise TrelliumError(f"name the format of {path}: one of {', '.join(TAGGED_OUTPUTS)}")
+    write_batches(path, batches_of_pairs(sentences, column), format, column)

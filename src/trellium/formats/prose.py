@@ -1,54 +1,173 @@
-"""Raw text, cut into sentences and tokens. A line break is a space; a blank line ends a sentence.
+"""Raw text as a stream of sentences. A tokeniser finds the words, and the layout has its say here.
 
-A sentence that ends at the end of a line is settled there, so that a pipe need not wait for more.
+A line break is a space, and a blank line ends a sentence. So do a heading and an item of a list.
+A full stop at the end of a line ends one too, so that a pipe need not wait for more.
 """
 
-from collections.abc import Container, Iterator
-from itertools import chain, compress, count, repeat
+import re
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
 
-from trellium.formats.paragraphs import too_long
-from trellium.formats.passage import NO_TAG, Blocks, Passage
-from trellium.formats.tokeniser import LIKELY_END, LINE_END, Tokeniser
+import numpy as np
+
+from trellium.arrays import Bools, Ints
+from trellium.errors import TrelliumError
+from trellium.formats.scanning import NEWLINE, code_points
+from trellium.formats.sentences import Blocks, SentenceBatch, SourceText, too_long
 from trellium.limits import MAX_SENTENCE_WORDS
 
+STOPS = ".!?…。！？｡।॥؟۔։።፧။។"
+CLOSERS = "\"')]}»«”“’›」』）"
 
-def read_prose(blocks: Blocks, name: str, known: Container[str] | None) -> Iterator[Passage]:
-    tokeniser = Tokeniser(known)
-    words: list[str] = []
-    lines: list[int] = []
-    for line, block in blocks:
-        pieces = block.replace("\n", " \0 ").split()  # no text that is read holds a NUL
-        tokens = list(chain.from_iterable(map(tokeniser.__getitem__, pieces)))
-        offsets, start, line_start = [0], 0, 0
-        for mark in compress(count(), map(str.isspace, tokens)):
-            words += tokens[start:mark]
-            lines += repeat(line, mark - start)
-            if tokens[mark] == LINE_END:
-                ends, line, line_start = mark == line_start, line + 1, mark + 1
-            else:
-                ends = tokens[mark] != LIKELY_END or not _goes_on(tokens[mark + 1])
-            if ends and len(words) > offsets[-1]:
-                offsets.append(len(words))
-            start = mark + 1
-        if done := offsets[-1]:
-            yield Passage(words[:done], [NO_TAG] * done, offsets, name, lines[:done])
-            del words[:done], lines[:done]
-        if len(words) > MAX_SENTENCE_WORDS:
-            raise too_long(name, lines[0])
-    if words:
-        yield Passage(words, [NO_TAG] * len(words), [0, len(words)], name, lines)
+_PICTURE = "[\u2190-\u21ff\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff]"
+_MODIFIERS = "[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*"
+EMOJI = rf"[\U0001f1e6-\U0001f1ff]{{2}}|{_PICTURE}{_MODIFIERS}(?:\u200d{_PICTURE}{_MODIFIERS})*"
+SMILEY = r"[:;]-?[()DP]|</?3+"
+# What is one token in any language, and seldom in a treebank.
+WHOLE_TOKENS = rf"""
+      (?:[a-z][a-z+]{{1,15}}://|www\.)[!-~\w]*[\w/=]                 # a URL
+    | [^\W_][\w.+-]{{0,63}}@\w[\w-]*(?:\.\w[\w-]*)+                  # an e-mail address
+    | (?<![\w@\#])(?:@|\#(?!\d+\b))\w+                               # a mention or a hashtag
+    | (?:{SMILEY})(?![\w(])(?![.,]\d)
+    | {EMOJI} | [\d\#*]\ufe0f\u20e3
+    | \#{{2,}} | \*+ | (?<![^\W_])_+ | _+(?![^\W_])                  # Markdown
+"""
+
+_HEADING = r"#{1,6}[ \t]"
+_ITEM = r"[-*+•][ \t]|\d{1,2}[.)][ \t]"
+_MARKED_LINE = re.compile(rf"\n[ \t]*(?:(?P<heading>{_HEADING})|{_ITEM})")
+_LINE_ENDS = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
+_CHARACTERS_AT_A_TIME = 1 << 19
 
 
-def _goes_on(token: str) -> bool:
-    return token[0].islower() or token[0] in ",;:"
+class Tokens(NamedTuple):
+    """The words of a text. The other fields are as in `SourceText`."""
+
+    words: list[str]
+    starts: Ints
+    ends: Ints
+    multiword: Ints
+    closes: Bools  # whether a sentence ends after each word
 
 
-def split_text(text: str, known: Container[str] | None = None) -> list[list[str]]:
-    """The sentences of a text, each as a list of tokens.
+class Tokeniser(Protocol):
+    def split(self, text: str, codes: Ints) -> Tokens:
+        """Split whole lines, whose code points are `codes`.
 
-    >>> split_text("Dr. Who can't come. He's busy!")
-    [['Dr.', 'Who', 'ca', "n't", 'come', '.'], ['He', "'s", 'busy', '!']]
-    """
-    block = "\n".join([*text.replace("\0", " ").splitlines(), ""])
-    passages = read_prose(iter([(1, block)]), "the text", known)
-    return [sentence for passage in passages for sentence in passage.split(passage.words)]
+        Tokens may depend only on their own line, and the end of a sentence only on the lines of
+        the words on either side. So where a stream is cut into blocks changes nothing.
+        """
+
+
+def read_prose(
+    blocks: Blocks, name: str, tokeniser: Tokeniser, by_line: bool = False
+) -> Iterator[SentenceBatch]:
+    """With `by_line`, each line is one sentence."""
+    reader = _ProseReader(name, tokeniser, by_line)
+    for _, block in blocks:
+        yield from reader.read(block, is_last=False)
+    yield from reader.read("", is_last=True)
+
+
+def read_string(text: str, tokeniser: Tokeniser, by_line: bool = False) -> Iterator[SentenceBatch]:
+    text = text.as_py() if hasattr(text, "as_py") else text
+    if not isinstance(text, str):
+        raise TrelliumError(f"the text must be a string, not {text!r:.60}")
+    text = _LINE_ENDS.sub("\n", text.replace("\0", " ")) + "\n"  # which moves no character
+    reader, start = _ProseReader("the text", tokeniser, by_line), 0
+    while start < len(text):
+        stop = text.find("\n", start + _CHARACTERS_AT_A_TIME) + 1 or len(text)
+        yield from reader.read(text[start:stop], is_last=stop == len(text))
+        start = stop
+
+
+class _ProseReader:
+    """Holds back the lines of an unfinished sentence, and splits them again with the next block."""
+
+    def __init__(self, name: str, tokeniser: Tokeniser, by_line: bool) -> None:
+        self._name, self._tokeniser, self._by_line = name, tokeniser, by_line
+        self._held, self._done = "", 0  # so many of the held characters have been passed on
+        self._lines = self._characters = self._sentences = 0  # before the held text
+        self._is_waiting = False
+
+    def read(self, block: str, is_last: bool) -> Iterator[SentenceBatch]:
+        if not block and not self._is_waiting:
+            return
+        text = self._held + block
+        codes = code_points(text)
+        tokens = self._tokeniser.split(text, codes)
+        if not tokens.words:
+            self._hold(text, len(text), len(text))
+            return
+        breaks = np.flatnonzero(codes == NEWLINE)
+        lines = np.diff(tokens.starts.searchsorted(breaks), prepend=0)
+        lines = np.arange(len(breaks)).repeat(lines)
+        steps = np.diff(lines, append=len(breaks))  # to the next word's line
+        closes = steps > 0 if self._by_line else _closes(text, tokens, steps)
+        closes[-1] |= is_last
+
+        first = int(tokens.starts.searchsorted(self._done))
+        offsets = np.append(first, first + 1 + np.flatnonzero(closes[first:]))
+        if (stop := int(offsets[-1])) > first:
+            opens = np.append(True, steps > 1)[offsets[:-1]]
+            yield self._batch(text, tokens, offsets, lines + self._lines + 1, opens)
+        self._is_waiting = stop < len(closes)
+        if len(closes) - stop > MAX_SENTENCE_WORDS:
+            raise too_long(self._name, int(lines[stop]) + self._lines + 1)
+        # The line before is kept too: it says whether a paragraph or a list goes on.
+        kept = lines[min(stop, len(lines) - 1)] - self._is_waiting
+        done = int(tokens.starts[stop]) if self._is_waiting else len(text)
+        self._hold(text, int(breaks[kept - 1]) + 1 if kept > 0 else 0, done)
+
+    def _hold(self, text: str, start: int, done: int) -> None:
+        self._lines += text.count("\n", 0, start)
+        self._characters += start
+        self._held, self._done = text[start:], done - start
+
+    def _batch(
+        self, text: str, tokens: Tokens, offsets: Ints, lines: Ints, opens: Bools
+    ) -> SentenceBatch:
+        first, stop = int(offsets[0]), int(offsets[-1])
+        some, multiword = slice(first, stop), tokens.multiword
+        multiword = multiword[slice(*multiword[:, 0].searchsorted([first, stop]))] - first
+        spans = tokens.starts[some], tokens.ends[some], multiword
+        source = SourceText(text, *spans, opens, self._characters, self._sentences)
+        self._sentences += len(opens)
+        bounds = (offsets - first).tolist()
+        return SentenceBatch(tokens.words[some], bounds, {}, self._name, lines[some].data, source)
+
+
+def _closes(text: str, tokens: Tokens, steps: Ints) -> Bools:
+    """Where sentences end. The last word ends one only if nothing that follows could matter."""
+    words, closes = tokens.words, tokens.closes.copy()
+    closes[-1] = False
+    closes |= steps > 1
+    for last in np.flatnonzero((steps == 1) & ~closes).tolist():
+        if words[last][-1] in STOPS or words[last] in CLOSERS:
+            closes[last] = _is_final(text, tokens, last)
+
+    item_end = 0  # of the last line that is an item
+    for found in _MARKED_LINE.finditer("\n" + text):
+        start, line_end = found.start(), text.find("\n", found.start())
+        first, after_mark = tokens.starts.searchsorted([start, found.end() - 1]).tolist()
+        follows_list = first == 0 or words[first - 1] == ":" or item_end == start - 1
+        if found[0][-2] in ".)" and not follows_list and not closes[first - 1]:
+            continue  # a number that happens to begin a line
+        closes[first:after_mark] = False
+        closes[max(first - 1, 0) : first] = True
+        if found["heading"] or steps[after_mark - 1] > 1:
+            closes[tokens.starts.searchsorted(line_end) - 1] = True
+        item_end = line_end
+    return closes
+
+
+def _is_final(text: str, tokens: Tokens, last: int) -> bool:
+    """Whether a line ends in a plain stop: no ellipsis, and no quoted question or exclamation."""
+    words, stop = tokens.words, last
+    while stop > 0 and words[stop] in CLOSERS and tokens.ends[stop - 1] == tokens.starts[stop]:
+        stop -= 1
+    if words[stop] == ".":
+        before = text[max(tokens.starts[stop] - 3, 0) : tokens.starts[stop]]
+        return not re.search(r"(?<![^ \n])\d\d?$", before)  # which may be an ordinal
+    is_stop = not words[stop].strip(STOPS) and words[stop][0] not in ".…"
+    return is_stop and (stop == last or words[stop][0] not in "!?")

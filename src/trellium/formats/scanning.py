@@ -1,18 +1,87 @@
-"""Finding the fields of a block of text all at once, which is quicker than line by line."""
+"""Taking a block of text apart all at once, with arrays, which is quicker than line by line."""
+
+import re
 
 import numpy as np
 
-from trellium.arrays import Ints
+from trellium.arrays import Array, Bools, Ints
+from trellium.formats.sentences import Blocks, too_long
+from trellium.limits import MAX_SENTENCE_WORDS
 
-_NEWLINE = ord("\n")
+NEWLINE = ord("\n")
+
+_UP_TO_LAST_BLANK = re.compile(r"(?s:.*\n|)[ \t]*\n")
+_WIDE_SPACES = [0x1680, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x3000]
+_IS_SPACE = np.zeros(max(_WIDE_SPACES) + 2, np.bool_)
+_IS_SPACE[[*range(9, 14), *range(28, 33), 0x85, 0xA0, *_WIDE_SPACES]] = True
+
+
+def whole_sentences(blocks: Blocks, name: str) -> Blocks:
+    """Yield blocks that end with a blank line, each as soon as that line has arrived."""
+    waiting: list[str] = []
+    first = 1
+    for number, block in blocks:
+        if found := _UP_TO_LAST_BLANK.match(block):
+            yield first, "".join([*waiting, found[0]])
+            waiting, first = [block[found.end() :]], number + found[0].count("\n")
+        else:
+            waiting.append(block)
+            if number - first > MAX_SENTENCE_WORDS:
+                raise too_long(name, first)
+    if any(waiting):
+        yield first, "".join([*waiting, "\n"])
+
+
+def utf8(text: str) -> Array:
+    return np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
+
+
+def code_points(text: str) -> Ints:
+    return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), "<i4")
+
+
+def is_space(codes: Ints) -> Bools:
+    """As `str.isspace` has it."""
+    return _IS_SPACE.take(codes, mode="clip")
+
+
+def places_within(starts: Ints, sizes: Ints) -> Ints:
+    """Every place in each of these spans, one span after another."""
+    firsts = sizes.cumsum() - sizes
+    places: Ints = np.arange(sizes.sum()) + (starts - firsts).repeat(sizes)
+    return places
+
+
+def texts_at(data: Array, starts: Ints, ends: Ints) -> list[str]:
+    """The strings in these spans of UTF-8 bytes or code points. None reaches the last place."""
+    sizes = ends - starts + 1
+    taken = data[places_within(starts, sizes)]
+    taken[sizes.cumsum() - 1] = NEWLINE
+    encoding = "utf-8" if data.itemsize == 1 else "utf-32-le"
+    return taken.tobytes().decode(encoding, "surrogatepass").split("\n")[:-1]
+
+
+def spliced(data: Array, starts: Ints, ends: Ints, texts: list[str]) -> Array:
+    """UTF-8 `data` with `texts` in place of these spans, which must come in order."""
+    new = utf8("\n".join([*texts, ""]))
+    is_break = new == NEWLINE
+    lengths = np.empty(2 * len(texts) + 1, np.int64)  # of what is kept and what is not, in turn
+    is_kept = np.arange(len(lengths)) % 2 == 0
+    lengths[0::2], lengths[1::2] = np.append(starts, len(data)) - np.append(0, ends), ends - starts
+    kept = data[is_kept.repeat(lengths)]
+    lengths[1::2] = np.diff(np.flatnonzero(is_break), prepend=-1) - 1
+    is_old = is_kept.repeat(lengths)
+    result = np.empty(len(is_old), np.uint8)
+    result[is_old], result[~is_old] = kept, new[~is_break]
+    return result
 
 
 class Fields:
     """The runs of characters between spaces, tabs and line ends, in a block of whole lines."""
 
     def __init__(self, block: str, first: int) -> None:
-        self._bytes = data = np.frombuffer(f"\n{block}".encode(errors="surrogatepass"), np.uint8)
-        newlines = data == _NEWLINE
+        self._bytes = data = utf8(f"\n{block}")
+        newlines = data == NEWLINE
         self._gaps = newlines | (data == ord(" ")) | (data == ord("\t"))
         edges = np.flatnonzero(self._gaps[1:] != self._gaps[:-1]) + 1
         self._starts, self._ends = edges[0::2], edges[1::2]
@@ -27,9 +96,9 @@ class Fields:
     def texts(self, split_at: Ints | None = None) -> list[str]:
         """The fields, or their halves on either side of these places."""
         data, kept = self._bytes.copy(), ~self._gaps
-        data[self._ends], kept[self._ends] = _NEWLINE, True
+        data[self._ends], kept[self._ends] = NEWLINE, True
         if split_at is not None:
-            data[split_at] = _NEWLINE
+            data[split_at] = NEWLINE
         texts: list[str] = data[kept].tobytes().decode(errors="surrogatepass").split("\n")
         texts.pop()
         return texts

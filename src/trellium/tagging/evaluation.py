@@ -1,19 +1,23 @@
-"""Scoring predicted tags against gold ones, a passage at a time."""
+"""Scoring predicted tags against gold ones, a batch at a time."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from operator import ne
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from trellium.arrays import Ints
-from trellium.formats.passage import Passage
+from trellium.errors import FileError
+from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch
 from trellium.vocabulary import composed
 
 _EXAMPLES_OF_EACH, _MOST_EXAMPLES, _WORDS_AROUND, _MOST_MISTAKEN_WORDS = 25, 20_000, 15, 100_000
 
 
 class TagScore(NamedTuple):
+    """How well one tag was found. `gold` and `predicted` count its words."""
+
     tag: str
     precision: float
     recall: float
@@ -47,17 +51,27 @@ class Evaluation:
         self.examples: dict[tuple[str, str], list[Mistake]] = defaultdict(list)
         self.mistaken_words: Counter[tuple[str, str, str]] = Counter()  # (word, gold, predicted)
 
-    def add(self, gold: Passage, predicted: list[str], unseen: Ints | None = None) -> None:
+    def add(
+        self, gold: SentenceBatch, column: str, predicted: list[str], unseen: Ints | None = None
+    ) -> None:
         """`unseen` has the places of the words that the tagger was not trained on, if known."""
-        truth, predicted = _composed(gold.tags), _composed(predicted)
+        truth, predicted = _composed(gold.tags(column)), _composed(predicted)
         wrong = np.fromiter(map(ne, truth, predicted), np.bool_, len(truth))
+        tokens, scored = len(truth), len(gold.offsets) - 1
+        if UNKNOWN_TAG in truth:  # such words are left out
+            is_scored = np.fromiter(map(UNKNOWN_TAG.__ne__, truth), np.bool_, len(truth))
+            wrong &= is_scored
+            unseen = None if unseen is None else unseen[is_scored[unseen]]
+            tokens = int(is_scored.sum())
+            scored = int(np.logical_or.reduceat(is_scored, gold.offsets[:-1]).sum())
         places = wrong.nonzero()[0].tolist()
         sentences = (np.searchsorted(gold.offsets, places, "right") - 1).tolist()
-        self.tokens += len(truth)
-        self.correct += len(truth) - len(places)
-        self.sentences += len(gold.offsets) - 1
-        self.correct_sentences += len(gold.offsets) - 1 - len(set(sentences))
+        self.tokens += tokens
+        self.correct += tokens - len(places)
+        self.sentences += scored
+        self.correct_sentences += scored - len(set(sentences))
         self.gold_counts.update(truth)
+        del self.gold_counts[UNKNOWN_TAG]
         self.confusions.update((truth[place], predicted[place]) for place in places)
         if unseen is not None:
             self._knows_unseen = True
@@ -67,7 +81,7 @@ class Evaluation:
             for place, sentence in zip(places, sentences, strict=True):
                 self._keep(gold, place, sentence, (truth[place], predicted[place]))
 
-    def _keep(self, gold: Passage, place: int, sentence: int, tags: tuple[str, str]) -> None:
+    def _keep(self, gold: SentenceBatch, place: int, sentence: int, tags: tuple[str, str]) -> None:
         word = gold.words[place]
         self.mistaken_words[word, *tags] += 1
         if len(self.mistaken_words) > _MOST_MISTAKEN_WORDS:
@@ -129,7 +143,7 @@ class Evaluation:
             rows.append(("unseen words", self.unseen_accuracy, *unseen))
         return rows
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
         names = ["accuracy", "tokens", "correct", "sentence_accuracy", "sentences"]
         if self._knows_unseen:
             names += ["known_accuracy", "unseen_accuracy", "unseen_tokens"]
@@ -147,3 +161,42 @@ class Evaluation:
 
 def _composed(tags: list[str]) -> list[str]:
     return tags if "".join(tags).isascii() else list(map(composed, tags))
+
+
+def align(
+    gold: Iterable[SentenceBatch], predicted: Iterable[SentenceBatch], column: str, name: str
+) -> Iterator[tuple[SentenceBatch, list[str]]]:
+    """Yield each gold batch with its predicted tags, from the file called `name`.
+
+    The words must be the same. Where sentences end is the gold file's to say.
+    """
+    theirs = (batch for batch in predicted if batch.words)
+    current, used = SentenceBatch([], [0]), 0
+    for batch in gold:
+        tags: list[str] = []
+        while (done := len(tags)) < len(batch.words):
+            if used == len(current.words):
+                if (following := next(theirs, None)) is None:
+                    raise batch.error(done, f"{name} ends before {batch.words[done]!r}")
+                current, used = following, 0
+            size = min(len(batch.words) - done, len(current.words) - used)
+            _compare(batch, done, current, used, size)
+            tags += current.tags(column)[used : used + size]
+            used += size
+        yield batch, tags
+    extra, place = (current, used) if used < len(current.words) else (next(theirs, None), 0)
+    if extra is not None:
+        raise extra.error(place, f"the gold file ends before {extra.words[place]!r}")
+
+
+def _compare(
+    gold: SentenceBatch, start: int, predicted: SentenceBatch, their_start: int, size: int
+) -> None:
+    ours, theirs = gold.words[start : start + size], predicted.words[their_start:][:size]
+    if ours == theirs:
+        return
+    for place, (word, other) in enumerate(zip(ours, theirs, strict=True)):
+        if composed(word) != composed(other):
+            where = f"{gold.file}, line {gold.lines[start + place]}"
+            cause = f"the words differ: {other!r} here, but {word!r} in {where}"
+            raise FileError(predicted.file, predicted.lines[their_start + place], cause)

@@ -1,10 +1,9 @@
 """Which tagger to train: the options of `Tagger.train`, and which of them go together."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from trellium.errors import TrelliumError
-from trellium.formats.passage import COLUMNS
+from trellium.formats.sentences import COLUMNS
 
 NGRAMS = (2, 3)
 SMOOTHINGS = ("none", "laplace", "interpolated")
@@ -12,7 +11,9 @@ UNKNOWNS = ("uniform", "floor", "spelling")
 
 
 @dataclass(frozen=True)
-class Options:
+class TaggerOptions:
+    """A tagger's `options`: the arguments of `Tagger.train`, with the defaults filled in."""
+
     ngram: int
     smoothing: str
     unknown: str
@@ -20,7 +21,7 @@ class Options:
     column: str
 
     def __post_init__(self) -> None:
-        choices: dict[str, tuple[Any, ...]] = {
+        choices: dict[str, tuple[object, ...]] = {
             "ngram": NGRAMS,
             "smoothing": SMOOTHINGS,
             "unknown": UNKNOWNS,
@@ -50,14 +51,14 @@ class Options:
     @staticmethod
     def complete(
         ngram: int | None, smoothing: str | None, unknown: str | None, lowercase: bool, column: str
-    ) -> "Options":
+    ) -> "TaggerOptions":
         """Fill in what was not chosen with the most accurate choice that suits the rest."""
         smoothing = "interpolated" if smoothing is None else smoothing
         if unknown is None:
             unknown = "spelling" if smoothing == "interpolated" else "uniform"
         if ngram is None:
             ngram = 3 if (smoothing, unknown) == ("interpolated", "spelling") else 2
-        return Options(ngram, smoothing, unknown, lowercase, column)
+        return TaggerOptions(ngram, smoothing, unknown, lowercase, column)
 
     @property
     def is_textbook(self) -> bool:

@@ -1,55 +1,56 @@
 """The part-of-speech tagger, as users meet it."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, replace
-from itertools import chain, islice
+import gc
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from trellium import storage
-from trellium.arrays import Floats, Ints
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike
+from trellium.formats.annotations import Sentence, annotated_sentences
 from trellium.formats.pair import base_name
-from trellium.formats.passage import Passage
-from trellium.formats.prose import split_text
-from trellium.limits import MAX_EXPLAINED, MAX_TAGS, check_limit
-from trellium.tagging.batches import TaggedSentence, in_passages, in_tagged_passages
+from trellium.formats.prose import read_string
+from trellium.formats.rule_tokeniser import RuleTokeniser
+from trellium.formats.sentences import (
+    SentenceBatch,
+    TaggedSentence,
+    batches_of_pairs,
+    batches_of_words,
+)
+from trellium.limits import MAX_EXPLAINED, check_limit
 from trellium.tagging.evaluation import Evaluation
-from trellium.tagging.options import Options
-from trellium.tagging.stored import Stored, require
-from trellium.tagging.tokens import gathered
-from trellium.tagging.trigram import record
-from trellium.tagging.trigram.model import TrigramModel
+from trellium.tagging.options import TaggerOptions
+from trellium.tagging.pipeline import KIND, Pipeline, map_ahead
 from trellium.tagging.trigram.settings import Settings
-from trellium.tagging.words import Found, WordIndex
 
 # Modules that tagging with the default model does not need are imported where they are used,
 # since one sentence takes less time to tag than they take to load.
 if TYPE_CHECKING:
     from trellium.inference.trellis import Trellis
     from trellium.model import HMM
-    from trellium.tagging.textbook import TextbookModel
 
-KIND = "tagger"
 ENGLISH = Path(__file__).parent / "data" / "english.model"
+
+Item = TypeVar("Item")
 
 
 class Tagger:
     """Gives each word of a sentence a tag. Get one from `train`, `load` or `english`.
 
-    A tagger never changes, so threads may share it, and it can be pickled. `word in tagger` says
-    whether the word was seen in training.
+    `tags` lists its tags, and `options` says how it was trained. A tagger never changes, so threads
+    may share it, and it can be pickled. `word in tagger` says whether training saw the word.
 
     >>> Tagger.english().tag(["Dogs", "bark", "."])
     [('Dogs', 'NOUN'), ('bark', 'VERB'), ('.', 'PUNCT')]
     """
 
-    def __init__(self, model: "TrigramModel | TextbookModel", options: Options) -> None:
-        self._model, self.options, self.tags = model, options, tuple(model.tags)
-        self._names = np.array(model.tags, object)
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline, self.options = pipeline, pipeline.options
+        self.tags = tuple(pipeline.model.tags)
+        self._names = np.array(self.tags, object)
 
     @staticmethod
     def train(
@@ -59,177 +60,167 @@ class Tagger:
         smoothing: str | None = None,
         unknown: str | None = None,
         lowercase: bool = False,
-        column: str = "upos",
+        column: str | None = None,
         settings: Settings | None = None,
     ) -> "Tagger":
-        """Learn from sentences of (word, tag) pairs, in one pass over them.
+        """Learn from tagged sentences, in one pass over them. The defaults are the most accurate.
 
-        The defaults are the most accurate: `ngram` 3, `smoothing` "interpolated" and `unknown`
-        "spelling". The textbook's taggers have `ngram` 2, `smoothing` "none", "laplace" or
-        "interpolated", and `unknown` "uniform" or "floor". `column` is where the tags go in
-        CoNLL-U: "upos", "xpos" or "morph". `settings` are for experiments with the default model.
+        Args:
+            sentences: Each is a list of (word, tag) pairs. The tag "_" is one that is not known,
+                and "A|B" is one of A and B, where those are tags too.
+            ngram: 3, or 2 for a tag that depends only on the one before.
+            smoothing: "interpolated", or the textbook's "none" or "laplace".
+            unknown: How to tag unseen words: "spelling", or the textbook's "uniform" or "floor".
+            lowercase: Ignore case, in training and in tagging.
+            column: Where the tags belong in CoNLL-U: "upos", "xpos" or "morph". By default it is
+                "upos" if they are all universal tags, and otherwise "xpos".
+            settings: For experiments with the default model.
         """
-        options = Options.complete(ngram, smoothing, unknown, lowercase, column)
-        return Tagger.from_passages(in_tagged_passages(sentences), options, settings)
+        from trellium.tagging.training import train_pipeline
 
-    @staticmethod
-    def from_passages(
-        passages: Iterable[Passage], options: Options, settings: Settings | None = None
-    ) -> "Tagger":
-        from trellium.tagging.census import take_census
-        from trellium.tagging.textbook import TextbookModel
-        from trellium.tagging.trigram.training import train
-
-        if options.is_textbook and settings is not None:
-            raise TrelliumError("settings are for the default tagger; a textbook one has none")
-        with take_census(passages, options.lowercase) as census:
-            if options.is_textbook:
-                return Tagger(TextbookModel.train(census, options), options)
-            return Tagger(train(census, options, settings or Settings()), options)
+        options = TaggerOptions.complete(ngram, smoothing, unknown, lowercase, column or "upos")
+        batches = batches_of_pairs(sentences, options.column)
+        return Tagger(train_pipeline(batches, options, settings, chooses_column=column is None))
 
     def tag(self, words: Iterable[str]) -> list[tuple[str, str]]:
-        """The (word, tag) pairs of one sentence."""
-        return self.tag_sents([words])[0]
+        """The (word, tag) pairs of one sentence, which is a list of `words`."""
+        return self._pairs(next(batches_of_words([words])))[0]
 
     def tag_sents(self, sentences: Iterable[Iterable[str]]) -> list[list[tuple[str, str]]]:
-        """Like `tag` for each sentence, but much quicker, and on all cores."""
-        return self._tag_all(sentences, False)
+        """Like `tag` for each of the `sentences`, but much quicker, and on all cores."""
+        return _gathered(self._pairs, batches_of_words(sentences))
 
     def tag_text(self, text: str) -> list[list[tuple[str, str]]]:
-        """Split raw text into sentences and tokens, and tag them."""
-        return self.tag_sents(split_text(text, self))
+        """Split raw `text` into sentences and words, and tag them."""
+        return _gathered(self._pairs, read_string(text, self._pipeline.tokeniser))
+
+    def annotate(self, text: str, *, by_line: bool = False) -> list[Sentence]:
+        """Split raw text into sentences and words that know their place in it, and annotate them.
+
+        Args:
+            text: Ordinary prose.
+            by_line: Take each line for one sentence.
+
+        >>> word = Tagger.english().annotate("Hi. Dogs bark.")[1][0]
+        >>> word.text, word.start, word.end, word.upos
+        ('Dogs', 4, 8, 'NOUN')
+        """
+        pipeline = self._pipeline
+        batches = read_string(text, pipeline.tokeniser, by_line)
+        return _gathered(lambda batch: annotated_sentences(pipeline.annotate(batch)), batches)
+
+    def complete(self, sentences: Iterable[TaggedSentence]) -> list[list[tuple[str, str]]]:
+        """Tag `sentences` of (word, tag) pairs, keeping to the tags that are given.
+
+        The tag "_" leaves a word to the tagger, and "A|B" lets it choose between A and B.
+        """
+        batches = batches_of_pairs(sentences, self.options.column)
+        return _gathered(lambda batch: self._pairs(batch, keeps_tags=True), batches)
 
     def tag_with_confidence(self, words: Iterable[str]) -> list[tuple[str, str, float]]:
         """Like `tag`, with each tag's probability given the whole sentence."""
-        return self.tag_sents_with_confidence([words])[0]
+        return self._triples(next(batches_of_words([words])))[0]
 
     def tag_sents_with_confidence(
         self, sentences: Iterable[Iterable[str]]
     ) -> list[list[tuple[str, str, float]]]:
-        return self._tag_all(sentences, True)
+        """Like `tag_with_confidence` for each of the `sentences`."""
+        return _gathered(self._triples, batches_of_words(sentences))
 
-    def _tag_all(self, sentences: Iterable[Iterable[str]], confident: bool) -> list[list[Any]]:
-        def tagged(passage: Passage) -> list[list[Any]]:
-            found, tags, chances = self._predict(passage, confident)
-            if not confident:
-                return passage.split(found.tokens.paired(tags, self._names))
-            columns = passage.words, self._names[tags].tolist(), chances.tolist()
-            return passage.split(list(zip(*columns, strict=True)))
+    def _pairs(self, batch: SentenceBatch, keeps_tags: bool = False) -> list[list[tuple[str, str]]]:
+        found, tags, _ = self._pipeline.predict(batch, keeps_tags=keeps_tags)
+        return batch.split(found.types.paired(tags, self._names))
 
-        passages = in_passages(sentences)
-        if type(sentences) is not list:  # a generator should not run with the collector off
-            passages = iter(list(passages))
-        return gathered(_map_ahead(tagged, passages))
-
-    def tag_passages(
-        self, passages: Iterable[Passage], *, confident: bool = False, ahead: bool = True
-    ) -> Iterator[Passage]:
-        """Each passage with this tagger's tags. To use all cores, it must read a few `ahead`."""
-
-        def tagged(passage: Passage) -> Passage:
-            _, tags, chances = self._predict(passage, confident)
-            confidences = chances.tolist() if confident else None
-            return replace(passage, tags=self._names[tags].tolist(), confidences=confidences)
-
-        return _map_ahead(tagged, passages) if ahead else map(tagged, passages)
-
-    def _predict(self, passage: Passage, confident: bool) -> tuple[Found, Ints, Floats]:
-        found = self._model.words.look_up(passage.words)
-        return found, *self._model.decode(found, np.array(passage.offsets), confident)
+    def _triples(self, batch: SentenceBatch) -> list[list[tuple[str, str, float]]]:
+        _, tags, chances = self._pipeline.predict(batch, confident=True)
+        names = self._names[tags].tolist()
+        return batch.split(list(zip(batch.words, names, chances.tolist(), strict=True)))
 
     def evaluate(self, gold: Iterable[TaggedSentence]) -> Evaluation:
-        """Tag the words of `gold`, and compare the tags."""
-        return self.evaluate_passages(in_tagged_passages(gold))
+        """Tag the words of `gold`, sentences of (word, tag) pairs, and compare the tags."""
+        column = self.options.column
+        return self._pipeline.evaluate(batches_of_pairs(gold, column), column, examples=False)
 
-    def evaluate_passages(self, gold: Iterable[Passage], examples: bool = False) -> Evaluation:
-        evaluation = Evaluation(examples)
-        for passage, (found, tags, _) in _map_ahead(lambda p: (p, self._predict(p, False)), gold):
-            evaluation.add(passage, self._names[tags].tolist(), found.unseen_places)
-        if not evaluation.tokens:
-            raise TrelliumError("there are no tagged words to evaluate on")
-        return evaluation
+    def accuracy(self, gold: Iterable[TaggedSentence]) -> float:
+        """The share of the words of `gold` that get its tags, as NLTK's taggers have it."""
+        return self.evaluate(gold).accuracy
 
     def explain(self, words: Iterable[str]) -> "Trellis":
-        """The Viterbi scores, back-pointers and posteriors of every tag in one short sentence."""
-        from trellium.tagging.trigram.explanation import explain
-
-        if not (words := next(in_passages([words])).words):
+        """The Viterbi scores, back-pointers and posteriors of every tag, for a few `words`."""
+        if not (words := next(batches_of_words([words])).words):
             raise TrelliumError("there is nothing to explain in an empty sentence")
         check_limit(len(words), MAX_EXPLAINED, "words to explain")
-        model = self._model
-        return explain(model, words) if isinstance(model, TrigramModel) else model.explain(words)
+        return self._pipeline.model.explain(words)
 
     @property
     def hmm(self) -> "HMM":
         """The plain model that a textbook tagger runs on."""
-        if isinstance(self._model, TrigramModel):
-            raise TrelliumError("only a textbook tagger is a plain first-order HMM")
-        return self._model.hmm
-
-    def unseen(self, words: list[str]) -> Ints:
-        """The places of the words that were not seen in training."""
-        return self._model.words.look_up(words).unseen_places
+        return self._pipeline.model.hmm
 
     def __contains__(self, word: object) -> bool:
-        return word in self._model.words
+        return word in self._pipeline.model.words
 
     def __repr__(self) -> str:
-        return f"<Tagger: {len(self.tags):,} tags, {len(self._model.words):,} words>"
+        return f"<Tagger: {len(self.tags):,} tags, {len(self._pipeline.model.words):,} words>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Tagger.from_record, (self.to_record(),)
+    def __reduce__(self) -> tuple[Callable[[storage.Record], "Tagger"], tuple[storage.Record]]:
+        return tagger_from_record, (self._pipeline.to_record(),)
 
     def save(self, path: PathLike) -> None:
-        """Write one model file, atomically."""
-        storage.save(path, self.to_record(), compress=True)
+        """Write one model file at `path`, atomically."""
+        save_pipeline(path, self._pipeline)
 
     @staticmethod
     def load(path: PathLike) -> "Tagger":
-        """Read a tagger's file, or a .trans and .emit pair whose states are tags."""
-        if base_name(path) is None:
-            return storage.load(path, {KIND: Tagger.from_record})
-        from trellium.model import HMM
-        from trellium.tagging.textbook import TextbookModel
-
-        plain = HMM.load(path)
-        try:
-            model = TextbookModel.from_hmm(plain)
-        except TrelliumError as error:
-            raise FileError(str(path), None, str(error)) from None
-        return Tagger(model, model.options)
+        """Read the tagger's file at `path`, or a .trans and .emit pair whose states are tags."""
+        return Tagger(load_pipeline(path))
 
     @staticmethod
     def english() -> "Tagger":
         """The bundled model: Universal Dependencies' 17 tags, trained on English-EWT."""
-        return Tagger.load(ENGLISH)
-
-    def to_record(self) -> storage.Record:
-        model = self._model
-        numbers, arrays = (
-            record.to_arrays(model) if isinstance(model, TrigramModel) else ({}, model.to_arrays())
-        )
-        header = {"options": asdict(self.options), "tags": model.tags, "words": model.words.forms}
-        return storage.Record(KIND, header | numbers, arrays)
-
-    @staticmethod
-    def from_record(saved: storage.Record) -> "Tagger":
-        stored = Stored(saved)
-        options, tags = Options(**saved.header["options"]), stored.names("tags")
-        require(0 < len(tags) <= MAX_TAGS, "tags")
-        index = WordIndex(stored.names("words"), options.lowercase)
-        if not options.is_textbook:
-            return Tagger(record.from_arrays(stored, tags, index), options)
-        from trellium.tagging.textbook import TextbookModel
-
-        return Tagger(TextbookModel.from_arrays(stored, tags, index, options), options)
+        return Tagger(load_pipeline(None))
 
 
-def _map_ahead(function: Callable[[Passage], Any], passages: Iterable[Passage]) -> Iterator[Any]:
-    """Threads are started only once there proves to be more than one passage."""
-    passages = iter(passages)
-    head = list(islice(passages, 2))
-    if len(head) < 2:
-        return map(function, head)
-    from trellium.threads import thread_map
+def tagger_from_record(record: storage.Record) -> Tagger:
+    return Tagger(Pipeline.from_record(record))
 
-    return thread_map(function, chain(head, passages))
+
+def save_pipeline(path: PathLike, pipeline: Pipeline) -> None:
+    storage.save(path, pipeline.to_record(), compress=True)
+
+
+def load_pipeline(path: PathLike | None) -> Pipeline:
+    """With no `path`, that of the bundled tagger."""
+    if path is None or base_name(path) is None:
+        return storage.load(path or ENGLISH, {KIND: Pipeline.from_record})
+    from trellium.model import HMM
+    from trellium.tagging.textbook import TextbookModel
+
+    plain = HMM.load(path)
+    try:
+        model = TextbookModel.from_hmm(plain)
+    except TrelliumError as error:
+        raise FileError(str(path), None, str(error)) from None
+    return Pipeline(model.options, RuleTokeniser(model.words), model)
+
+
+def _gathered(
+    function: Callable[[SentenceBatch], list[Item]], batches: Iterable[SentenceBatch]
+) -> list[Item]:
+    """Join the results of all batches. If there are several, the garbage collector is paused.
+
+    It would walk the user's whole heap again and again, which adds a third to the time.
+    """
+    batches = list(batches)  # so that no generator of the user's runs during the pause
+    pauses, whole = len(batches) > 1 and gc.isenabled(), list[Item]()
+    if pauses:
+        gc.disable()
+    try:
+        for part in map_ahead(function, batches):
+            whole += part
+            if pauses:
+                gc.collect(0)  # what is new, while threads are busy with the parts to come
+    finally:
+        if pauses:
+            gc.enable()
+    return whole

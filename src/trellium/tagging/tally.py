@@ -72,12 +72,14 @@ def _summed(keys: Ints, counts: Array, shape: tuple[int, ...]) -> Tally:
     return Tally(keys[order[firsts]], np.add.reduceat(counts[order], firsts, dtype=float), shape)
 
 
-def witten_bell(contexts: Ints, counts: Floats, size: int, caution: float) -> tuple[Floats, Floats]:
+def witten_bell(
+    contexts: Ints, counts: Floats, size: int, smoothing: float
+) -> tuple[Floats, Floats]:
     """Split each context's probability between its own counts and a coarser estimate.
 
     The more kinds of outcome a context has had, the likelier is a new one (Witten and Bell 1991).
     Returns the share of each count, and for each of `size` contexts the share that is left.
     """
-    reserved = caution * np.bincount(contexts, minlength=size).clip(min=1)
+    reserved = smoothing * np.bincount(contexts, minlength=size).clip(min=1)
     totals = np.bincount(contexts, counts, size) + reserved
     return counts / totals[contexts], reserved / totals

@@ -13,11 +13,12 @@ from trellium.errors import SequenceError, TrelliumError
 from trellium.inference.trellis import Trellis
 from trellium.limits import MAX_TABLE_CELLS, check_limit
 from trellium.model import HMM
-from trellium.tagging.census import Census
-from trellium.tagging.options import Options
-from trellium.tagging.stored import Stored, compact
+from trellium.tagging.checked_record import CheckedRecord, compact
+from trellium.tagging.corpus_counts import CorpusCounts
+from trellium.tagging.options import TaggerOptions
+from trellium.tagging.protocol import Allowed
 from trellium.tagging.tally import Tally, witten_bell
-from trellium.tagging.words import Found, WordIndex
+from trellium.tagging.words import Matching, WordIds, WordIndex
 
 FLOOR = 1e-13
 
@@ -28,18 +29,23 @@ class TextbookModel:
     """Built from counts: words x tags, and tags x tags with the boundary as one more tag."""
 
     def __init__(
-        self, tags: list[str], index: WordIndex, pairs: Tally, bigrams: Tally, options: Options
+        self,
+        tags: list[str],
+        index: WordIndex,
+        pairs: Tally,
+        bigrams: Tally,
+        options: TaggerOptions,
     ) -> None:
         check_limit(len(tags) * len(index), MAX_TABLE_CELLS, "emissions (tags times words)")
         self.tags, self.words, self.options = tags, index, options
         self._pairs, self._bigrams = pairs, bigrams
 
     @staticmethod
-    def train(census: Census, options: Options) -> "TextbookModel":
-        tag, size = census.tag_of_pair, len(census.tags) + 1
-        bigrams = census.tally(lambda _, before, now: (tag[before], tag[now]), (size, size))
-        index = WordIndex(census.words, options.lowercase)
-        return TextbookModel(census.tags, index, census.pairs, bigrams, options)
+    def train(corpus: CorpusCounts, options: TaggerOptions) -> "TextbookModel":
+        tag, size = corpus.tag_of_pair, len(corpus.tags) + 1
+        bigrams = corpus.tally(lambda _, before, now: (tag[before], tag[now]), (size, size))
+        index = WordIndex(corpus.words, corpus.matching)
+        return TextbookModel(corpus.tags, index, corpus.pairs, bigrams, options)
 
     @staticmethod
     def from_hmm(model: HMM) -> "TextbookModel":
@@ -48,10 +54,14 @@ class TextbookModel:
         if not isinstance(emissions, Categorical) or emissions.vocabulary.is_letters:
             raise TrelliumError("the wrong kind of model for tagging: its symbols are not words")
         tags, words = list(map(str, model.states)), list(map(str, emissions.symbols))
-        options = Options(2, "none", "uniform", all(word == word.lower() for word in words), "upos")
-        moves = np.pad(np.vstack([model.transitions, model.start]), [(0, 0), (0, 1)])
-        pairs, bigrams = Tally.from_dense(emissions.table.T), Tally.from_dense(moves)
-        return TextbookModel(tags, WordIndex(words, options.lowercase), pairs, bigrams, options)
+        options = TaggerOptions(
+            2, "none", "uniform", all(word == word.lower() for word in words), "upos"
+        )
+        transitions = np.pad(np.vstack([model.transitions, model.start]), [(0, 0), (0, 1)])
+        pairs, bigrams = Tally.from_dense(emissions.table.T), Tally.from_dense(transitions)
+        return TextbookModel(
+            tags, WordIndex(words, Matching(options.lowercase)), pairs, bigrams, options
+        )
 
     @cached_property
     def hmm(self) -> HMM:
@@ -98,7 +108,11 @@ class TextbookModel:
             return transitions, emissions
         return transitions.clip(min=floor), np.pad(emissions, [(0, 0), (0, 1)]).clip(min=floor)
 
-    def decode(self, found: Found, offsets: Ints, confident: bool) -> tuple[Ints, Floats]:
+    def decode(
+        self, found: WordIds, offsets: Ints, confident: bool, allowed: Allowed | None = None
+    ) -> tuple[Ints, Floats]:
+        if allowed is not None:
+            raise TrelliumError("a textbook tagger cannot keep given tags; the default one can")
         ids = self._ids(found)
         try:
             return _decode(self._decoder, ids, offsets, confident)
@@ -121,22 +135,22 @@ class TextbookModel:
         symbols = [*hmm.emissions.symbols, None]
         return replace(hmm.explain([symbols[word] for word in ids]), observations=list(words))
 
-    def _ids(self, found: Found) -> Ints:
+    def _ids(self, found: WordIds) -> Ints:
         return np.where(found.ids < 0, len(self.words), found.ids)
 
-    def to_arrays(self) -> dict[str, Array]:
+    def to_arrays(self) -> tuple[dict[str, object], dict[str, Array]]:
         arrays: dict[str, Array] = {}
         for name, tally in (("pairs", self._pairs), ("bigrams", self._bigrams)):
             arrays |= {f"{name}.keys": compact(tally.keys), f"{name}.counts": tally.counts}
-        return arrays
+        return {}, arrays
 
     @staticmethod
     def from_arrays(
-        stored: Stored, tags: list[str], index: WordIndex, options: Options
+        saved: CheckedRecord, tags: list[str], index: WordIndex, options: TaggerOptions
     ) -> "TextbookModel":
         def tally(name: str, rows: int, columns: int) -> Tally:
-            keys = stored.ints(f"{name}.keys", None, rows * columns, np.int64)
-            return Tally(keys, stored.floats(f"{name}.counts", len(keys)), (rows, columns))
+            keys = saved.ints(f"{name}.keys", None, rows * columns, np.int64)
+            return Tally(keys, saved.floats(f"{name}.counts", len(keys)), (rows, columns))
 
         pairs = tally("pairs", len(index), len(tags))
         bigrams = tally("bigrams", len(tags) + 1, len(tags) + 1)

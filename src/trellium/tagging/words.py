@@ -8,17 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Ints
-from trellium.tagging.tokens import Tokens
+from trellium.arrays import Array, Ints
+from trellium.errors import TrelliumError
+from trellium.formats.scanning import utf8
+from trellium.kernels.tagging.distinct import number_words
 from trellium.vocabulary import composed
 
 _LONGEST_SPELLING = 48
+_MANY_WORDS = 4000
 _DIGITS = re.compile("[1-9]")
 
 
-def matched_form(word: str, lowercase: bool) -> str:
-    """The form under which a word is counted and looked up."""
-    return composed(word.lower() if lowercase else word)
+class Matching(NamedTuple):
+    """Which spellings count as one word."""
+
+    lowercase: bool
+
+    def form(self, word: str) -> str:
+        """The form under which a word is counted and looked up."""
+        return composed(word.lower() if self.lowercase else word)
+
+    def forms(self, words: list[str]) -> list[str]:
+        if self.lowercase or not unicodedata.is_normalized("NFC", " ".join(words)):
+            return list(map(self.form, words))
+        return words
 
 
 def abridged(words: Sequence[str]) -> Sequence[str]:
@@ -41,8 +54,47 @@ def folded(words: Sequence[str]) -> list[str]:
     return _DIGITS.sub("0", text).split("\n")
 
 
-class Found(NamedTuple):
-    tokens: Tokens
+class WordTypes(NamedTuple):
+    """Token i is the word `types[numbers[i]]`. In a short run, a type may be listed twice.
+
+    Python's work on each token would outweigh the tagging, so it is done for each type.
+    """
+
+    types: list[str]
+    numbers: Ints
+
+    @staticmethod
+    def of(words: list[str]) -> "WordTypes":
+        try:
+            text = "\0".join(words)
+        except TypeError:
+            wrong: object = next(word for word in words if not isinstance(word, str))
+            raise TrelliumError(f"a word must be a string, not {wrong!r}") from None
+        if len(words) >= _MANY_WORDS:
+            data = utf8(f"{text}\0")
+            if len(data) - np.count_nonzero(data) == len(words):  # or a word holds the separator
+                numbers, firsts = np.empty(len(words), np.int64), np.empty(len(words), np.int64)
+                found = number_words(data, (len(words) * 5 // 4).bit_length(), numbers, firsts)
+                return WordTypes([words[first] for first in firsts[:found].tolist()], numbers)
+        return WordTypes(words, np.arange(len(words)))
+
+    def paired(self, tags: Ints, names: Array) -> list[tuple[str, str]]:
+        """Each token's (word, name of its tag). Most tokens of one type share one tuple."""
+        if len(self.types) == len(tags):
+            return list(zip(self.types, names[tags].tolist(), strict=True))
+        usual = np.empty(len(self.types), tags.dtype)
+        usual[self.numbers] = tags
+        others = (usual[self.numbers] != tags).nonzero()[0]
+        words = self.types + [self.types[number] for number in self.numbers[others].tolist()]
+        made = zip(words, names[np.append(usual, tags[others])].tolist(), strict=True)
+        choices = self.numbers.copy()
+        choices[others] = np.arange(len(self.types), len(words))
+        pairs: list[tuple[str, str]] = np.fromiter(made, object, len(words)).take(choices).tolist()
+        return pairs
+
+
+class WordIds(NamedTuple):
+    types: WordTypes
     ids: Ints  # for each token: the id of a known word, or ~i for `unseen[i]`
     unseen: list[str]  # in their matched forms
 
@@ -54,22 +106,20 @@ class Found(NamedTuple):
 class WordIndex:
     """Finds the id of each word. Unlike a `Vocabulary`, it expects many words to be unseen."""
 
-    def __init__(self, words: list[str], lowercase: bool) -> None:
-        self.forms, self.lowercase = words, lowercase
-        self._ids = dict(zip(words, range(len(words)), strict=True))
+    def __init__(self, words: list[str], matching: Matching) -> None:
+        self.forms, self.matching = words, matching
+        self.ids = dict(zip(words, range(len(words)), strict=True))
 
     def __len__(self) -> int:
         return len(self.forms)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and matched_form(word, self.lowercase) in self._ids
+        return isinstance(word, str) and self.matching.form(word) in self.ids
 
-    def look_up(self, words: list[str]) -> Found:
-        tokens = Tokens.of(words)
-        forms = tokens.types
-        if self.lowercase or not unicodedata.is_normalized("NFC", " ".join(forms)):
-            forms = [matched_form(word, self.lowercase) for word in forms]
-        ids = np.fromiter(map(self._ids.get, forms, repeat(-1)), np.int64, len(forms))
+    def look_up(self, words: list[str] | WordTypes) -> WordIds:
+        types = words if isinstance(words, WordTypes) else WordTypes.of(words)
+        forms = self.matching.forms(types.types)
+        ids = np.fromiter(map(self.ids.get, forms, repeat(-1)), np.int64, len(forms))
         places = (ids < 0).nonzero()[0]
         ids[places] = np.arange(~0, ~len(places), -1)
-        return Found(tokens, ids[tokens.numbers], [forms[place] for place in places.tolist()])
+        return WordIds(types, ids[types.numbers], [forms[place] for place in places.tolist()])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trellium.arrays import Array, Ints
-from trellium.kernels.compiler import borrower, kernel
+from trellium.kernels.compiler import kernel, no_refcount
 from trellium.kernels.tagging.hashing import KEY_BITS, WHOLE_WORD, mix
 
 
@@ -31,7 +31,7 @@ def number_words(text: Array, bits: int, types: Ints, firsts: Ints) -> int:
     return found
 
 
-@borrower
+@no_refcount
 def _same(text: Array, earlier: int, start: int, size: int) -> bool:
     at = 0
     while at < size and text[np.uint64(earlier + at)] == text[np.uint64(start + at)]:

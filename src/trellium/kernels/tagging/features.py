@@ -3,9 +3,13 @@
 from typing import NamedTuple
 
 from trellium.arrays import Bools, Floats, Ints
-from trellium.kernels.compiler import borrower, kernel
+from trellium.kernels.compiler import kernel, no_refcount
 from trellium.kernels.tagging.hashing import WHOLE_WORD, Strings, find, mix, mix_span, seeds
 from trellium.kernels.tagging.relatives import Dictionary, common_start, first_not_before
+
+# A model stores its weights under the hashes of these features. Adding a template leaves it
+# whole, but any other change, here or in how words are folded, needs a new version and a migration.
+TEMPLATES_VERSION = 1
 
 CAPITAL, MARK = ord("A"), ord("m")
 
@@ -56,13 +60,13 @@ def describe(words: Spelled, known: Dictionary, out: Features) -> None:
         out.offsets[word + 1] = at
 
 
-@borrower
+@no_refcount
 def _add(out: Features, at: int, key: int, value: float) -> int:
     out.keys[at], out.values[at] = mix(key, 0), value  # one more round spreads the top bits
     return at + 1
 
 
-@borrower
+@no_refcount
 def _add_shape(out: Features, at: int, kinds: Strings, word: int, opens: int, length: int) -> int:
     """The shape of "F-16s" is "A-9a": the kinds of its characters, without repeats."""
     shape, beginning, runs, previous = _SHAPE, _OPENING, 0, MARK
@@ -77,7 +81,7 @@ def _add_shape(out: Features, at: int, kinds: Strings, word: int, opens: int, le
     return _add(out, at, mix(beginning ^ _LENGTH, min(length, 12)), 1.0)
 
 
-@borrower
+@no_refcount
 def _add_letters(out: Features, at: int, letters: Ints, start: int, stop: int, case: int) -> int:
     suffix, prefix = _SUFFIX, _PREFIX
     for size in range(1, min(_SUFFIXES, stop - start) + 1):
@@ -95,7 +99,7 @@ def _add_letters(out: Features, at: int, letters: Ints, start: int, stop: int, c
     return at
 
 
-@borrower
+@no_refcount
 def _add_casings(
     out: Features,
     at: int,
@@ -126,7 +130,7 @@ def _add_casings(
     return at, place
 
 
-@borrower
+@no_refcount
 def _add_neighbours(
     out: Features,
     at: int,
@@ -159,7 +163,7 @@ def _add_neighbours(
     return at
 
 
-@borrower
+@no_refcount
 def _add_stem(
     out: Features, at: int, known: Dictionary, letters: Ints, start: int, stop: int, case: int
 ) -> int:
@@ -175,7 +179,7 @@ def _add_stem(
     return _add(out, at, mix(_NO_STEM, case), 1.0)
 
 
-@borrower
+@no_refcount
 def _add_head(
     out: Features, at: int, known: Dictionary, letters: Ints, start: int, stop: int, case: int
 ) -> int:
@@ -189,7 +193,7 @@ def _add_head(
     return at
 
 
-@borrower
+@no_refcount
 def _shortest_part(start: int, stop: int) -> int:
     """Fewer letters than this in common with another word are taken for chance."""
     return min(3, (stop - start + 1) // 2)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trellium.arrays import Ints
-from trellium.kernels.compiler import borrower, kernel
+from trellium.kernels.compiler import kernel, no_refcount
 
 # A key times the multiplier fits in 63 bits, so Python's integers and the machine's agree.
 KEY_BITS = 42
@@ -44,20 +44,20 @@ def index_keys(keys: Ints) -> KeyIndex:
     return KeyIndex(keys, buckets, KEY_BITS - bits)
 
 
-@borrower
+@no_refcount
 def mix(key: int, number: int) -> int:
     """The key of something longer by one `number`, in the manner of the FNV-1a hash."""
     return (key ^ int(number)) * _MULTIPLIER & _MASK
 
 
-@borrower
+@no_refcount
 def mix_span(key: int, letters: Ints, start: int, stop: int) -> int:
     for at in range(start, stop):
         key = mix(key, letters[at])
     return mix(key, stop - start)
 
 
-@borrower
+@no_refcount
 def find(index: KeyIndex, key: int) -> int:
     """The place of `key` among the keys, or -1."""
     bucket = key >> index.shift

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
-from trellium.kernels.compiler import borrower
+from trellium.kernels.compiler import no_refcount
 from trellium.kernels.tagging.trie import FIRST_ROOT, UNSEEN, child, interpolate
 
 CANDIDATE = np.dtype(
@@ -70,7 +70,7 @@ def as_candidates(
     return candidates
 
 
-@borrower
+@no_refcount
 def pair_terms(model: Transitions, previous: Array, cell: Array) -> tuple[float, float]:
     """P(state | the state before), and the emission as changed by both words' neighbours."""
     tag, state, context = int(cell["tag"]), int(cell["state"]), int(cell["context"])
@@ -85,7 +85,7 @@ def pair_terms(model: Transitions, previous: Array, cell: Array) -> tuple[float,
     return chance, emission
 
 
-@borrower
+@no_refcount
 def _lift(neighbours: Array, context: int, tag: int, state: int) -> float:
     if context == UNSEEN:
         return 1.0
@@ -93,7 +93,7 @@ def _lift(neighbours: Array, context: int, tag: int, state: int) -> float:
     return interpolate(neighbours, context, tag, 1.0) + by_state
 
 
-@borrower
+@no_refcount
 def step(model: Transitions, previous: Array, cell: Array, terms: tuple[float, float]) -> float:
     """P(state | the pair `previous`) times the emission, from the `pair_terms`."""
     (chance, emission), tag = terms, int(cell["tag"])

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
-from trellium.kernels.compiler import borrower, kernel
+from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.kernels.compiler import kernel, no_refcount
 from trellium.kernels.tagging.features import Features
 from trellium.kernels.tagging.hashing import KeyIndex, find
 
@@ -32,7 +32,7 @@ class LogLinear(NamedTuple):
     units: int
 
 
-@borrower
+@no_refcount
 def _add_row(matrix: Rows, row: int, factor: float, sums: Floats) -> None:
     start, stop = max(matrix.offsets[row], 0), matrix.offsets[row + 1]  # so no index can wrap
     if stop - start == len(sums):  # a full row has its columns in order, and takes vector sums
@@ -43,7 +43,7 @@ def _add_row(matrix: Rows, row: int, factor: float, sums: Floats) -> None:
             sums[np.uint32(matrix.columns[at])] += float(matrix.values[at]) * factor
 
 
-@borrower
+@no_refcount
 def _softmax(parts: Rows, sums: Floats, probabilities: Floats) -> float:
     """Turn the sum for each unit into the probability of each tag, and return the highest."""
     highest = -np.inf
@@ -99,11 +99,18 @@ def descend(
 
 @kernel
 def likeliest(
-    model: LogLinear, index: KeyIndex, features: Features, most: int, cutoff: float, out: Rows
+    model: LogLinear,
+    index: KeyIndex,
+    features: Features,
+    tag_sets: Bools,
+    allowed: Ints,
+    most: int,
+    cutoff: float,
+    out: Rows,
 ) -> None:
     """For each word, the `most` likeliest tags with at least `cutoff` times the best's chance.
 
-    `out` needs room for one more entry than that.
+    A word keeps to the row `allowed[word]` of `tag_sets`. `out` needs room for one entry more.
     """
     sums, probabilities = np.zeros(model.units), np.zeros(len(model.parts.offsets) - 1)
     rows = np.empty(features.offsets[-1], np.int64)
@@ -116,6 +123,9 @@ def likeliest(
         for at in range(features.offsets[word], features.offsets[word + 1]):
             if rows[at] >= 0:
                 _add_row(model.weights, rows[at], features.values[at], sums)
+        for tag in range(len(probabilities)):
+            if not tag_sets[allowed[word], tag]:
+                sums[tag] = -np.inf
         highest = _softmax(model.parts, sums, probabilities)
 
         first = filled

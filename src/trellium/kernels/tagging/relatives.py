@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from trellium.arrays import Floats, Ints
-from trellium.kernels.compiler import borrower
+from trellium.kernels.compiler import no_refcount
 from trellium.kernels.tagging.hashing import KeyIndex, Strings
 
 
@@ -16,7 +16,7 @@ class Dictionary(NamedTuple):
     form_tags: Ints  # for each key, the commonest tag of the commonest casing
 
 
-@borrower
+@no_refcount
 def common_start(words: Strings, word: int, letters: Ints, start: int, stop: int) -> int:
     """How many letters `word` and `letters[start:stop]` begin with in common."""
     first = int(words.offsets[word])
@@ -26,7 +26,7 @@ def common_start(words: Strings, word: int, letters: Ints, start: int, stop: int
     return size
 
 
-@borrower
+@no_refcount
 def first_not_before(words: Strings, letters: Ints, start: int, stop: int) -> int:
     """Where `letters[start:stop]` belongs among sorted `words`, by bisection."""
     low, high = 0, len(words.offsets) - 1

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
-from trellium.kernels.compiler import borrower, kernel
+from trellium.kernels.compiler import kernel, no_refcount
 from trellium.kernels.tagging.lattice import CELL, Choices, Transitions, pair_terms, step
 from trellium.kernels.tagging.trie import FIRST_ROOT, UNSEEN, child
 
@@ -47,14 +47,14 @@ def tag_sentences(
                 confidences[start + position - 1] = chance
 
 
-@borrower
+@no_refcount
 def _span(known: Choices, guessed: Choices, word: int) -> tuple[int, int]:
     if word >= 0:
         return int(known.offsets[word]), int(known.offsets[word + 1])
     return int(guessed.offsets[~word]), int(guessed.offsets[~word + 1])
 
 
-@borrower
+@no_refcount
 def cells_needed(known: Choices, guessed: Choices, words: Ints, start: int, stop: int) -> int:
     total = before = 1
     for at in range(start, stop):
@@ -63,7 +63,7 @@ def cells_needed(known: Choices, guessed: Choices, words: Ints, start: int, stop
     return total + before
 
 
-@borrower
+@no_refcount
 def viterbi(
     model: Transitions,
     known: Choices,
@@ -109,13 +109,13 @@ def viterbi(
     return winner
 
 
-@borrower
+@no_refcount
 def _take(cell: Array, candidate: Array) -> None:
     cell["tag"], cell["state"] = candidate["tag"], candidate["state"]
     cell["context"], cell["emission"] = candidate["context"], candidate["emission"]
 
 
-@borrower
+@no_refcount
 def _arrive(
     model: Transitions, cells: Array, source: int, candidate: Array, cell: Array, scale: float
 ) -> float:
@@ -135,7 +135,7 @@ def _arrive(
     return best * scale
 
 
-@borrower
+@no_refcount
 def forward_backward(model: Transitions, cells: Array, columns: Ints, positions: int) -> float:
     """Make `forward * backward` each cell's posterior, and return the log-likelihood."""
     cells[0]["forward"], cells[0]["backward"], log_likelihood = 1.0, 0.0, 0.0
@@ -167,7 +167,7 @@ def forward_backward(model: Transitions, cells: Array, columns: Ints, positions:
     return log_likelihood
 
 
-@borrower
+@no_refcount
 def posterior(cells: Array, columns: Ints, position: int, tag: int) -> float:
     """P(this tag at this position | the sentence), after `forward_backward`."""
     total = 0.0

@@ -8,7 +8,7 @@ so a look-up takes constant time and memory follows what was seen, not the size 
 import numpy as np
 
 from trellium.arrays import Array, Ints
-from trellium.kernels.compiler import borrower, kernel
+from trellium.kernels.compiler import kernel, no_refcount
 
 # Single precision is ample for an estimate, and fits more nodes in the cache. Sums use double.
 NODE = np.dtype(
@@ -23,13 +23,13 @@ UNSEEN = 0  # the node of whatever training never saw: it has no children, own i
 FIRST_ROOT = 1
 
 
-@borrower
+@no_refcount
 def child(trie: Array, node: int, symbol: int) -> int:
     slot = int(np.int64(trie[node]["base"])) + symbol
     return slot if trie[slot]["parent"] == node else UNSEEN
 
 
-@borrower
+@no_refcount
 def interpolate(trie: Array, context: int, outcome: int, coarser: float) -> float:
     """P(outcome | context), given its estimate from a `coarser` context."""
     own, rest = trie[child(trie, context, outcome)]["own"], trie[context]["rest"]

@@ -10,34 +10,35 @@ from trellium.arrays import Bools, Floats
 from trellium.batch import offsets_of
 from trellium.kernels.tagging.lattice import Choices, as_candidates
 from trellium.kernels.tagging.trie import FIRST_ROOT, UNSEEN
-from trellium.tagging.census import Census
+from trellium.tagging.corpus_counts import CorpusCounts
+from trellium.tagging.protocol import Allowed
 from trellium.tagging.tally import Tally, witten_bell
 from trellium.tagging.trigram.settings import Settings
-from trellium.tagging.trigram.spelling import Speller, spell
+from trellium.tagging.trigram.spelling import SpellingModel, spell
 from trellium.tagging.trigram.spelling_training import places_in
-from trellium.tagging.trigram.states import States
+from trellium.tagging.trigram.transitions import States
 
 _WORDS_AT_A_TIME = 1 << 14
 
 
 def build_lexicon(
-    census: Census,
+    corpus: CorpusCounts,
     listed: Bools,
     states: States,
     state_prior: Floats,
-    speller: Speller,
+    spelling: SpellingModel,
     settings: Settings,
 ) -> Choices:
     """A row for each listed word, and a last one for the sentence boundary."""
-    likely = _pruned(_tag_chances(census, listed, speller, settings), settings)
+    likely = _pruned(_tag_chances(corpus, listed, spelling, settings), settings)
     likely = likely.where(listed[likely.ids[0]])
     likely = likely.where(likely.ranked()[0])  # the search wants the likeliest first
-    (word, tag), counts = likely.ids, census.pairs.totals()
+    (word, tag), counts = likely.ids, corpus.pairs.totals()
     state, record = states.of(word, tag)
     emission = likely.counts * (counts / counts.sum())[word] / state_prior[state]
     emission = emission.astype(np.float32)  # as precise as the tries, and half the size in a file
     candidates = as_candidates(
-        np.append(tag, len(census.tags)),
+        np.append(tag, len(corpus.tags)),
         np.append(state, states.boundary),
         np.append(np.where(record >= 0, FIRST_ROOT + record, UNSEEN), UNSEEN),
         np.append(likely.counts / likely.counts[word.searchsorted(word)], 1.0),
@@ -47,17 +48,20 @@ def build_lexicon(
     return Choices(offsets_of(np.append(sizes, 1)), candidates)
 
 
-def _tag_chances(census: Census, listed: Bools, speller: Speller, settings: Settings) -> Tally:
+def _tag_chances(
+    corpus: CorpusCounts, listed: Bools, spelling: SpellingModel, settings: Settings
+) -> Tally:
     """P(tag | word): a rare word's counts lean on what its spelling suggests."""
-    pairs, counts, word = census.pairs, census.pairs.totals(), census.pairs.ids[0]
+    pairs, counts, word = corpus.pairs, corpus.pairs.totals(), corpus.pairs.ids[0]
     own, rest = witten_bell(word, pairs.counts, len(counts), settings.tag_of_word)
     is_rare = counts <= settings.rare
     parts = [(word, pairs.ids[1], np.where(is_rare[word], own, pairs.counts / counts[word]))]
     rare, places = np.flatnonzero(is_rare), places_in(listed)
     for start in range(0, len(rare), _WORDS_AT_A_TIME):
         some = rare[start : start + _WORDS_AT_A_TIME]
-        spelled = spell([census.words[i] for i in some], np.zeros(len(some), bool), places[some])
-        guesses = speller.guess(spelled, settings.candidates, settings.beam_for(speller.tags))
+        spelled = spell([corpus.words[i] for i in some], np.zeros(len(some), bool), places[some])
+        beam, allowed = settings.beam_for(spelling.tags), Allowed.anything(len(some), spelling.tags)
+        guesses = spelling.guess(spelled, settings.candidates, beam, allowed)
         guessed = some.repeat(np.diff(guesses.offsets))
         parts.append((guessed, guesses.columns, rest[guessed] * guesses.values))
     *ids, chances = map(np.concatenate, zip(*parts, strict=True))

@@ -1,44 +1,97 @@
-"""The default tagger's model, from looking words up to the best tags."""
+"""The default tagger's model: training it, finding the best tags, and showing how."""
 
-from typing import NamedTuple
+import math
+from itertools import compress
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
-from trellium.kernels.tagging.lattice import Choices, Transitions
-from trellium.kernels.tagging.search import tag_sentences
-from trellium.tagging.trigram.guesser import NO_GUESSES, Guesser
-from trellium.tagging.words import Found, WordIndex
+from trellium.arrays import Array, Floats, Ints
+from trellium.errors import TrelliumError
+from trellium.kernels.tagging import search
+from trellium.kernels.tagging.lattice import CELL, pair_terms, step
+from trellium.tagging.protocol import Allowed
+from trellium.tagging.trigram.candidates import candidates_for
+from trellium.tagging.trigram.parameters import Parameters, to_arrays
+from trellium.tagging.trigram.settings import Settings
+from trellium.tagging.words import WordIds, WordIndex
+
+if TYPE_CHECKING:
+    from trellium.inference.trellis import Trellis
+    from trellium.tagging.corpus_counts import CorpusCounts
 
 _STEPS_FOR_A_WORD = 200
 
 
-class TrigramModel(NamedTuple):
-    tags: list[str]
-    words: WordIndex
-    transitions: Transitions
-    lexicon: Choices
-    guesser: Guesser
-    beam: float
+class TrigramModel:
+    def __init__(self, tags: list[str], words: WordIndex, parameters: Parameters) -> None:
+        self.tags, self.words, self.parameters = tags, words, parameters
 
-    def decode(self, found: Found, offsets: Ints, confident: bool) -> tuple[Ints, Floats]:
-        """The id of each word's tag and, if `confident`, its posterior probability."""
-        rows, guesses = self.rows(found, offsets)
+    @staticmethod
+    def train(corpus: "CorpusCounts", ngram: int, settings: Settings) -> "TrigramModel":
+        from trellium.tagging.trigram.lexicon import build_lexicon
+        from trellium.tagging.trigram.spelling_training import train_spelling
+        from trellium.tagging.trigram.transitions import States, estimate_transitions
+
+        unlisted = settings.unlisted
+        listed = np.array([not (unlisted and unlisted(word)) for word in corpus.words])
+        states = States(corpus, settings)
+        transitions, state_prior = estimate_transitions(corpus, states, ngram, settings)
+        spelling = train_spelling(corpus, listed, settings)
+        lexicon = build_lexicon(corpus, listed, states, state_prior, spelling, settings)
+        # Any P(word) would give an unseen word the same tags. This is that of a word seen once.
+        scales = 1 / corpus.pairs.counts.sum() / state_prior
+        most, beam = min(settings.candidates, len(corpus.tags)), settings.beam_for(len(corpus.tags))
+        words = WordIndex(list(compress(corpus.words, listed)), corpus.matching)
+        parameters = Parameters(transitions, lexicon, spelling, scales, most, beam)
+        return TrigramModel(corpus.tags, words, parameters)
+
+    def decode(
+        self, found: WordIds, offsets: Ints, confident: bool, allowed: Allowed | None = None
+    ) -> tuple[Ints, Floats]:
+        transitions, lexicon, *_, beam = self.parameters
+        rows, guesses = candidates_for(self.parameters, self.words, found, offsets, allowed)
         tags, confidences = np.empty(len(rows), np.int32), np.empty(len(rows) if confident else 0)
-        run = tag_sentences.sized(_STEPS_FOR_A_WORD * (1 + 2 * confident) * len(rows))
-        run(self.transitions, self.lexicon, guesses, rows, offsets, self.beam, tags, confidences)
+        run = search.tag_sentences.sized(_STEPS_FOR_A_WORD * (1 + 2 * confident) * len(rows))
+        run(transitions, lexicon, guesses, rows, offsets, beam, tags, confidences)
         return tags, confidences
 
-    def rows(self, found: Found, offsets: Ints) -> tuple[Ints, Choices]:
-        """Each word's row in the lexicon or, complemented, in the guesses for unseen words."""
-        if not found.unseen:
-            return found.ids, NO_GUESSES
-        rows, opens = found.ids.copy(), np.zeros(len(found.ids) + 1, np.bool_)
-        opens[offsets] = True
-        # A capital says less at the start of a sentence, so a word has a guess for either place.
-        places = found.unseen_places
-        cases = 2 * ~rows[places] + opens[places]
-        needed = np.bincount(cases).nonzero()[0]
-        rows[places] = ~needed.searchsorted(cases)
-        words = [found.unseen[case] for case in (needed // 2).tolist()]
-        return rows, self.guesser.choices(words, needed % 2 == 1)
+    def explain(self, words: list[str]) -> "Trellis":
+        """A lattice cell is a pair of states, so each tag shows the best pair that ends in it."""
+        from trellium.inference.trellis import Trellis
+
+        length, (transitions, lexicon, *_, beam) = len(words), self.parameters
+        found, offsets = self.words.look_up(words), np.array([0, length])
+        rows, guesses = candidates_for(self.parameters, self.words, found, offsets, None)
+        cells = np.zeros(search.cells_needed(lexicon, guesses, rows, 0, length), CELL)
+        columns = np.zeros(length + 3, np.int64)
+        last = search.viterbi(transitions, lexicon, guesses, rows, 0, length, beam, cells, columns)
+        log_likelihood = search.forward_backward(transitions, cells, columns, length + 2)
+
+        scores = np.zeros(columns[-1])
+        for at, cell in enumerate(cells[1 : columns[-1]], 1):
+            back = cells[cell["back"]]
+            chance = step(transitions, back, cell, pair_terms(transitions, back, cell))
+            scores[at] = scores[cell["back"]] + math.log(chance)
+
+        shape = length, len(self.tags)
+        viterbi, pointers, posteriors = np.full(shape, -np.inf), np.full(shape, -1), np.zeros(shape)
+        path, on_path = np.zeros(length, np.int64), last
+        for word in reversed(range(length)):
+            on_path = cells[on_path]["back"]
+            path[word] = cells[on_path]["tag"]
+            here = range(columns[word + 1], columns[word + 2])
+            for at in [*sorted(here, key=scores.__getitem__), on_path]:  # the last for a tag stays
+                tag = cells[at]["tag"]
+                viterbi[word, tag] = scores[at]
+                pointers[word, tag] = cells[cells[at]["back"]]["tag"] if word else -1
+                posteriors[word, tag] = search.posterior(cells, columns, word + 1, tag)
+        tables = viterbi, pointers, posteriors
+        return Trellis(list(words), self.tags, *tables, path, float(scores[last]), log_likelihood)
+
+    @property
+    def hmm(self) -> NoReturn:
+        raise TrelliumError("only a textbook tagger is a plain first-order HMM")
+
+    def to_arrays(self) -> tuple[dict[str, object], dict[str, Array]]:
+        return to_arrays(self.parameters)

@@ -10,11 +10,13 @@ _MAY_BE_ZERO = ("own_states", "own_state_count", "rare", "links_per_sighting", "
 
 @dataclass(frozen=True)
 class Settings:
+    """The constants of the default tagger, for experiments: `Tagger.train(..., settings=...)`."""
+
     # Words with states of their own: the commonest so many, if seen so often.
     own_states: int = 200
     own_state_count: int = 25
 
-    # Witten-Bell's caution for each estimate: the higher, the more it leans on the coarser one.
+    # Witten-Bell's k for each estimate: the higher, the more it leans on the coarser one.
     tag_after_tag: float = 5.0
     tag_after_two_tags: float = 15.0
     tag_after_gap: float = 40.0

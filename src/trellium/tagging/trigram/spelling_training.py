@@ -4,31 +4,39 @@ import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
 from trellium.batch import offsets_of
+from trellium.formats.scanning import places_within
 from trellium.kernels.tagging.hashing import index_keys, word_keys
 from trellium.kernels.tagging.loglinear import LogLinear, Rows, descend
 from trellium.kernels.tagging.relatives import Dictionary
-from trellium.tagging.census import Census
+from trellium.tagging.corpus_counts import CorpusCounts
 from trellium.tagging.tally import Tally
-from trellium.tagging.trigram.letters import CAPITALISED, as_strings, word_classes
 from trellium.tagging.trigram.settings import Settings
-from trellium.tagging.trigram.spelling import MOST_PARTS, Speller, features_of, spell
+from trellium.tagging.trigram.spelling import (
+    CAPITALISED,
+    MOST_PARTS,
+    SpellingModel,
+    as_strings,
+    features_of,
+    spell,
+    word_classes,
+)
 from trellium.tagging.words import folded
 
 _WEIGHT_GRID = 256  # weights are rounded to 1/256, which makes a model file much smaller
 _STEPS_AT_A_TIME = 4096
 
 
-def train_speller(census: Census, listed: Bools, settings: Settings) -> Speller:
-    """`listed` says which words of the census the model may hold."""
+def train_spelling(corpus: CorpusCounts, listed: Bools, settings: Settings) -> SpellingModel:
+    """`listed` says which words of the corpus the model may hold."""
     rng = np.random.default_rng(0)
-    dictionary = _dictionary(census, listed)
-    words, opens, targets = _examples(census, settings, rng)
-    spelled = spell([census.words[word] for word in words], opens, places_in(listed)[words])
+    dictionary = _dictionary(corpus, listed)
+    words, opens, targets = _examples(corpus, settings, rng)
+    spelled = spell([corpus.words[word] for word in words], opens, places_in(listed)[words])
     features = features_of(spelled, dictionary)
     keys, columns = np.unique(features.keys[: features.offsets[-1]], return_inverse=True)
     examples = Rows(features.offsets, columns.astype(np.int32), features.values)
 
-    parts, units = _parts(census.tags)
+    parts, units = _parts(corpus.tags)
     model = LogLinear(_links(examples, targets, parts, units, settings), parts, units)
     squares = np.full(len(model.weights.values), settings.damping)
     order = np.concatenate([rng.permutation(len(words)) for _ in range(settings.passes)])
@@ -38,7 +46,7 @@ def train_speller(census: Census, listed: Bools, settings: Settings) -> Speller:
         run(model, squares, examples, targets, steps, settings.rate)
 
     weights, used = _thinned(model.weights, units, settings.least_weight)
-    return Speller(dictionary, index_keys(keys[used]), model._replace(weights=weights))
+    return SpellingModel(dictionary, index_keys(keys[used]), model._replace(weights=weights))
 
 
 def _thinned(weights: Rows, units: int, least: float) -> tuple[Rows, Bools]:
@@ -57,15 +65,15 @@ def places_in(listed: Bools) -> Ints:
     return np.where(listed, listed.cumsum() - 1, -1)
 
 
-def _dictionary(census: Census, listed: Bools) -> Dictionary:
-    pairs, counts = census.pairs, census.pairs.totals()
+def _dictionary(corpus: CorpusCounts, listed: Bools) -> Dictionary:
+    pairs, counts = corpus.pairs, corpus.pairs.totals()
     order, rank = pairs.ranked()
     top = order[rank < 2]
     (word, tag), rank = pairs.where(top).ids, rank[rank < 2]
     tags, shares = np.zeros((len(counts), 2), np.int32), np.zeros((len(counts), 2))
     tags[word, rank], shares[word, rank] = tag, pairs.counts[top] / counts[word]
 
-    words = [census.words[word] for word in np.flatnonzero(listed)]
+    words = [corpus.words[word] for word in np.flatnonzero(listed)]
     strings, keys = as_strings(folded(words)), np.empty(len(words), np.int64)
     word_keys.sized(len(strings.letters))(strings, keys)
     by_count = np.argsort(-counts[listed], kind="stable")
@@ -76,16 +84,16 @@ def _dictionary(census: Census, listed: Bools) -> Dictionary:
 
 
 def _examples(
-    census: Census, settings: Settings, rng: np.random.Generator
+    corpus: CorpusCounts, settings: Settings, rng: np.random.Generator
 ) -> tuple[Ints, Bools, Rows]:
     """Each rare word, first in a sentence or not, and its tags there. A word weighs 1 in all."""
-    (word, tag), counts = census.pairs.ids, census.pairs.totals()
+    (word, tag), counts = corpus.pairs.ids, corpus.pairs.totals()
     rare = np.flatnonzero(counts <= max(settings.rare, counts.min()))
     chosen = np.isin(word, rng.permutation(rare)[: settings.most_examples])
-    shares = np.append(census.pairs.counts - census.openings, census.openings)
+    shares = np.append(corpus.pairs.counts - corpus.openings, corpus.openings)
     shares *= np.tile(chosen / counts[word], 2)
     ids = np.append(2 * word, 2 * word + 1), np.tile(tag, 2)
-    cases = Tally.of(ids, (2 * len(counts), len(census.tags)), shares)
+    cases = Tally.of(ids, (2 * len(counts), len(corpus.tags)), shares)
     cases = cases.where(cases.counts > 0)
     kinds, sizes = np.unique(cases.ids[0], return_counts=True)
     targets = Rows(offsets_of(sizes), cases.ids[1].astype(np.int32), cases.counts)
@@ -124,5 +132,5 @@ def _links(examples: Rows, targets: Rows, parts: Rows, units: int, settings: Set
 def _expand(labels: Array, rows: Array, matrix: Rows) -> tuple[Array, Array]:
     """Pair each label with every column in its row of `matrix`."""
     sizes = np.diff(matrix.offsets)[rows]
-    places = np.arange(sizes.sum()) + (matrix.offsets[rows] - offsets_of(sizes)[:-1]).repeat(sizes)
+    places = places_within(matrix.offsets[rows], sizes)
     return labels.repeat(sizes), matrix.columns[places]

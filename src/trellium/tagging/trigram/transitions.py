@@ -1,25 +1,60 @@
-"""Estimating how states follow each other."""
+"""The hidden states, how they follow each other, and what stands beside each word."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Array, Floats, Ints
+from trellium.batch import offsets_of
 from trellium.kernels.tagging.lattice import Transitions
-from trellium.tagging.census import Census
-from trellium.tagging.tally import Tally
-from trellium.tagging.trigram.neighbours import estimate_neighbours
+from trellium.kernels.tagging.trie import FIRST_ROOT, NODE, interleave
+from trellium.tagging.corpus_counts import CorpusCounts, places_among
+from trellium.tagging.tally import Tally, witten_bell
 from trellium.tagging.trigram.settings import Settings
-from trellium.tagging.trigram.states import States
-from trellium.tagging.trigram.tries import Level, build_trie
+from trellium.tagging.trigram.spelling import CLASSES, shared_state, word_classes
 
 _UNSEEN_STATE_COUNT = 0.1
 
 
+class States:
+    """A state for each class of word and tag, then the commonest words' own, then the boundary.
+
+    A usage is a word, in whatever case, with one of the tags that it was seen with. Either it has
+    a state of its own, or it shares one and has a record of its neighbours.
+    """
+
+    def __init__(self, corpus: CorpusCounts, settings: Settings) -> None:
+        (word, tag), self._tag_count = corpus.pairs.ids, len(corpus.tags)
+        self._classes = word_classes(corpus.words)
+        forms = [word.lower() for word in corpus.words]
+        self._forms = places_among(forms, sorted(set(forms)))
+        self._usages = Tally.of((self._forms[word], tag), corpus.pairs.shape, corpus.pairs.counts)
+        (form, usage_tag), counts = self._usages.ids, self._usages.totals()
+        commonest = np.argsort(-counts, kind="stable")[: settings.own_states]
+        is_own = np.isin(form, commonest) & (counts[form] >= settings.own_state_count)
+        self._own_states = np.where(is_own, CLASSES * self._tag_count + is_own.cumsum() - 1, -1)
+        self._records = np.where(is_own, -1, (~is_own).cumsum() - 1)
+
+        shared = np.tile(np.arange(self._tag_count), CLASSES)
+        self.tags = np.concatenate([shared, usage_tag[is_own], [self._tag_count]])
+        self.boundary, self.records = len(self.tags) - 1, int((~is_own).sum())
+        states, records = self.of(word, tag)
+        self.of_pair, self.record_of_pair = np.append(states, self.boundary), np.append(records, -1)
+
+    def of(self, word: Ints, tag: Ints) -> tuple[Ints, Ints]:
+        """The state of each word with each tag, and the number of its record or else -1."""
+        usage, seen = self._usages.find(self._forms[word], tag)
+        own = np.where(seen, self._own_states[usage], -1)
+        shared = shared_state(self._classes[word], tag, self._tag_count)
+        return np.where(own >= 0, own, shared), np.where(seen, self._records[usage], -1)
+
+
 def estimate_transitions(
-    census: Census, states: States, ngram: int, settings: Settings
+    corpus: CorpusCounts, states: States, ngram: int, settings: Settings
 ) -> tuple[Transitions, Floats]:
     """The transitions, and P(state) for each state. Names count back: s1 comes just before s0."""
-    size, tags = len(states.tags), len(census.tags) + 1
-    trigrams = census.tally(lambda *pairs: [states.of_pair[p] for p in pairs], (size,) * 3)
+    size, tags = len(states.tags), len(corpus.tags) + 1
+    trigrams = corpus.tally(lambda *pairs: [states.of_pair[p] for p in pairs], (size,) * 3)
     (s2, s1, s0), counts = trigrams.ids, trigrams.counts
     t2, t1, t0 = states.tags[s2], states.tags[s1], states.tags[s0]
 
@@ -36,23 +71,24 @@ def estimate_transitions(
     after_state = Level.of(state_pairs, settings.state_after_state)
 
     deep = (s1 != states.boundary) & (ngram == 3)  # a first word has only the boundary before it
+    deep &= state_pairs.find(s2, s1)[1]  # which fails only beside a tag that was left open
     s2, s1, s0, t2, t1, t0, counts = (column[deep] for column in (s2, s1, s0, t2, t1, t0, counts))
 
     def tally(contexts: Ints, context_count: int, outcomes: Ints) -> Tally:
         return Tally.of((contexts, outcomes), (context_count, size), counts)
 
-    def tag_given(contexts: Ints, context_count: int, caution: float) -> Floats:
+    def tag_given(contexts: Ints, context_count: int, smoothing: float) -> Floats:
         """The smoothed probability of each trigram's last tag."""
         seen = tally(contexts, context_count, t0)
-        level = Level.of(seen, caution)
+        level = Level.of(seen, smoothing)
         chances: Floats = level.rest[contexts] * tag_prior[t0]
         chances += level.own[seen.places(contexts, t0)]
         return chances
 
-    def tag_lifts(contexts: Ints, context_count: int, caution: float, coarser: Floats) -> Level:
+    def tag_lifts(contexts: Ints, context_count: int, smoothing: float, coarser: Floats) -> Level:
         """How many times likelier a tag is in these contexts than the `coarser` estimate has it."""
         seen = tally(contexts, context_count, t0)
-        level = Level.of(seen, caution)
+        level = Level.of(seen, smoothing)
         level.own[seen.places(contexts, t0)] /= coarser  # the same for all trigrams of one place
         return level
 
@@ -69,6 +105,87 @@ def estimate_transitions(
         build_trie(size, mixed),
         build_trie(size, after_state, after_two_states),
         build_trie(tags, after_gap),
-        *estimate_neighbours(census, states, state_pairs, settings),
+        *estimate_neighbours(corpus, states, state_pairs, settings),
     )
     return Transitions(tag_prior, state_share, *tries), state_prior
+
+
+def estimate_neighbours(
+    corpus: CorpusCounts, states: States, state_pairs: Tally, settings: Settings
+) -> tuple[Array, Array]:
+    """Tries of the lifts for the neighbour before a word, and for the one after it.
+
+    A lift is P(neighbour | word, state) / P(neighbour | state): 1 where the word adds nothing.
+    """
+    shape, state_of = (corpus.boundary + 1, len(states.tags)), states.of_pair
+    before = corpus.tally(lambda _, left, right: (right, state_of[left]), shape)
+    after = corpus.tally(lambda _, left, right: (left, state_of[right]), shape)
+    backwards = Tally.of(state_pairs.ids[::-1], state_pairs.shape, state_pairs.counts)
+    return _side(before, backwards, states, settings), _side(after, state_pairs, states, settings)
+
+
+def _side(beside: Tally, usual: Tally, states: States, settings: Settings) -> Array:
+    """`beside` counts (pair, neighbour's state), and `usual` (state, neighbour's state).
+
+    The lift for a neighbour's state is interpolated with that for its tag, and that with 1. States
+    are children of their tags, and all is weighted so that the three terms need only be added.
+    """
+    beside = beside.where(states.record_of_pair[beside.ids[0]] >= 0)
+    (pair, neighbour), shape = beside.ids, (states.records, len(states.tags))
+    state, record = states.of_pair[pair], states.record_of_pair[pair]
+
+    def lifts(outcome: Ints, expected: Floats, smoothing: float) -> Level:
+        seen = Tally.of((record, outcome), shape, beside.counts)
+        surprise = Tally.of((record, outcome), shape, beside.counts / expected).counts / seen.counts
+        level = Level.of(seen, smoothing)
+        return level._replace(own=level.own * surprise)
+
+    totals, tag = usual.totals()[state], states.tags[neighbour]
+    usual_tags = Tally.of((usual.ids[0], states.tags[usual.ids[1]]), usual.shape, usual.counts)
+    by_tag = lifts(tag, usual_tags.at(state, tag) / totals, settings.tag_beside_word)
+    by_state = lifts(neighbour, usual.at(state, neighbour) / totals, settings.state_beside_word)
+
+    record, left = by_state.contexts, by_state.rest
+    by_tag = by_tag._replace(own=by_tag.own * left[by_tag.contexts], rest=by_tag.rest * left)
+    parents = Tally.of((record, states.tags[by_state.outcomes]), shape)
+    parent = parents.places(record, states.tags[by_state.outcomes])
+    order = parent.argsort(kind="stable")
+    below = parent[order], by_state.outcomes[order], by_state.own[order], np.ones(len(parents.keys))
+    return build_trie(len(states.tags), by_tag, Level(*below))
+
+
+class Level(NamedTuple):
+    """The outcomes of each context. Contexts are the roots, or the outcomes of the level above."""
+
+    contexts: Ints  # sorted
+    outcomes: Ints
+    own: Floats  # for each outcome
+    rest: Floats  # for each context
+
+    @staticmethod
+    def of(tally: Tally, smoothing: float) -> "Level":
+        contexts, outcomes = tally.ids
+        own, rest = witten_bell(contexts, tally.counts, tally.shape[0], smoothing)
+        return Level(contexts, outcomes, own, rest)
+
+
+def build_trie(width: int, *levels: Level) -> Array:
+    """A trie in which any symbol below `width` may be looked up at any node."""
+    # Until they have slots, nodes are numbered in order: the roots, then level after level.
+    firsts = offsets_of(len(level.rest) for level in levels)
+    parents = np.concatenate([level.contexts + firsts[i] for i, level in enumerate(levels)])
+    symbols = np.concatenate([level.outcomes for level in levels])
+    sizes = np.bincount(parents, minlength=firsts[-1])
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    reserved = FIRST_ROOT + len(levels[0].rest)
+    bases = interleave.sized(40 * len(symbols))(offsets_of(sizes), symbols, order, reserved, width)
+
+    children = bases[parents] + symbols
+    slots = np.append(np.arange(FIRST_ROOT, reserved), children)
+    trie = np.zeros(max(reserved, bases.max(initial=0) + width), NODE)
+    trie["parent"], trie["rest"] = -1, 1.0
+    trie["parent"][children] = slots[parents]
+    trie["own"][children] = np.concatenate([level.own for level in levels])
+    trie["base"][slots[: len(bases)]] = bases
+    trie["rest"][slots[: len(bases)]] = np.concatenate([level.rest for level in levels])
+    return trie

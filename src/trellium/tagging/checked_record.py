@@ -1,16 +1,18 @@
 """Taking arrays from a model file. Kernels index without checking, so nothing is taken on trust."""
 
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
-from trellium.storage import Record
+from trellium.storage import Record, Unavailable
 
 _LARGEST = 1e20
 
+Number = TypeVar("Number", int, float)
 
-class Stored:
+
+class CheckedRecord:
     """Each method returns a fresh array of one dtype, or raises ValueError."""
 
     def __init__(self, record: Record) -> None:
@@ -22,11 +24,22 @@ class Stored:
         require(all(issubclass(kind, str) for kind in set(map(type, names))), key)
         return list(names)
 
-    def number(self, key: str, kind: type, low: float, high: float) -> Any:
+    def number(self, key: str, kind: type[Number], low: float, high: float) -> Number:
         require(type(self.header[key]) is kind and low <= self.header[key] <= high, key)
-        return self.header[key]
+        return kind(self.header[key])
 
-    def ints(self, name: str, size: int | None, below: int, dtype: Any = np.int32) -> Ints:
+    def flag(self, key: str) -> bool:
+        require(type(self.header[key]) is bool, key)
+        return bool(self.header[key])
+
+    def check_version(self, key: str, version: int) -> None:
+        """Weights are stored under hashes of features, and mean nothing with other features."""
+        if (found := self.number(key, int, 1, _LARGEST)) != version:
+            raise Unavailable(
+                f"its features are of version {found}, not {version}; upgrade Trellium"
+            )
+
+    def ints(self, name: str, size: int | None, below: int, dtype: type = np.int32) -> Ints:
         """`size` integers, or any number of them, from 0 up to but without `below`."""
         array = self._vector(name, size, "iu")
         require(not len(array) or (array.min() >= 0 and array.max() < below), name)

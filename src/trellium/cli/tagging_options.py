@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from trellium.formats.corpus import FORMATS, TAGGED_FORMATS
-from trellium.formats.passage import COLUMNS, Passage
+from trellium.formats.sentences import TAG_COLUMNS, SentenceBatch
 from trellium.progress import progress_bar
 
 _FORMAT_HELP = "The format of the input, if its name or first lines do not show it."
@@ -16,10 +16,16 @@ tagged_format_option = click.option(
 )
 column_option = click.option(
     "--column",
-    type=click.Choice(COLUMNS),
+    type=click.Choice(TAG_COLUMNS),
     default="upos",
     show_default=True,
     help="Which of CoNLL-U's tags: morph is UPOS with the features.",
+)
+tag_field_option = click.option(
+    "--tag-field",
+    type=click.IntRange(2),
+    metavar="N",
+    help="In a file of several columns, the one with the tags, counted from 1.",
 )
 tagger_option = click.option(
     "-m",
@@ -31,9 +37,11 @@ tagger_option = click.option(
 )
 
 
-def counted(passages: Iterable[Passage], label: str, show: bool = True) -> Iterator[Passage]:
-    """Pass the passages on, and show how many words have gone by."""
+def counted(
+    batches: Iterable[SentenceBatch], label: str, show: bool = True
+) -> Iterator[SentenceBatch]:
+    """Pass the batches on, and show how many words have gone by."""
     with progress_bar(label, None, "words", show=show) as advance:
-        for passage in passages:
-            yield passage
-            advance(len(passage.words), "")
+        for batch in batches:
+            yield batch
+            advance(len(batch.words), "")

@@ -1,0 +1,161 @@
+"""Splitting text into tokens and sentences by rule, for a corpus that has no text to learn from."""
+
+import re
+import unicodedata
+from collections.abc import Container
+from itertools import chain
+
+import numpy as np
+
+from trellium.arrays import Ints
+from trellium.formats.prose import CLOSERS, STOPS, WHOLE_TOKENS, Tokens, read_string
+from trellium.formats.scanning import is_space
+
+_MAY_END = ""  # among the tokens, where a sentence may end
+
+_ABBREVIATIONS = frozenset(
+    """mr mrs ms messrs dr prof rev hon st jr sr gen col lt sgt capt gov sen rep pres mt ft vs cf
+    inc ltd corp co bros dept ave blvd fig figs vol pp approx jan feb aug sept oct nov dec
+    ph.d""".split()  # noqa: SIM905
+)
+_CLOSING_ABBREVIATIONS = frozenset({"etc.", "a.m.", "p.m."})
+_UNSPACED_STOPS = "。！？｡"
+
+# The pattern sees combining marks, which \w lacks, as this letter.
+_MARK = "ª"
+_TOKEN = re.compile(
+    rf"""
+      {WHOLE_TOKENS}
+    | (?<!\S)['’](?:s|re|ve|ll|d|m)$                         # a clitic that is split off already
+    | \#?[^\W_](?:[^\W_]|\u200d|(?:_+|[-‐'’.&·׳״])(?=[^\W_])|(?<=\d)[,:/](?=\d))*  # a word
+    | [.]{{2,}} | [!?]+ | -+ | `` | '' | =+
+    | .(?:{_MARK}|\u200d.)*                                 # any other sign
+    """,
+    re.VERBOSE,
+)
+_INITIALS = re.compile(r"(?:[^\W\d_]\.){2,}")
+_CLITIC = re.compile(r"(?i)(?:n['’]t|['’](?:s|re|ve|ll|d|m)|(?<=^can)not)$")
+_ELISION = re.compile(r"\w+['’](?=\w)")
+_IN_EMOJI = {0x200D, 0x20E3, 0xFE0E, 0xFE0F, *range(0xE0020, 0xE0080)}
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 60_000, 60
+
+
+class _MarksAsLetters(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        is_mark = unicodedata.category(chr(code)) in ("Mn", "Mc", "Me", "Cf")
+        is_mark = is_mark and code not in _IN_EMOJI
+        return self.setdefault(code, _MARK if is_mark else chr(code))
+
+
+_MARKS_AS_LETTERS = _MarksAsLetters()
+
+
+class RuleTokeniser:
+    """With a tagger's `known` words, it follows that corpus's abbreviations and apostrophes.
+
+    With `ordinals`, a period after a short number mostly stands inside a sentence, as in German.
+    """
+
+    def __init__(self, known: Container[str] | None = None, ordinals: bool = False) -> None:
+        self._known, self.ordinals, self._pieces = known, ordinals, _Pieces(known)
+
+    def split(self, text: str, codes: Ints) -> Tokens:
+        marked = list(chain.from_iterable(map(self._pieces.__getitem__, text.split())))
+        words, sizes = list(filter(None, marked)), np.fromiter(map(len, marked), np.int64)
+        marks = np.flatnonzero(sizes == 0)
+        sizes = sizes[sizes > 0]
+        starts = np.flatnonzero(~is_space(codes))[sizes.cumsum() - sizes]
+        closes = np.zeros(len(words), np.bool_)
+        places = marks - np.arange(1, len(marks) + 1)
+        places = places[places < len(words) - 1]
+        is_glued = (starts[places - 1] + sizes[places - 1] == starts[places]).tolist()
+        ends = zip(places.tolist(), is_glued, strict=True)
+        closes[places] = [self._closes(words, place, glued) for place, glued in ends]
+        return Tokens(words, starts, starts + sizes, np.empty((0, 2), np.int64), closes)
+
+    def _closes(self, words: list[str], last: int, is_glued: bool) -> bool:
+        """After a quotation, an abbreviation, an ellipsis or a number, the next word decides."""
+        word, following = words[last], words[last + 1]
+        is_ordinal = word == "." and is_glued and is_short_number(words[last - 1])
+        if word[0] in STOPS and word[:2] not in ("..", "…") and not is_ordinal:
+            return True
+        if following[0].islower() or following[0] in ",;:":
+            return False
+        if is_ordinal and self.ordinals and self._known is not None:
+            return following.lower() in self._known  # so its capital is for being first
+        return True
+
+
+def is_short_number(word: str) -> bool:
+    return len(word) < 3 and word.isdigit()
+
+
+def split_text(text: str, known: Container[str] | None = None) -> list[list[str]]:
+    """The sentences of a text, each as a list of tokens, by rules that suit most languages.
+
+    `known` words, such as a tagger's, guide the split. A tagger's own `annotate` may do better.
+
+    >>> split_text("Dr. Who can't come. He's busy!")
+    [['Dr.', 'Who', 'ca', "n't", 'come', '.'], ['He', "'s", 'busy', '!']]
+    """
+    batches = read_string(text, RuleTokeniser(known))
+    return [sentence for batch in batches for sentence in batch.split(batch.words)]
+
+
+class _Pieces(dict[str, tuple[str, ...]]):
+    """The tokens of what stands between two spaces, remembered for when it comes again."""
+
+    def __init__(self, known: Container[str] | None) -> None:
+        self._known = known
+
+    def __missing__(self, piece: str) -> tuple[str, ...]:
+        is_word = piece.isalnum() and piece.lower() != "cannot"
+        tokens = (piece,) if is_word else tuple(self._split(piece))
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        if len(piece) <= _LONGEST_REMEMBERED:
+            self[piece] = tokens
+        return tokens
+
+    def _split(self, piece: str) -> list[str]:
+        seen = piece if piece.isascii() else piece.translate(_MARKS_AS_LETTERS)
+        tokens: list[str] = []
+        at, stop = 0, ""  # the last stop, while only closing signs have followed it
+        while found := _TOKEN.match(seen, at):
+            token, at = piece[at : found.end()], found.end()
+            is_bare_period = piece[at : at + 1] == "." and piece[at + 1 : at + 2] != "."
+            if is_bare_period and self._is_abbreviation(token):
+                token, at = token + ".", at + 1
+            if token[0] in STOPS:
+                stop = token
+            elif token[0] not in CLOSERS or (token in "“«" and stop in _UNSPACED_STOPS):
+                if stop and stop in _UNSPACED_STOPS:
+                    tokens.append(_MAY_END)
+                stop = ""
+            tokens += self._split_apostrophe(token) if token[0].isalpha() else [token]
+        if stop or tokens[-1] in _CLOSING_ABBREVIATIONS:
+            tokens.append(_MAY_END)
+        return tokens
+
+    def _is_abbreviation(self, word: str) -> bool:
+        letters = unicodedata.normalize("NFC", word)
+        if len(letters) == 1 and letters.isupper():
+            return letters != "I"
+        if word.lower() in _ABBREVIATIONS or word == "etc" or _INITIALS.fullmatch(letters + "."):
+            return True
+        if self._known is None or not word[0].isalnum() or word + "." not in self._known:
+            return False
+        return word not in self._known or (len(word) == 1 and word.islower())
+
+    def _split_apostrophe(self, word: str) -> list[str]:
+        """English "don't" is "do" and "n't". French "l'eau" is split if the tagger knows "l'"."""
+        if (clitic := _CLITIC.search(word, max(len(word) - 3, 1))) and self._knows(clitic[0], True):
+            return [word[: clitic.start()], clitic[0]]
+        if (elision := _ELISION.match(word)) and self._knows(elision[0], False):
+            return [word] if self._knows(word, False) else [elision[0], word[elision.end() :]]
+        return [word]
+
+    def _knows(self, word: str, by_default: bool) -> bool:
+        if self._known is None:
+            return by_default
+        return word in self._known or word.lower().replace("’", "'") in self._known

@@ -1,0 +1,143 @@
+"""One pass over a tagged corpus, which is all that a stream allows, and the counts taken from it.
+
+What to count depends on which words prove commonest. So the text is kept as ids in a temporary
+file, and memory holds only the vocabulary and the counts.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import compress, count
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import numpy as np
+
+from trellium.arrays import Bools, Ints
+from trellium.errors import TrelliumError
+from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, column_names
+from trellium.limits import MAX_TAGS, check_limit
+from trellium.tagging.tally import Tally
+from trellium.tagging.words import Matching, folded
+from trellium.vocabulary import composed
+
+_IDS_AT_A_TIME = 1 << 18
+_BOUNDARY, _OPEN = 0, -1
+
+
+class SpooledCorpus:
+    """A corpus that can be read again. Its entries are the distinct words with their annotation.
+
+    Entry i is `words[i]` with `columns[name][i]`, and has the id i + 1. The id 0 ends a sentence.
+    """
+
+    def __init__(self, entries: list[tuple[str, ...]], column: str, spool: IO[bytes]) -> None:
+        self.words, *cells = ([*each] for each in zip(*entries, strict=True))
+        self.columns = dict(zip(column_names(column), cells, strict=True))
+        self._spool = spool
+
+    def ids(self) -> Iterator[Ints]:
+        done = 0
+        while self._spool.seek(done) == done and (data := self._spool.read(4 * _IDS_AT_A_TIME)):
+            done += len(data)
+            yield np.frombuffer(data, np.int32)
+
+    def counts(self) -> Ints:
+        """How often each entry occurs."""
+        counts = np.zeros(len(self.words) + 1, np.int64)
+        for ids in self.ids():
+            counts += np.bincount(ids, minlength=len(counts))
+        return counts[1:]
+
+    def batches(self, column: str, tags: list[str]) -> Iterator[SentenceBatch]:
+        """The sentences again, with each entry's tag from `tags`."""
+        words, names, left = np.array(self.words, object), np.array(tags, object), np.zeros(0, int)
+        for ids in self.ids():
+            ids = np.append(left, ids)
+            ends = np.flatnonzero(ids == _BOUNDARY)
+            whole, left = np.split(ids, [ends.max(initial=-1) + 1])
+            entries = whole[whole != _BOUNDARY] - 1
+            offsets = [0, *(ends - np.arange(len(ends))).tolist()]
+            yield SentenceBatch(words[entries].tolist(), offsets, {column: names[entries].tolist()})
+
+
+@contextmanager
+def spooled(batches: Iterable[SentenceBatch], column: str) -> Iterator[SpooledCorpus]:
+    ids: dict[tuple[str, ...], int] = defaultdict(count(_BOUNDARY + 1).__next__)
+    tags: set[str] = set()
+    with SpooledTemporaryFile(16 * _IDS_AT_A_TIME) as spool:
+        for batch in batches:
+            tags.update(batch.tags(column))
+            check_limit(len(tags), MAX_TAGS, "different tags")
+            columns = (batch.columns[name] for name in column_names(column))
+            entries = zip(batch.words, *columns, strict=True)
+            found = np.fromiter(map(ids.__getitem__, entries), np.int32, len(batch.words))
+            spool.write(np.insert(found, batch.offsets[1:], _BOUNDARY).tobytes())
+        if not tags - {UNKNOWN_TAG}:
+            raise TrelliumError("the corpus is empty: there are no tagged words to train on")
+        yield SpooledCorpus(list(ids), column, spool)
+
+
+class CorpusCounts:
+    """The V words and T tags of a corpus, sorted, and the count of each pair of them.
+
+    `tags` has one for each entry. Entries that are not `settled` are left out. A pair's id is its
+    place in `pairs`. One more pair, with tag T, is the sentence boundary.
+    """
+
+    def __init__(
+        self, corpus: SpooledCorpus, tags: list[str], settled: Bools, matching: Matching
+    ) -> None:
+        self._corpus, self.matching = corpus, matching
+        words = matching.forms(list(compress(corpus.words, settled)))
+        tags = list(map(composed, compress(tags, settled)))
+        distinct = list(set(words))
+        self.words = [word for _, word in sorted(zip(folded(distinct), distinct, strict=True))]
+        self.tags = sorted(set(tags))
+        check_limit(len(self.tags), MAX_TAGS, "different tags")
+        ids = places_among(words, self.words), places_among(tags, self.tags)
+        self.pairs = Tally.of(ids, (len(self.words), len(self.tags)), corpus.counts()[settled])
+        self.boundary = len(self.pairs.keys)
+        self._pair_ids = np.append(self.boundary, np.full(len(settled), _OPEN))
+        self._pair_ids[1:][settled] = self.pairs.places(*ids)
+        self._is_partial = not settled.all()
+        self.tag_of_pair = np.append(self.pairs.ids[1], len(self.tags))
+
+        openings, steps = np.zeros(self.boundary + 1), 0
+        for _, before, pair in self.windows():
+            openings += np.bincount(pair[before == self.boundary], minlength=len(openings))
+            steps += len(pair)
+        if not steps:
+            raise TrelliumError("too few words are tagged: no two stand next to each other")
+        self.openings = openings[:-1]  # how often each pair is first in its sentence
+
+    def windows(self) -> Iterator[tuple[Ints, Ints, Ints]]:
+        """Yield runs of pair ids, after the ids two places and one place before each."""
+        ids = np.full(2, self.boundary)
+        for entries in self._corpus.ids():
+            ids = np.append(ids[-2:], self._pair_ids[entries])
+            two_back, before, now = ids[:-2], ids[1:-1], ids[2:]
+            two_back = np.where(before == self.boundary, self.boundary, two_back)
+            if self._is_partial:  # what comes after an open tag has a fresh start
+                known = (before != _OPEN) & (now != _OPEN)
+                two_back[two_back == _OPEN] = self.boundary
+                two_back, before, now = two_back[known], before[known], now[known]
+            if len(now):
+                yield two_back, before, now
+
+    def tally(self, what: Callable[..., Sequence[Ints]], shape: tuple[int, ...]) -> Tally:
+        """Count the tuples that `what` makes of each window."""
+        parts: list[Tally] = []
+        for window in self.windows():
+            parts.append(Tally.of(what(*window), shape))
+            # Merging only parts of like size keeps the whole as quick as one sort.
+            while len(parts) > 1 and 2 * len(parts[-1].keys) >= len(parts[-2].keys):
+                parts.append(parts.pop().plus(parts.pop()))
+        while len(parts) > 1:
+            parts.append(parts.pop().plus(parts.pop()))
+        return parts[0]
+
+
+def places_among(names: list[str], distinct: list[str]) -> Ints:
+    places = dict(zip(distinct, count()))
+    return np.fromiter(map(places.__getitem__, names), np.int64, len(names))

@@ -1,0 +1,165 @@
+"""Inputs and outputs that could be taken for something else."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from trellium import FileError, Tagger, TrelliumError, read_corpus, read_words
+from trellium.cli.main import trellium
+
+CHUNKS = "-DOCSTART- -X- O\n\nDogs NNS B-NP\nbark VBP B-VP\n. . O\n\nWe PRP B-NP\nwon VBD B-VP\n\n"
+PLUS = "# global.columns = ID FORM UPOS NE\n1\tWe\t{}\tO\n2\twon\t{}\tO\n\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(arguments, **files):
+        for name, content in files.items():
+            (tmp_path / name.replace("_", ".")).write_text(content, "utf-8")
+        result = CliRunner().invoke(trellium, arguments.split(), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("options", [{}, {"smoothing": "laplace"}])
+def test_an_underscore_is_no_tag(train, gold, options):
+    half = [[(word, "_" if i % 2 else tag) for i, (word, tag) in enumerate(s)] for s in train[25:]]
+    tagger = Tagger.train(train[:25] + half, **options)
+    assert "_" not in tagger.tags
+    assert tagger.accuracy(gold) >= Tagger.train(train[:25], **options).accuracy(gold) - 0.02
+
+
+def test_a_choice_of_tags_is_settled_by_the_rest(train):
+    sentence = [("La", "DET"), ("zork", "NOUN|PUNCT"), ("kuras", "VERB"), (".", "PUNCT")]
+    tagger = Tagger.train([*train, sentence])
+    assert "NOUN|PUNCT" not in tagger.tags and tagger.tag(["zork"]) == [("zork", "NOUN")]
+    assert "NOUN|Case=Dat" in Tagger.train([*train, [("zork", "NOUN|Case=Dat")]]).tags
+
+
+def test_given_tags_are_kept(esperanto, run):
+    given = [("La", "VERB"), ("hundo", "_"), ("kuras", "NOUN|ADJ"), ("zorkas", "DET")]
+    first, _, third, fourth = (tag for _, tag in esperanto.complete([given])[0])
+    assert (first, fourth) == ("VERB", "DET") and third in ("NOUN", "ADJ")
+    assert run("tag a.tt --keep-tags", a_tt="Dogs\tVERB\n.\t_\n") == "Dogs\tVERB\n.\tPUNCT\n\n"
+    with pytest.raises(FileError, match="line 2: 'NN' is not one of the tagger's tags"):
+        run("tag a.tt --keep-tags", a_tt="The\t_\ndog\tNN\n")
+
+
+def test_open_gold_tags_are_not_scored(esperanto):
+    scores = esperanto.evaluate([[("La", "DET"), ("zork", "_")], [("kuras", "_")]])
+    assert (scores.correct, scores.tokens, scores.sentences, scores.unseen_tokens) == (1, 1, 1, 0)
+
+
+@pytest.mark.parametrize("name", ["a", "a_tsv", "a_txt", "a_tt"])
+@pytest.mark.parametrize("header", ["", "id\ttext\n"])
+def test_rows_of_text_are_not_words_and_tags(run, name, header):
+    rows = header + "7\tHello\n8\tDogs bark at night.\n"
+    with pytest.raises(FileError, match=r"a column of text.*--format"):
+        run(f"tag {name.replace('_', '.')}", **{name: rows})
+
+
+def test_a_spreadsheet_is_not_prose(run):
+    with pytest.raises(FileError, match="no corpus format"):
+        run("tag a.csv", a_csv="id,text\n1,Dogs bark.\n")
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+def test_columns_pass_through(run, separator):
+    text = CHUNKS.replace(" ", separator)
+    rows = [line.split(separator) for line in run("tag a", a=text).splitlines()]
+    assert [row[:3] for row in rows] == [line.split(separator) for line in text.splitlines()]
+    assert [row[3] for row in rows if len(row) > 3] == ["NOUN", "VERB", "PUNCT", "PRON", "VERB"]
+    assert f"We{separator}PRON{separator}B-NP\n" in run("tag a --tag-field 2")
+    assert list(read_corpus("a", tag_field=3))[1] == [("We", "B-NP"), ("won", "B-VP")]
+    with pytest.raises(FileError, match="--tag-field"):
+        run("train a -o model")
+    with pytest.raises(FileError, match=r"3 columns.*no tags are in 4"):
+        run("train a -o model --tag-field 4")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Dogs NNS\nbark VBP\n", "Dogs bark"),
+        ("1 Dogs NNS\n2 bark VBP\n", "Dogs bark"),
+        ("1\tDogs\n2\tbark\n", "Dogs bark"),
+        ("Dogs_NNS bark_VBP\n", "Dogs bark"),
+        ("Roses are red\nViolets are blue\n", "Roses are red Violets are blue"),
+        ("THE FIRST PART\nOF THE BOOK\n", "THE FIRST PART OF THE BOOK"),
+    ],
+)
+def test_tags_and_numbers_are_not_taken_for_words(tmp_path, text, words):
+    (tmp_path / "a").write_text(text)
+    assert list(read_words(tmp_path / "a")) == [words.split()]
+
+
+def test_conllu_plus(run):
+    assert run("tag a", a=PLUS.format("_", "_")) == PLUS.format("PRON", "VERB")
+    assert list(read_words("a")) == [["We", "won"]]
+    with pytest.raises(FileError, match="names no column XPOS"):
+        run("train a -o model --column xpos")
+
+
+def test_markup_passes_through(run):
+    text = '<doc id="1">\n<s>\nWe{}\nwon{}\n</s>\n\n</doc>\n\n'
+    assert run("tag a", a=text.format("", "")) == text.format("\tPRON", "\tVERB")
+
+
+def test_confidences_survive_conversion(run):
+    run("convert a.tt b.tt", a_tt="Dogs\tNOUN\t0.9000\n")
+    assert run("convert b.tt - --output-format conllu").endswith("\tTagConfidence=0.9000\n\n")
+
+
+def test_other_tags_than_the_universal_go_in_xpos(run):
+    run("train a.tt -o model", a_tt="Dogs\tNNS\nbark\tVBP\n")
+    assert "1\tDogs\t_\t_\tNNS\t" in run("tag a.tt -m model --output-format conllu")
+
+
+def test_json_lines_say_where_each_word_was(run):
+    text = "Dogs  bark.\n\n  We\nwon 😀 it."
+    sentences = [
+        json.loads(line) for line in run("tag a --output-format jsonl", a=text).splitlines()
+    ]
+    assert [sentence["text"] for sentence in sentences] == ["Dogs  bark.", "We\nwon 😀 it."]
+    for item in (*sentences, *sentences[0]["words"], *sentences[1]["words"]):
+        assert text[item["start"] : item["end"]] == item["text"]
+    assert sentences[0]["words"][0]["upos"] == "NOUN"
+
+
+@pytest.mark.parametrize("method", ["tag", "tag_sents", "tag_text", "annotate", "evaluate"])
+@pytest.mark.parametrize("argument", [float("nan"), None, 3, b"bytes"])
+def test_what_is_no_text_gets_a_message(esperanto, method, argument):
+    with pytest.raises(TrelliumError):
+        getattr(esperanto, method)(argument)
+
+
+def test_arrow_inputs(esperanto, train, text):
+    pa = pytest.importorskip("pyarrow")
+    expected = esperanto.tag_sents(text)
+    assert esperanto.tag_sents(pa.array(text)) == expected
+    assert esperanto.tag_sents(pa.chunked_array([text])) == expected
+    assert esperanto.tag(pa.array(text[0])) == esperanto.tag(pa.array(text)[0]) == expected[0]
+    assert esperanto.tag_text(pa.array(["La hundo"])[0]) == esperanto.tag_text("La hundo")
+    assert Tagger.train(pa.array(train)).tag_sents(text) == expected
+
+
+def test_kernels_run_without_the_compiler(train, text, esperanto):
+    script = """if True:
+        import json, sys
+        from trellium import Tagger
+        train, text = json.load(sys.stdin)
+        print(json.dumps(Tagger.train(train).tag_sents(text * 60)[: len(text)]))
+    """
+    command, environment = [sys.executable, "-W", "error", "-c", script], dict(os.environ)
+    environment["NUMBA_DISABLE_JIT"] = "1"
+    data = json.dumps([train, text])
+    result = subprocess.run(command, input=data, env=environment, capture_output=True, text=True)
+    assert result.stdout.strip() == json.dumps(esperanto.tag_sents(text)), result.stderr
