@@ -16,13 +16,13 @@ import click
 import numpy as np
 
 import trellium
+from trellium.batch import Places
 from trellium.cli.options import encoding_option
 from trellium.cli.process import run
 from trellium.errors import FileError, SequenceError, TrelliumError
 from trellium.files import PathLike, display_name, write_text
-from trellium.formats.block import Places
 from trellium.formats.numbers import format_from_log, format_number, from_log
-from trellium.formats.obs import format_obs, read_obs
+from trellium.formats.obs import ObsEntry, format_obs, read_obs, upper_lines_hold
 
 # A probability is a float, or a Decimal if it is too small for one.
 Probability = float | Decimal
@@ -148,6 +148,16 @@ class HMM:
         return fit.history[-1] / math.log(2)
 
 
+def _check_states(entries: list[ObsEntry], model: trellium.HMM, file: str) -> None:
+    """Without the blank lines for unknown states, half of the observations would be lost."""
+    pairs = [entry for entry in entries[:1000] if entry.states]
+    upper, lower = [entry.states for entry in pairs], [entry.outputs for entry in pairs]
+    assert isinstance(model.emissions, trellium.Categorical)
+    if upper_lines_hold(upper, lower, model.vocabulary, model.emissions.vocabulary) == "symbols":
+        cause = "these are outputs, not states; put a blank line above each line of outputs"
+        raise FileError(display_name(file), pairs[0].line - 1, cause)
+
+
 def _stem(name: str) -> str:
     return re.sub(r"(\.obs)?(\.gz)?$", "", name, count=1, flags=re.IGNORECASE)
 
@@ -202,6 +212,7 @@ def main(basename: str, verb: str, file: str, seed: int | None, encoding: str, *
     if not entries:
         raise FileError(display_name(file), None, "there are no observations in this file")
     corpus = [Observation(states, outputs) for _, states, outputs in entries]
+    _check_states(entries, hmm.model, file)
     trained = f"{basename}.{'stdin' if file == '-' else _stem(Path(file).name)}.trained"
     try:
         if verb == "sup":

@@ -12,8 +12,9 @@ import re
 import stat
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
@@ -27,6 +28,7 @@ PathLike = str | os.PathLike[str]
 
 _BLOCK_BYTES = 1 << 19
 _ENCODING_HINT = "name its encoding with --encoding, such as cp1252 or utf-16"
+_ROWS_AT_A_TIME = 1024
 _MOST_LINKS = 40
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")
 _SIGNED_NUMBER = re.compile(r"[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
@@ -85,6 +87,11 @@ def _read_text(path: PathLike, encoding: str) -> Iterator[str]:
         while data := stream.read1(_BLOCK_BYTES):
             yield decoder.decode(data)
     yield decoder.decode(b"", final=True)
+
+
+def peek_standard_input() -> str:
+    """The start of standard input, which is still there to be read."""
+    return cast(io.BufferedReader, sys.stdin.buffer).peek().decode("utf-8-sig", "replace")
 
 
 def read_blocks(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
@@ -230,10 +237,21 @@ def _as_text(cell: object) -> object:
     return f"'{cell}"
 
 
-def write_csv(stream: IO[str], rows: Iterable[Iterable[object]], delimiter: str = ",") -> None:
+def delimiter_for(path: PathLike) -> str:
+    """What separates the cells of a table that is written under this name."""
+    return "\t" if extension(path) == ".tsv" else ","
+
+
+def write_csv(stream: IO[str], rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:
     """Write `rows` of cells. Text that a spreadsheet would run as a formula gets an apostrophe."""
-    writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
-    writer.writerows(map(_as_text, row) for row in rows)
+    waiting = iter(rows)
+    while some := list(islice(waiting, _ROWS_AT_A_TIME)):
+        texts = (cell for cell in set(chain.from_iterable(some)) if isinstance(cell, str))
+        if any(map(_FORMULA.match, texts)):
+            some = [list(map(_as_text, row)) for row in some]
+        text = io.StringIO()
+        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(some)
+        stream.write(text.getvalue())
 
 
 def _check_compression(path: PathLike) -> None:

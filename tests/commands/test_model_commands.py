@@ -73,6 +73,16 @@ def test_the_ways_to_decode(cli, tmp_path):
         assert_allclose([float(row["hot"]) for row in rows], expected(batch)[0][:, 1])
 
 
+def test_an_output_holds_what_its_name_says(cli, tmp_path):
+    cli("sample", *ICE, "-n", 2, "--length", 3, "--seed", 0, "-o", "d.tsv.gz")
+    lines = gzip.decompress((tmp_path / "d.tsv.gz").read_bytes()).decode().splitlines()
+    assert (lines[0], len(lines)) == ("sequence\tstate\tsymbol", 7)
+    cli("decode", EXAMPLES / "diary.obs", *ICE, "-o", "out.csv")
+    rows = table((tmp_path / "out.csv").read_text())
+    assert [row["state"] for row in rows] == ice_cream().decode([DIARY])[0].tolist()
+    assert rows[-1]["position"] == "33"
+
+
 def test_a_long_line_is_decoded_whole(cli):
     diaries = ["12", DIARY * 4000]
     printed = cli("decode", "-", *ICE, "--format=text", stdin="\n".join(diaries)).stdout
@@ -96,7 +106,9 @@ def test_fit_is_the_library_s_and_keeps_numbers_as_names(cli, tmp_path):
     model = family_model("categorical")
     model.save(tmp_path / "m.hmm")
     drawn = cli("sample", "-m", "m.hmm", "-n", 30, "--seed", 1).stdout
-    assert "give --format" in cli("score", "-", "-m", "m.hmm", stdin=drawn, fails=True).stderr
+    piped = "score", "-", "-m", "m.hmm"
+    assert len(cli(*piped, stdin=drawn).stdout.split()) == 30
+    assert "give --format" in cli(*piped, stdin="0 1\n1 0\n", fails=True).stderr
     lines = drawn.splitlines()
     for name, part in (("a.obs", lines[:20]), ("b.obs", lines[20:])):
         (tmp_path / name).write_text("\n".join(part))
@@ -221,6 +233,10 @@ def test_words_stay_text_in_pictures(cli, tmp_path):
         (["fit", "d.obs", "--states", 99_999, "-o", "m"], "limit of 10,000"),
         (["fit", "d.obs", *ICE, "-o", "m", "--lock", "x"], "'x' is not one of"),
         (["fit", "d.obs", *ICE, "-o", "m", "--plot", "h.doc"], "must end in .png"),
+        (["fit", "d.obs", *ICE, "-o", "m.json"], "m.json: this would hold a model"),
+        (["decode", "d.obs", *ICE, "-o", "m.json"], "m.json: this would hold symbols"),
+        (["decode", "d.obs", "-m", "pair", "-o", "pair.emit"], "pair.emit: this is an input too"),
+        (["score", "bare.obs", *ICE], "bare.obs, line 1: this line of states looks like symbols"),
     ],
 )
 def test_bad_input_is_one_message(cli, tmp_path, arguments, message):
@@ -229,10 +245,12 @@ def test_bad_input_is_one_message(cli, tmp_path, arguments, message):
         "bad.obs": "\n1\n\n7\n",
         "uneven.obs": "hot\n1 2\n",
         "empty.obs": "\n",
+        "bare.obs": "1 2\n3 1\n",
     }
     for name, text in (texts | {"d.csv": "a,b\n1,2\n3,-4\n"}).items():
         (tmp_path / name).write_text(text)
     family_model("poisson").save(tmp_path / "poisson.hmm")
+    ice_cream().save_text(tmp_path / "pair")
     result = cli(*arguments, fails=True)
     assert message in result.stderr
     assert (result.stderr.count("\n"), result.stdout, (tmp_path / "m").exists()) == (1, "", False)

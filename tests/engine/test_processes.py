@@ -1,5 +1,7 @@
 """Threads, forks, memory, and what gets imported."""
 
+import errno
+import importlib.util
 import multiprocessing
 import os
 import pickle
@@ -9,11 +11,14 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
+from numba.core import codegen
 from oracles import family_model, parameters
 
 from trellium import Shards, baum_welch
+from trellium.kernels import compiler, numba_internals
 from trellium.learning import shards as shards_module
 
 
@@ -99,8 +104,9 @@ from trellium.cli.main import trellium as group
 for name in [None, *group.list_commands(None)]:
     group.main([name, "--help"] if name else ["--help"], standalone_mode=False)
 print("numba" in sys.modules, "matplotlib" in sys.modules, "distributed" in sys.modules)
+print("narwhals" in sys.modules)
 """
-    assert python(code)[-3:] == ["False"] * 3
+    assert python(code)[-4:] == ["False"] * 4
 
 
 def test_kernels_run_where_no_cache_can_be_written():
@@ -147,3 +153,84 @@ def test_forked_children_read_and_add_to_shards_without_disturbing_each_other(mo
         child.join()
     assert [child.exitcode for child in children] == [0] * 4
     assert len(pickle.loads(pickle.dumps(shards)).parts) == 21
+
+
+KERNELS = """
+from trellium.kernels.compiler import kernel, no_refcount
+
+@no_refcount
+def first(values):
+    return values[0]
+
+@kernel
+def doubled(values):
+    return 2 * first(values)
+"""
+
+
+@pytest.fixture
+def run_kernel(tmp_path, monkeypatch):
+    """Call a kernel as a new process would, and say whether it had to be compiled."""
+    (tmp_path / "toy.py").write_text(KERNELS)
+
+    def run(dtype=float):
+        compiled = []
+        monkeypatch.setattr(compiler, "_announce", lambda: compiled.append(True))
+        spec = importlib.util.spec_from_file_location("toy", tmp_path / "toy.py")
+        monkeypatch.setitem(sys.modules, "toy", toy := importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(toy)
+        assert toy.doubled(np.array([21], dtype)) == 42
+        return bool(compiled)
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    return run
+
+
+def test_a_damaged_cache_file_is_compiled_anew(run_kernel, tmp_path):
+    assert [run_kernel(), run_kernel(), run_kernel(int), run_kernel()] == [True, False, True, False]
+    for damage in (lambda data: data[:-99], lambda data: b"", lambda data: data[::-1]):
+        for file in tmp_path.rglob("*.nbc"):
+            file.write_bytes(damage(file.read_bytes()))
+        assert [run_kernel(), run_kernel()] == [True, False]
+
+
+def test_a_cache_that_cannot_be_written_ends_no_job(run_kernel, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    assert [run_kernel(), run_kernel()] == [True, True]
+
+
+def test_each_cpu_and_numba_has_its_own_code_and_only_outdated_code_goes(
+    run_kernel, tmp_path, monkeypatch
+):
+    run_kernel()
+    (own,) = tmp_path.rglob("*.nbc")
+    outdated, recent = own.with_name("toy.gone-0.nbi"), own.with_name("toy.doubled-0.nbc")
+    outdated.touch()
+    recent.touch()
+    for file in (own, outdated):
+        os.utime(file, (0, 0))
+    monkeypatch.setattr(codegen.JITCPUCodegen, "magic_tuple", lambda _: ("another", "cpu", ""))
+    assert run_kernel()
+    monkeypatch.setattr(numba, "__version__", "0.0")
+    assert run_kernel()
+    assert [file.exists() for file in (own, recent, outdated)] == [True, True, False]
+
+
+def test_numba_s_private_names_still_do_what_we_take_them_for(run_kernel):
+    run_kernel()
+    toy = sys.modules["toy"]
+    dispatcher = numba.njit(toy.doubled.interpreted)
+    numba_internals.enable_cache(dispatcher, compiler._checksum(Path(toy.__file__).parent))
+    numba_internals.load_if_cached(dispatcher, (numba.float64[::1],))
+    assert dispatcher.signatures, "the quick way to load cached code no longer works"
+    with pytest.raises(numba.NumbaError, match="NRT"):
+        numba.njit(**numba_internals.NO_REFCOUNT)(lambda: np.empty(1))()
+    assert isinstance(numba_internals.CPU_FEATURES, str)
+
+
+def test_kernels_are_plain_python_when_the_compiler_is_off(run_kernel, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    assert not run_kernel()

@@ -8,7 +8,7 @@ import pytest
 from oracles import assert_same_model, family_model
 
 from trellium import HMM, FileError, files
-from trellium.formats.lines import SPACE, read_sequences
+from trellium.datasets.reading import SPACE, read_sequences
 from trellium.formats.pair import model_files
 
 
@@ -67,12 +67,11 @@ def test_a_replaced_file_keeps_its_links_and_privacy(tmp_path):
         ("cat\n\ne\u0301t\n", None, ["cat", "ét"]),
         ("the cat\nsat\n", None, [["the", "cat"], ["sat"]]),
         ("the  cat \n", "char", [f"the{SPACE}cat"]),
-        ("c a t\ncat\n", "letters", [["c", "a", "t"], "cat"]),
     ],
 )
 def test_text_as_words_or_characters(text, unit, expected, tmp_path):
     (tmp_path / "t").write_text(text, "utf-8")
-    assert [entry.values for entry in read_sequences(tmp_path / "t", unit)] == expected
+    assert list(map(list, read_sequences(tmp_path / "t", unit=unit))) == list(map(list, expected))
 
 
 def test_a_model_can_go_to_a_device_an_open_file_or_gzip(tmp_path):
@@ -106,3 +105,24 @@ def test_a_name_may_not_promise_another_format(tmp_path):
         files.check_extension("out.json.gz", "a table", ".csv")
     with pytest.raises(FileError, match=r"not as \.xz"):
         files.check_output(tmp_path / "out.csv.xz")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options", "count"),
+    [
+        ("d.obs", "a b b\nb a a\na a b\nb b a\n", {"format": "text"}, 4),
+        ("d.obs", "a b b\nb a a\na a b\nb b a\n", {"format": "obs"}, 2),
+        ("d.txt", "1.5\n2.25\n-3.0\n4.5\n", {"format": "csv"}, 1),
+    ],
+)
+def test_lines_that_may_be_something_else_are_questioned(name, text, options, count, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(FileError, match=f"format={options['format']!r}"):
+        read_sequences(tmp_path / name)
+    assert len(read_sequences(tmp_path / name, **options)) == count
+
+
+def test_numbers_in_a_file_match_a_model_s_numbers(tmp_path):
+    (tmp_path / "d.obs").write_text("\n0 4 ? 1\n")
+    model, data = family_model("categorical"), read_sequences(tmp_path / "d.obs", missing="?")
+    assert model.score(data) == model.score([[0, 4, None, 1]])

@@ -1,6 +1,7 @@
 """The .trans and .emit pair."""
 
 import gzip
+import os
 import unicodedata
 
 import numpy as np
@@ -114,3 +115,15 @@ def test_a_model_that_text_cannot_hold_is_refused_before_writing(states, tmp_pat
         with pytest.raises(TrelliumError, match="cannot hold"):
             model.save_text(tmp_path / "m")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_name_never_opens_the_older_of_two_models(tmp_path):
+    older, newer = load(tmp_path), load(tmp_path, emit="é x 1\nb y 1\n")
+    for first, second in (("a", "a.trans"), ("b.trans", "b.trans.gz")):
+        older.save(tmp_path / first)
+        os.utime(tmp_path / first, (0, 0))
+        newer.save(tmp_path / second)
+        with pytest.raises(FileError, match=f"or the newer .*{second}"):
+            HMM.load(tmp_path / first[0])
+        assert cells(HMM.load(tmp_path / second)) == cells(newer)
+    assert gzip.decompress((tmp_path / "b.emit.gz").read_bytes()).decode() == "é x 1.0\nb y 1.0\n"

@@ -1,153 +1,169 @@
-"""Reading sequences, in any format, for `fit`, `decode` and `score`."""
+"""The options that say how to read sequences, and reading them for a model or for `fit`."""
 
-import sys
-from collections.abc import Iterator
+import functools
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
 
+import click
 import numpy as np
 
-from trellium.batch import Batch, offsets_of
-from trellium.datasets.symbols import named
+from trellium.batch import Dataset, Places
+from trellium.cli.options import encoding_option
+from trellium.datasets.reading import CHOICES, ReadOptions, SequenceFile
+from trellium.datasets.rows import Expected
 from trellium.emissions import Categorical
 from trellium.errors import FileError, SequenceError
-from trellium.files import display_name, extension, split_fields
-from trellium.formats.block import Entry, Places, in_blocks
-from trellium.formats.lines import SPACE, Unit, read_sequences
-from trellium.formats.obs import read_obs
-from trellium.formats.series import Layout, Series
+from trellium.learning.shards import Shards, Spool
 from trellium.model import HMM
 
-_FORMATS = {".obs": "obs", ".csv": "csv", ".tsv": "csv"}
-_UNKNOWN_LABELS = ("", "?", "_")
+SHARD_SIZE, STEPWISE_BATCH_SIZE = 1 << 19, 1 << 12
+
+
+def _tab(_: object, __: object, value: str | None) -> str | None:
+    return "\t" if value in ("tab", "\\t") else value
+
+
+def _names(_: object, __: object, value: str | None) -> tuple[str, ...]:
+    return tuple(name.strip() for name in (value or "").split(",") if name)
+
+
+_OPTIONS = [
+    click.option(
+        "--format",
+        type=click.Choice(CHOICES["format"]),
+        help="How the data is laid out, if its extension does not say. Text is a sequence a line.",
+    ),
+    click.option(
+        "--unit",
+        type=click.Choice(CHOICES["unit"]),
+        help="The symbols of text. By default, characters in a word list and otherwise words.",
+    ),
+    click.option("--missing", metavar="VALUE", help="The symbol or number for a missing one."),
+    click.option(
+        "--labels",
+        is_flag=True,
+        help="Hold to the states that an .obs file gives. ? is any state, and A|B either.",
+    ),
+    click.option("--columns", metavar="A,B", callback=_names, help="CSV: the columns of values."),
+    click.option("--sequence-column", metavar="NAME", help="CSV: the column that names sequences."),
+    click.option("--label-column", metavar="NAME", help="CSV: the column of known states."),
+    click.option("--delimiter", callback=_tab, help="CSV: the separator, or 'tab', if unclear."),
+    click.option(
+        "--decimal",
+        type=click.Choice(CHOICES["decimal"]),
+        help="CSV: the decimal mark, if unclear.",
+    ),
+    click.option(
+        "--header",
+        type=click.IntRange(0),
+        metavar="LINE",
+        help="CSV: the line that names the columns, or 0 for none, if unclear.",
+    ),
+    click.option(
+        "--footer",
+        type=click.IntRange(0),
+        metavar="N",
+        help="CSV: leave out so many lines of totals or notes at the end.",
+    ),
+    click.option(
+        "--quotes",
+        type=click.Choice(CHOICES["quotes"]),
+        help="CSV: whether quotation marks may enclose several lines, or are only text.",
+    ),
+    click.option(
+        "--blank-rows",
+        type=click.Choice(CHOICES["blank_rows"]),
+        help="CSV: whether an empty row inside a sequence is spacing or a missing observation.",
+    ),
+    encoding_option,
+]
+
+
+def reading_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Add the options to a command, which gets them as one argument, `reading`."""
+
+    @functools.wraps(function)
+    def with_reading(**given: object) -> None:
+        own = {each.name: given.pop(each.name, None) for each in fields(ReadOptions)}
+        function(reading=ReadOptions(**own), **given)  # type: ignore[arg-type]
+
+    command: Callable[..., None] = with_reading
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def expected_by(model: HMM) -> Expected:
+    """What a reader must know of the model that the data is for."""
+    emissions = model.emissions
+    symbols = emissions.vocabulary if isinstance(emissions, Categorical) else None
+    return Expected(
+        numeric=symbols is None,
+        columns=model.columns,
+        width=emissions.shape[1] if symbols is None else 1,
+        symbols=symbols,
+        states=model.vocabulary,
+    )
 
 
 @dataclass
-class Block:
-    """Some sequences of one file, ready for the library."""
+class TrainingData:
+    """Files, parsed once into shards, and what is needed to name a line in them."""
 
-    entries: list[Entry]
-    batch: Batch
-    labels: list[Any] | None
-    places: Places
-    format: str
-    columns: list[str] | None  # for CSV alone
+    reading: ReadOptions  # with what the first file settled, for the others
+    shards: Shards = field(default_factory=Shards)
+    places: Spool[Places | None] = field(default_factory=Spool)
+    firsts: list[int] = field(default_factory=list)
+    states: set[str] = field(default_factory=set)
+    columns: tuple[str, ...] | None = None
+    sequences: int = 0
+    observations: int = 0
+
+    def add(self, block: Dataset) -> None:
+        places, block.places = block.places, None
+        self.places.append(places)
+        self.shards.add(block)
+        self.firsts.append(self.sequences)
+        self.columns = self.columns if self.sequences else block.columns
+        self.sequences += len(block)
+        if block.vocabulary is None:
+            self.observations += int(np.count_nonzero(~np.isnan(block.values).all(axis=1)))
+        else:
+            self.observations += int(np.count_nonzero(block.values < len(block.vocabulary)))
+        for label in set().union(*filter(None, block.labels or [])) - {None}:
+            self.states.update(map(str, label) if isinstance(label, frozenset) else [str(label)])
 
     @contextmanager
-    def blame(self) -> Iterator[None]:
-        """Make errors name the file and the line."""
+    def naming_lines(self) -> Iterator[None]:
+        """Make an error about one of the observations name its file and line."""
         try:
             yield
         except SequenceError as error:
-            raise self.places.error(error) from None
+            shard = bisect_right(self.firsts, error.sequence) - 1
+            places = self.places[shard]
+            raise places.error(error, self.firsts[shard]) if places else error from None
+
+    def describe(self) -> str:
+        unit = "characters" if self.reading.unit == "char" else "symbols"
+        unit = f"rows of {', '.join(self.columns)}" if self.columns else unit
+        plural = "s" * (self.sequences != 1)
+        return f"{self.sequences:,} sequence{plural}, with {self.observations:,} {unit}"
 
 
-def _label(text: str, model: HMM | None) -> Any:
-    if model is not None and model.vocabulary.ids([text])[0] >= 0:
-        return text
-    if text in _UNKNOWN_LABELS:
-        return None
-    return frozenset(text.split("|")) if "|" in text else text
-
-
-def _piped_format(model: HMM | None) -> str:
-    """Standard input has no name to tell lines of states from lines of symbols by."""
-    stream: Any = sys.stdin.buffer
-    lines = stream.peek().decode("utf-8-sig", "replace").split("\n")
-    rows = [split_fields(line.rstrip("\r")) for line in (lines[:-1] if len(lines) > 9 else lines)]
-    filled = list(filter(None, rows))
-    above, below = filled[0:-1:2], filled[1::2]
-    if not above or list(map(len, above)) != list(map(len, below)):
-        return "text"
-    upper, lower = set().union(*above), set().union(*below)
-    if model is not None and isinstance(model.emissions, Categorical):
-        if model.vocabulary.ids(list(upper)).min() < 0:
-            return "text"
-        if model.emissions.vocabulary.ids(list(upper)).min() < 0:
-            return "obs"
-    elif max(map(len, filled)) == 1:
-        return "text"
-    elif not upper & lower and len(above) > 1:
-        return "obs"
-    if not rows[0] and not any(rows[::2]):
-        return "text"
-    cause = "every other line may be states or symbols; give --format obs or --format text"
-    raise FileError(display_name("-"), None, cause)
-
-
-@dataclass(frozen=True)
-class Reader:
-    format: str | None
-    unit: Unit | None
-    missing: str | None
-    labels: bool
-    layout: Layout
-    encoding: str
-
-    def with_labels(self) -> "Reader":
-        return replace(self, labels=True)
-
-    def like(self, block: Block) -> "Reader":
-        """A reader that takes other files the way that `block` was taken."""
-        if block.columns:
-            return replace(self, layout=replace(self.layout, values=tuple(block.columns)))
-        if self.unit or block.format != "text":
-            return self
-        return replace(self, unit="char" if isinstance(block.entries[0].values, str) else "word")
-
-    def format_of(self, path: str, model: HMM | None, numeric: bool) -> str:
-        if self.format or extension(path) in _FORMATS:
-            return self.format or _FORMATS[extension(path)]
-        if numeric or self.layout != Layout():
-            return "csv"
-        return _piped_format(model) if path == "-" and self.unit != "char" else "text"
-
-    def _unit(self, model: HMM | None) -> Unit | None:
-        if self.unit or model is None or not isinstance(model.emissions, Categorical):
-            return self.unit
-        if not model.emissions.vocabulary.is_letters:
-            return "word"
-        return "char" if SPACE in model.emissions.symbols else "letters"
-
-    def blocks(
-        self, path: str, model: HMM | None, size: int = 1 << 16, *, numeric: bool = False
-    ) -> Iterator[Block]:
-        """Read a file a part at a time, as `model` needs it, or else as symbols or `numeric`."""
-        numeric = numeric if model is None else not isinstance(model.emissions, Categorical)
-        kind, file, columns = self.format_of(path, model, numeric), display_name(path), None
-        if kind == "csv":
-            usual = (model and model.columns) or ()
-            series = Series(path, self.layout, usual, numeric, self.encoding)
-            entries, columns = series.entries(), series.columns
-            if numeric and model is not None and len(columns) != model.emissions.shape[1]:
-                cause = f"the model takes {model.emissions.shape[1]} of the columns"
-                raise FileError(file, None, f"{cause} {', '.join(columns)}; give --columns")
-        elif numeric:
-            raise FileError(file, None, "the wrong kind of model for symbols: it reads CSV")
-        elif kind == "obs":
-            observations = read_obs(path, self.encoding)
-            entries = (
-                Entry(line, outputs, states or None) for line, states, outputs in observations
-            )
-        else:
-            entries = read_sequences(path, self._unit(model), self.encoding)
-
-        for block in in_blocks(entries, size):
-            labels = None
-            if self.labels or self.layout.label:
-                known = {text: _label(text, model) for e in block for text in set(e.labels or ())}
-                labels = [e.labels and list(map(known.__getitem__, e.labels)) for e in block]
-            batch = _numbers(block, len(columns or ())) if numeric else self._symbols(block)
-            yield Block(block, batch, labels, Places(file, [e.lines for e in block]), kind, columns)
-
-    def _symbols(self, block: list[Entry]) -> Batch:
-        sequences = [entry.values for entry in block]
-        if self.missing is not None:
-            sequences = [[None if s == self.missing else s for s in own] for own in sequences]
-        return named(sequences)
-
-
-def _numbers(block: list[Entry], width: int) -> Batch:
-    values = np.concatenate([np.frombuffer(entry.values) for entry in block])
-    return Batch(values.reshape(-1, width), offsets_of(len(entry.lines) for entry in block))
+def load_data(
+    paths: Iterable[str], reading: ReadOptions, expected: Expected, size: int = SHARD_SIZE
+) -> TrainingData:
+    """Read files into shards of about `size` values. The first settles how the others are read."""
+    data = TrainingData(reading)
+    for path in paths:
+        file, before = SequenceFile(path, data.reading, expected), data.sequences
+        for block in file.blocks(size):
+            data.add(block)
+            expected = replace(expected, numeric=block.vocabulary is None)
+        if data.sequences == before:
+            raise FileError(file.name, None, "there are no sequences in this file")
+        if expected.states is None:
+            data.reading = file.options
+    return data

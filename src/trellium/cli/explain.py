@@ -9,7 +9,7 @@ from trellium.cli.options import encoding_option, plot_option
 from trellium.emissions import Categorical
 from trellium.errors import SequenceError, TrelliumError
 from trellium.files import PathLike, split_fields
-from trellium.formats.pair import base_name
+from trellium.formats.pair import base_name, check_newest
 from trellium.inference.trellis import Trellis
 from trellium.model import HMM, record
 from trellium.reports.figures import check_plot
@@ -58,6 +58,7 @@ def command(
 
 
 def _load(path: PathLike, encoding: str) -> HMM | Tagger:
+    check_newest(path)
     if base_name(path) is not None:
         return HMM.load(path, encoding=encoding)
     builders: dict[str, Callable[[storage.Record], HMM | Tagger]]

@@ -2,18 +2,26 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from trellium.cli.data import Reader
-from trellium.cli.data_options import reader_options
-from trellium.cli.fit_data import SHARD_SIZE, STEPWISE_BATCH_SIZE, load_data
+from trellium.cli.data import (
+    SHARD_SIZE,
+    STEPWISE_BATCH_SIZE,
+    expected_by,
+    load_data,
+    reading_options,
+)
 from trellium.cli.fitting import FAMILIES, Training, family_options
 from trellium.cli.options import json_option, plot_option, seed_option
+from trellium.datasets.reading import ReadOptions
+from trellium.datasets.rows import Expected
 from trellium.emissions import Categorical
-from trellium.files import check_output, is_stream
+from trellium.files import check_extension, check_output, is_stream
+from trellium.formats.pair import model_files
 from trellium.model import HMM
 from trellium.reports.figures import check_plot
 from trellium.reports.fit_text import describe_fit, summary
@@ -88,7 +96,7 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
 @plot_option
 @json_option
 @click.option("--weight-column", metavar="NAME", help="CSV: the column of sequences' weights.")
-@reader_options
+@reading_options
 def command(
     data: tuple[str, ...],
     model_path: str | None,
@@ -96,7 +104,7 @@ def command(
     output: str,
     plot: str | None,
     as_json: bool,
-    reader: Reader,
+    reading: ReadOptions,
     **options: Any,
 ) -> None:
     """Train a hidden Markov model on the sequences in DATA: .obs files, text or CSV.
@@ -108,26 +116,31 @@ def command(
       trellium fit examples/words.txt --states 2 --restarts 20 -o letters.hmm
     """
     if options["method"] == "supervised":
-        reader = reader.with_labels()
+        reading = replace(reading, labels=True)
     if (model_path and states) or not (model_path or states or options["method"] == "supervised"):
         raise click.UsageError("give either -m MODEL or --states N")
     if output == "-":
         raise click.UsageError("name a file for the model")
-    check_output(output, *data, options["held_out"])
+    for file in model_files(output):
+        check_output(file, *data, options["held_out"])
+    check_extension(output, "a model", ".hmm", ".trans", ".emit", ".zip")
     if plot:
         check_plot(plot)
-        check_output(plot, *data, output)
+        check_output(plot, *data, options["held_out"], output, *model_files(model_path))
 
     given = (
-        HMM.load(model_path, encoding=reader.encoding, seed=options["seed"]) if model_path else None
+        HMM.load(model_path, encoding=reading.encoding, seed=options["seed"])
+        if model_path
+        else None
     )
     model = given and given.spelled()
-    family, start = family_options(options, reader, data[0], fresh=given is None)
+    family, start = family_options(options, reading, data[0], fresh=given is None)
     checkpoint = None if is_stream(output) else Path(f"{output}.checkpoint")
     size = STEPWISE_BATCH_SIZE if options["method"] == "stepwise" else SHARD_SIZE
     with Training(options, checkpoint) as training:
-        corpus = load_data(reader, data, model, size, numeric=family is not Categorical)
-        with corpus.blame():
+        expected = expected_by(model) if model else Expected(numeric=family is not Categorical)
+        corpus = load_data(data, reading, expected, size)
+        with corpus.naming_lines():
             fit, scores = training.run(corpus, model, states, family, start)
 
     trained = fit.model.replace(columns=fit.model.columns or corpus.columns)

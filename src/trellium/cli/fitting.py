@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from trellium.cli.data import Reader
-from trellium.cli.fit_data import SHARD_SIZE, Loaded, load_data
+from trellium.cli.data import TrainingData, load_data
+from trellium.datasets.reading import ReadOptions
+from trellium.datasets.rows import Expected
 from trellium.datasets.symbols import names_used
 from trellium.emissions import (
     Categorical,
@@ -40,7 +41,7 @@ _COVARIANCES = {"full": ["full"], "tied": ["full", "tied"], "spherical": ["spher
 
 
 def family_options(
-    options: dict[str, Any], reader: Reader, first_file: str, *, fresh: bool
+    options: dict[str, Any], reading: ReadOptions, first_file: str, *, fresh: bool
 ) -> tuple[type[Emissions], dict[str, Any]]:
     """The family of a new model, and the other arguments for `initial_model`."""
     names = ("family", "covariance", "components", "left_to_right", "band", "end")
@@ -52,7 +53,7 @@ def family_options(
         )
     usual = "mixture" if "components" in start else "gaussian"
     if fresh and not start.keys() & {"family", "components", "covariance"}:
-        usual = usual if reader.format_of(first_file, None, False) == "csv" else "categorical"
+        usual = usual if reading.format_of(first_file) == "csv" else "categorical"
     family = FAMILIES[start.pop("family", usual)]
     if "components" in start and family is not GaussianMixture:
         raise click.UsageError("--components goes with --family mixture")
@@ -87,7 +88,7 @@ class Training(ExitStack):
 
     def run(
         self,
-        data: Loaded,
+        data: TrainingData,
         model: HMM | None,
         counts: range | None,
         family: type[Emissions],
@@ -110,15 +111,14 @@ class Training(ExitStack):
         return baum_welch(model, data.shards, checkpoint=self._checkpoint, **self._settings), {}
 
     def _choose(
-        self, data: Loaded, counts: range, family: type[Emissions], start: dict[str, Any]
+        self, data: TrainingData, counts: range, family: type[Emissions], start: dict[str, Any]
     ) -> tuple[Fit, dict[int, float]]:
         if data.states or self._options["method"] in ("supervised", "stepwise"):
             raise click.UsageError("picking the number of states takes unlabelled data and EM")
         held_out = None
         if path := self._options["held_out"]:
-            held_out = load_data(
-                data.reader, [path], None, SHARD_SIZE, numeric=family is not Categorical
-            ).shards
+            expected = Expected(numeric=family is not Categorical)
+            held_out = load_data([path], data.reading, expected).shards
         settings: dict[str, Any] = {"criterion": self._options["criterion"], "start": start}
         settings["checkpoint"] = self._checkpoint
         choice = choose_states(
@@ -126,7 +126,7 @@ class Training(ExitStack):
         )
         return choice.fit, choice.scores
 
-    def _stepwise(self, model: HMM, data: Loaded) -> Fit:
+    def _stepwise(self, model: HMM, data: TrainingData) -> Fit:
         learner = StepwiseEM(model, **self._rules)
         with progress_bar("Updating", len(data.firsts), "batches") as advance:
             for first, part in zip(data.firsts, data.shards.parts, strict=True):
@@ -135,7 +135,7 @@ class Training(ExitStack):
                 advance(1, "")
         return self._as_fit(learner.model, data, learner.history)
 
-    def _as_fit(self, model: HMM, data: Loaded, history: list[float]) -> Fit:
+    def _as_fit(self, model: HMM, data: TrainingData, history: list[float]) -> Fit:
         parameters = count_parameters(model, self._rules["lock"])
         total = total_score(model, data.shards)
         return Fit(model, not history, total, history, [history], parameters)

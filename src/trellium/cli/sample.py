@@ -5,7 +5,14 @@ import numpy as np
 
 from trellium.cli.options import encoding_option, hmm_option, output_option
 from trellium.emissions import Categorical
-from trellium.files import check_output, write_csv, write_text
+from trellium.files import (
+    check_extension,
+    check_output,
+    delimiter_for,
+    extension,
+    write_csv,
+    write_text,
+)
 from trellium.formats.obs import format_obs
 from trellium.formats.pair import model_files
 from trellium.model import HMM
@@ -32,6 +39,8 @@ def command(
 ) -> None:
     """Draw random sequences with their states: symbols as an .obs file, and numbers as CSV.
 
+    An output named .csv or .tsv gets a table of either.
+
     \b
     Example:
       trellium sample -m examples/ice_cream -n 3 --seed 1
@@ -41,15 +50,21 @@ def command(
     length = length or (_USUAL_LENGTH if model.end is None else None)
     step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))
     symbols = isinstance(model.emissions, Categorical)
+    as_table = not symbols or extension(output) in (".csv", ".tsv")
+    check_extension(output, *(("a table", ".csv", ".tsv") if as_table else ("symbols", ".obs")))
     with write_text(output) as stream:
-        if not symbols:
-            columns = model.columns or [f"x{d + 1}" for d in range(model.emissions.shape[1])]
-            write_csv(stream, [("sequence", "state", *columns)])
+        if as_table:
+            usual = (
+                ["symbol"] if symbols else [f"x{d + 1}" for d in range(model.emissions.shape[1])]
+            )
+            header = "sequence", "state", *(model.columns or usual)
+            write_csv(stream, [header], delimiter_for(output))
         for first in range(0, count, step):
             drawn = model.sample(min(step, count - first), length, seed=rng)
             for number, (values, states) in enumerate(zip(*drawn, strict=True), first + 1):
-                if symbols:
-                    stream.write(format_obs(states.tolist(), values.tolist()))
+                if as_table:
+                    pairs = zip(states, values.reshape(len(values), -1).tolist(), strict=True)
+                    rows = ((number, state, *row) for state, row in pairs)
+                    write_csv(stream, rows, delimiter_for(output))
                 else:
-                    pairs = zip(states, values.tolist(), strict=True)
-                    write_csv(stream, ((number, state, *row) for state, row in pairs))
+                    stream.write(format_obs(states.tolist(), values.tolist()))

@@ -2,10 +2,10 @@
 
 import click
 
-from trellium.cli.data import Reader
-from trellium.cli.data_options import reader_options
+from trellium.cli.data import expected_by, reading_options
 from trellium.cli.options import hmm_option, output_option
-from trellium.files import check_output, write_text
+from trellium.datasets.reading import ReadOptions, SequenceFile
+from trellium.files import check_extension, check_output, write_text
 from trellium.formats.pair import model_files
 from trellium.model import HMM
 
@@ -14,8 +14,8 @@ from trellium.model import HMM
 @click.argument("data")
 @hmm_option
 @output_option
-@reader_options
-def command(data: str, model_path: str, output: str, reader: Reader) -> None:
+@reading_options
+def command(data: str, model_path: str, output: str, reading: ReadOptions) -> None:
     """Print the natural log-likelihood of each sequence in DATA, one to a line.
 
     An impossible sequence gets -inf. DATA may be - for standard input.
@@ -25,9 +25,10 @@ def command(data: str, model_path: str, output: str, reader: Reader) -> None:
       trellium score examples/diary.obs -m examples/ice_cream
     """
     check_output(output, data, *model_files(model_path))
-    model = HMM.load(model_path, encoding=reader.encoding).spelled()
+    check_extension(output, "a column of numbers", ".txt", ".csv", ".tsv", ".jsonl")
+    model = HMM.load(model_path, encoding=reading.encoding).spelled()
     with write_text(output) as stream:
-        for block in reader.blocks(data, model):
-            with block.blame():
-                scores = model.score(block.batch, block.labels)
+        for block in SequenceFile(data, reading, expected_by(model)).blocks():
+            with block.naming_lines():
+                scores = model.score(block, block.labels)
             stream.write("".join(f"{score!r}\n" for score in scores.tolist()))

@@ -110,10 +110,14 @@ def _counts_rows(name: str, column: Array) -> bool:
             return bool((column[1:] >= column[:-1]).all())
         sortable = [str(cell) for cell in column if _ISO_DATE.match(str(cell))]
         return sortable == sorted(sortable)
-    if column.dtype.kind not in "iuf" or len(column) < 3 or not _is_counter_name(name):
+    if not _is_finite(column) or len(column) < 3 or not _is_counter_name(name):
         return False
     steps = np.diff(column.astype(np.float64))
     return bool((steps > 0).all()) and (_is_whole(steps) or _is_even(steps))
+
+
+def _is_finite(column: Array) -> bool:
+    return column.dtype.kind in "iuf" and bool(np.isfinite(column).all())
 
 
 def _is_whole(numbers: Array) -> bool:
@@ -134,9 +138,7 @@ def _doubt(name: str, column: Array, count: int) -> str | None:
         return "holds text, beside other columns"
     if _is_counter_name(name) or _GROUP_NAME.fullmatch(folded(name)):
         return "may label the rows, and be no observation"
-    if column.dtype.kind not in "iuf" or len(column) < _LEAST_EVEN_ROWS:
-        return None
-    if not np.isfinite(column).all():
+    if not _is_finite(column) or len(column) < _LEAST_EVEN_ROWS:
         return None
     steps = np.diff(column.astype(np.float64))
     rises = len(column) >= _LEAST_SORTED_ROWS and steps.min() >= 0 and np.count_nonzero(steps) > 1

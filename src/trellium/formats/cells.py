@@ -16,7 +16,7 @@ MISSING_CELLS = frozenset(
 _GROUPING = " '’\u00a0\u202f"  # marks that can only stand between thousands
 _GROUPED = rf"[1-9]\d{{0,2}}([{_GROUPING}]\d{{3}})+([.,]\d+)?"
 GROUPED_NUMBER = re.compile(rf"[-+−]?{_GROUPED}")
-NUMBER = re.compile(rf"[-+−]?({_GROUPED}|\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+NUMBER = re.compile(rf"[-+−]?({_GROUPED}|\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(?i:inf(inity)?)")
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
@@ -106,7 +106,7 @@ class NumberReader:
             self._mark = marks[0]
         if marks in ([], [self._mark]):
             return float(text.replace(",", "."))
-        cause = f"is the mark in {cell!r} decimal, or for thousands? Give --decimal . or ,"
+        cause = f"is the mark in {cell!r} decimal, or for thousands? Give --decimal '.' or ','"
         if self._given:
             cause = f"{cell!r} is not a number with the decimal mark {self._given!r}"
         raise FileError(self._file, line, cause)

@@ -3,14 +3,18 @@
 The line of states is blank where they are unknown.
 """
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike, display_name, read_lines, split_fields
+from trellium.vocabulary import Vocabulary
 
 _LOOKAHEAD_LINES = 200
+_TOSSES_BEYOND_CHANCE = 7
 
 _Line = tuple[int, list[str]]
 
@@ -55,6 +59,37 @@ def _opens_with_outputs(head: list[_Line]) -> bool:
         return len(head) % 2 == 1
     lengths = [len(fields) for _, fields in head]
     return lengths[0::2] != lengths[1::2] and lengths[1:-1:2] == lengths[2::2]
+
+
+def upper_lines_hold(
+    upper: Sequence[Sequence[str]],
+    lower: Sequence[Sequence[str]],
+    states: Vocabulary | None = None,
+    symbols: Vocabulary | None = None,
+) -> Literal["states", "symbols", "either"]:
+    """Whether pairs of lines are states over symbols, or just sequences of equal length.
+
+    upper, lower: the fields of the first and of the second line of each pair.
+    states, symbols: those of the model, if there is one.
+    """
+    above, below = (Counter(chain.from_iterable(lines)) for lines in (upper, lower))
+    are_states, are_symbols = (
+        known is not None and known.as_written.ids(list(above)).min(initial=0) >= 0
+        for known in (states, symbols)
+    )
+    if not above or (symbols is not None and not are_symbols):
+        return "states"
+    if are_symbols and not are_states:
+        return "symbols"
+    shared = sum(count for name, count in above.items() if name in below)
+    if 2 * shared <= above.total():
+        return "states"
+    # If all were symbols, each use of a name would fall on either kind of line, like a coin.
+    if are_states and states is not None:
+        run = sum(n for name, n in below.items() if states.as_written.ids([name])[0] < 0)
+        return "states" if run > _TOSSES_BEYOND_CHANCE else "either"
+    run = max((above[name] + below[name] for name in above.keys() ^ below.keys()), default=0)
+    return "states" if run > _TOSSES_BEYOND_CHANCE + math.log2(len(above | below)) else "either"
 
 
 def format_obs(states: Sequence[str], outputs: Sequence[str]) -> str:

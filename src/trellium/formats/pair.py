@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,30 +16,60 @@ from trellium.limits import MAX_TEXT_ROWS
 
 START = "#"
 
+_HALF = re.compile(r"\.(trans|emit)(\.gz)?$", re.IGNORECASE)
+
 
 def base_name(path: PathLike) -> str | None:
     """The base name of the pair that `path` stands for, or None if it is no pair's."""
     name = os.fspath(path)
-    for suffix in (".trans", ".emit", ".trans.gz", ".emit.gz"):
-        if name.lower().endswith(suffix):
-            return name[: -len(suffix)]
-    halves = (half(name, "trans"), half(name, "emit"))
-    return name if not Path(name).is_file() and any(half.exists() for half in halves) else None
+    if suffix := _HALF.search(name):
+        return name[: suffix.start()]
+    halves = _spellings(name, "trans") + _spellings(name, "emit")
+    return name if not Path(name).is_file() and any(map(Path.exists, halves)) else None
 
 
-def half(base: str, kind: str) -> Path:
-    """The pair's "trans" or "emit" file, whose extension may be in capitals or end in .gz."""
-    spellings = (kind, kind.upper(), f"{kind}.gz", f"{kind}.gz".upper(), f"{kind.upper()}.gz")
-    paths = [Path(f"{base}.{spelling}") for spelling in spellings]
-    return next(filter(Path.exists, paths), paths[0])
+def _spellings(base: str, kind: str) -> list[Path]:
+    suffixes = (kind, kind.upper(), f"{kind}.gz", f"{kind}.gz".upper(), f"{kind.upper()}.gz")
+    return [Path(f"{base}.{suffix}") for suffix in suffixes]
+
+
+def names_of_pair(path: PathLike) -> list[Path]:
+    """The .trans and .emit files for a base name, or for the name of one: its .gz goes for both."""
+    name = os.fspath(path)
+    suffix = _HALF.search(name)
+    if suffix is None:
+        return [Path(f"{name}.trans"), Path(f"{name}.emit")]
+    kinds = ("TRANS", "EMIT") if suffix[1].isupper() else ("trans", "emit")
+    kinds_as_typed = (suffix[1] if kind.lower() == suffix[1].lower() else kind for kind in kinds)
+    return [Path(f"{name[: suffix.start()]}.{kind}{suffix[2] or ''}") for kind in kinds_as_typed]
+
+
+def find_pair(path: PathLike) -> list[Path]:
+    """The .trans and .emit files to read, whose extensions may be in capitals or end in .gz."""
+    base = _HALF.sub("", os.fspath(path))
+    return [
+        next(filter(Path.exists, [named, *_spellings(base, kind)]), named)
+        for named, kind in zip(names_of_pair(path), ("trans", "emit"), strict=True)
+    ]
 
 
 def model_files(path: PathLike | None) -> list[PathLike]:
-    """Every file that the model `path` may stand for, to keep an output from replacing one."""
+    """Every file that the model `path` stands for, to keep an output from replacing one."""
     if path is None:
         return []
-    base = base_name(path)
-    return [path] if base is None else [half(base, "trans"), half(base, "emit")]
+    return [path] if base_name(path) is None else [*find_pair(path)]
+
+
+def check_newest(path: PathLike) -> None:
+    """Refuse a name that would open one model while a newer one goes by the same base name."""
+    name = os.fspath(path)
+    found = [file for file in (Path(name), *_spellings(name, "trans")) if file.is_file()]
+    if _HALF.search(name) or len(found) < 2:
+        return
+    newest = max(found, key=lambda file: file.stat().st_mtime_ns)
+    if newest != found[0]:
+        cause = f"this could be {found[0]} or the newer {newest}"
+        raise FileError(name, None, f"{cause}: name {newest} in full, or rename one of them")
 
 
 @dataclass

@@ -4,18 +4,17 @@ import functools
 import os
 import sys
 import threading
-import types
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Generic, ParamSpec, TypeVar, cast
 
 from trellium.progress import on_terminal
+from trellium.version import __version__
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 # No fastmath, which breaks infinities, and no parallel, which breaks under threads and forks.
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
@@ -25,7 +24,7 @@ _INTERPRETER_ALLOWANCE = 400_000
 # A few dozen calls, however small, are the sign of a loop that will make many more.
 _LEAST_CHARGE = 10_000
 
-_unregistered: list[tuple[Callable[..., Any], dict[str, bool]]] = []
+_unregistered: list[tuple[Callable[..., object], bool]] = []
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -35,7 +34,7 @@ if hasattr(os, "register_at_fork"):
 
 def helper(function: Function) -> Function:
     """Mark a function that kernels call. It stays a plain function for everyone else."""
-    _unregistered.append((function, {}))
+    _unregistered.append((function, True))
     return function
 
 
@@ -44,7 +43,7 @@ def no_refcount(function: Function) -> Function:
 
     Where tuples of arrays are passed down, the counting would cost more than the work.
     """
-    _unregistered.append((function, {"_nrt": False}))
+    _unregistered.append((function, False))
     return function
 
 
@@ -94,58 +93,33 @@ def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
     return Kernel(function)
 
 
-def _compile(function: Callable[..., Result], args: tuple[Any, ...]) -> Callable[..., Result]:
+def _compile(function: Callable[..., Result], args: tuple[object, ...]) -> Callable[..., Result]:
     if jit_disabled():
         return function
     import numba
-    from numba.core import event
+
+    from trellium.kernels import numba_internals
 
     while _unregistered:
-        callee, options = _unregistered.pop()
-        numba.extending.register_jitable(forceinline=True, **_OPTIONS, **options)(callee)
+        callee, counts_references = _unregistered.pop()
+        options = _OPTIONS if counts_references else _OPTIONS | numba_internals.NO_REFCOUNT
+        numba.extending.register_jitable(forceinline=True, **options)(callee)
 
-    # Numba names its cache files after the function and watches that function's file alone.
-    # With a checksum in the name, a change to a helper or an option is noticed too.
-    renamed = types.FunctionType(function.__code__, function.__globals__)
-    renamed.__qualname__ = f"{function.__name__}_{_checksum(function.__code__.co_filename):08x}"
-    try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(renamed)
-    except RuntimeError:  # no folder is writable
-        compiled = numba.njit(**_OPTIONS)(renamed)
-
-    class Announcer(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            _announce()
-
-        def on_end(self, _: object) -> None:
-            pass
-
+    compiled = numba.njit(**_OPTIONS)(function)
+    numba_internals.enable_cache(compiled, _checksum(Path(function.__code__.co_filename).parent))
     signature = tuple(map(numba.typeof, args))
-    _load_if_cached(compiled, signature)
-    with event.install_listener("numba:compile", Announcer()):
+    numba_internals.load_if_cached(compiled, signature)
+    with numba_internals.on_compile(_announce):
         compiled.compile(signature)
     return cast(Callable[..., Result], compiled)
 
 
-def _load_if_cached(compiled: Any, signature: tuple[Any, ...]) -> None:
-    """Numba would ready its whole compiler before looking, which costs more than importing it.
-
-    This goes through Numba's private names. If they change, `compile` still finds the cache.
-    """
-    with suppress(AttributeError, ImportError, OSError, TypeError):
-        from numba.core.compiler_lock import global_compiler_lock
-        from numba.core.runtime import rtsys
-
-        with global_compiler_lock:
-            rtsys.initialize(compiled.targetctx)
-            if (found := compiled._cache._load_overload(signature, compiled.targetctx)) is not None:
-                compiled.add_overload(found)
-
-
 @functools.cache
-def _checksum(filename: str) -> int:
-    sources = {*Path(__file__).parent.glob("*.py"), *Path(filename).parent.glob("*.py")}
-    return zlib.crc32(b"".join(source.read_bytes() for source in sorted(sources)))
+def _checksum(folder: Path) -> str:
+    """Of a folder's kernels and this folder's, so that a change to a helper is noticed too."""
+    sources = sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")})
+    text = b"".join([__version__.encode(), *(source.read_bytes() for source in sources)])
+    return f"{zlib.crc32(text):08x}"
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from trellium.batch import Batch, NamedBatch, Paths, Sample, Sequences, offsets_
 from trellium.emissions import Categorical, Emissions
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
-from trellium.formats.pair import base_name
+from trellium.formats.pair import base_name, check_newest
 from trellium.inference import alternatives, engine, markov, tables
 from trellium.inference.chain import Chain
 from trellium.inference.evidence import Data, Job
@@ -223,8 +223,7 @@ class HMM(Frozen):
 
     def save_text(self, base: PathLike) -> None:
         """Write `base`.trans and `base`.emit, with twelve significant digits."""
-        name = base_name(base) or os.fspath(base)
-        text.write_pair(name, self.start, self.moves, self.emissions, self.states)
+        text.write_pair(base, self.start, self.moves, self.emissions, self.states)
 
     @staticmethod
     def load(path: PathLike, *, encoding: str = "utf-8", seed: int | None = 0) -> "HMM":
@@ -232,8 +231,9 @@ class HMM(Frozen):
 
         Rows of those that have no probability get a random one, from `seed`.
         """
-        if (base := base_name(path)) is not None:
-            return HMM(**text.read_pair(base, encoding, seed))
+        check_newest(path)
+        if base_name(path) is not None:
+            return HMM(**text.read_pair(path, encoding, seed))
         return storage.load(path, {record.KIND: HMM.from_record})
 
     def to_record(self) -> storage.Record:

@@ -8,7 +8,7 @@ import numpy as np
 from trellium.arrays import Floats, Ints
 from trellium.emissions import Categorical, Emissions
 from trellium.errors import FileError, TrelliumError
-from trellium.files import write_text
+from trellium.files import PathLike, write_text
 from trellium.formats import pair
 from trellium.formats.pair import START, Rows
 from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, MAX_TEXT_ROWS, check_limit
@@ -31,7 +31,7 @@ def _rounding(text: str) -> float:
 
 
 def _matrix(
-    rows: Rows, sources: Ints, targets: Ints, names: list[str], width: int, rng: Any
+    rows: Rows, sources: Ints, targets: Ints, names: list[str], width: int, rng: np.random.Generator
 ) -> Floats:
     """One distribution for each of `names`. Cells with no number share the rest at random."""
     cells = sources * width + targets
@@ -64,10 +64,14 @@ def _matrix(
     return matrix
 
 
-def read_pair(base: str, encoding: str, seed: int | None) -> dict[str, Any]:
-    """The arguments for `HMM`."""
-    paths = pair.half(base, "trans"), pair.half(base, "emit")
-    moves, emits = (pair.read_rows(path, encoding) for path in paths)
+def read_pair(path: PathLike, encoding: str, seed: int | None) -> dict[str, Any]:
+    """The arguments for `HMM`.
+
+    path: the base name of the two files, or the name of one.
+    encoding: theirs.
+    seed: for the probabilities that they leave out.
+    """
+    moves, emits = (pair.read_rows(half, encoding) for half in pair.find_pair(path))
     states, symbols = {START: 0}, dict[str, int]()
     sources, targets = _numbered(moves.sources, states), _numbered(moves.targets, states)
     emitters, outputs = _numbered(emits.sources, states), _numbered(emits.targets, symbols)
@@ -75,7 +79,7 @@ def read_pair(base: str, encoding: str, seed: int | None) -> dict[str, Any]:
         check_limit(len(states) - 1, MAX_STATES, "states")
         check_limit((len(states) - 1) * len(symbols), MAX_TABLE_CELLS, "emission probabilities")
     except TrelliumError as error:
-        raise FileError(base, None, str(error)) from None
+        raise FileError(str(path), None, str(error)) from None
     if not emitters.all():
         raise emits.error(int(emitters.argmin()), f"nothing is emitted from the start, {START!r}")
     if not (sources + targets).all():
@@ -94,7 +98,7 @@ def read_pair(base: str, encoding: str, seed: int | None) -> dict[str, Any]:
 
 
 def write_pair(
-    base: str, start: Floats, moves: Floats, emissions: Emissions, states: tuple[Name, ...]
+    path: PathLike, start: Floats, moves: Floats, emissions: Emissions, states: tuple[Name, ...]
 ) -> None:
     """`moves` has the end as its last column, if there is one. Neither file changes on failure."""
     if not isinstance(emissions, Categorical):
@@ -104,11 +108,12 @@ def write_pair(
     pair.check_names(symbols, "symbol")
     arcs = np.count_nonzero(moves) + np.count_nonzero(start)
     check_limit(int(max(arcs, np.count_nonzero(emissions.table))), MAX_TEXT_ROWS, "rows of text")
-    with write_text(f"{base}.trans") as trans:
+    trans_path, emit_path = pair.names_of_pair(path)
+    with write_text(trans_path) as trans:
         pair.write_rows(trans, START, zip(names, start.tolist(), strict=True))
         for name, row in zip(names, moves, strict=True):
             pair.write_rows(trans, name, zip([*names, START], row.tolist(), strict=False))
         trans.flush()  # a full disk must show itself before the other file is replaced
-        with write_text(f"{base}.emit") as emit:
+        with write_text(emit_path) as emit:
             for name, row in zip(names, emissions.table, strict=True):
                 pair.write_rows(emit, name, zip(symbols, row.tolist(), strict=True))

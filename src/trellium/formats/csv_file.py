@@ -1,0 +1,221 @@
+"""The rows of a CSV file, a block at a time, with none lost or merged."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from trellium.arrays import Ints
+from trellium.errors import FileError
+from trellium.files import PathLike, display_name, extension, read_blocks
+from trellium.formats.csv_layout import Head, csv_reader, unquoted
+
+_LINES_TO_JUDGE = 300
+_LINES_OF_TOTALS = 3
+_TOTAL = re.compile(
+    r'(?:^|[,;\t])\s*"?((?:grand |sub)?totals?|sum|mean|average):?"?(?=[,;\t ]|$)', re.IGNORECASE
+)
+_UNCLOSED = "a quotation mark here is not closed on its line, and would swallow the rows below"
+
+Text = tuple[int, str]
+"""Whole lines, after the number of the first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CsvOptions:
+    """What settles a file that could be read in two ways. See `datasets.reading.read_sequences`."""
+
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header: int | None = None
+    footer: int | None = None
+    quotes: Literal["csv", "none"] | None = None
+    blank_rows: Literal["skip", "missing"] | None = None
+
+
+class Cells(NamedTuple):
+    """Some rows, by column. A cell may have spaces around it."""
+
+    lines: Ints
+    columns: dict[int, list[str]]
+
+
+def _without_footer(blocks: Iterator[Text], footer: int | None, file: str) -> Iterator[Text]:
+    """Leave out the last `footer` lines that are not blank. Without it, ask about any totals."""
+    first, held = next(blocks, (1, ""))
+    for _, text in blocks:
+        cut = _start_of_last(held + text, footer or _LINES_OF_TOTALS)
+        ready, held = (held + text)[: min(cut, len(held))], (held + text)[min(cut, len(held)) :]
+        if ready:
+            yield first, ready
+            first += ready.count("\n")
+    if footer is None:
+        _check_totals(first, held, file)
+    if text := held[: _start_of_last(held, footer)] if footer else held:
+        yield first, text
+
+
+def _start_of_last(text: str, count: int) -> int:
+    """Where the last `count` lines that hold something begin."""
+    start = len(text)
+    while count and start:
+        end, start = start, text.rfind("\n", 0, start - 1) + 1
+        count -= bool(text[start:end].strip(' ,;\t\n"'))
+    return start
+
+
+def _check_totals(first: int, text: str, file: str) -> None:
+    start = _start_of_last(text, _LINES_OF_TOTALS)
+    above, lines = text[:start], text[start:].splitlines()
+    for place, line in enumerate(lines):
+        total = _TOTAL.search(line)
+        if total and re.search(r"\d", line) and not re.search(r"[a-z]\d", line):
+            others = [*above.splitlines()[1:], *lines[:place]]
+            if others and not any(total[1] in other for other in others if re.search(r"\d", other)):
+                count = sum(bool(rest.strip(' ,;\t"')) for rest in lines[place:])
+                cause = f"is the row {total[1]!r} a summary? Give --footer {count} to leave it out"
+                line_number = first + above.count("\n") + place
+                raise FileError(file, line_number, f"{cause}, or --footer 0 to keep it")
+
+
+class CsvFile:
+    """The `names` of a file's columns, and its rows. Without a header, they are 1, 2 and so on.
+
+    path: the file, or "-".
+    options: what the user has said of it.
+    wanted: names of columns that it should have.
+    numeric: whether its values may be numbers.
+    """
+
+    def __init__(
+        self, path: PathLike, options: CsvOptions, wanted: Sequence[str], numeric: bool
+    ) -> None:
+        self.file, self._options = display_name(path), options
+        blocks = _without_footer(read_blocks(path, options.encoding), options.footer, self.file)
+        text, count = "", _LINES_TO_JUDGE + (options.header or 0)
+        while text.count("\n") < count and (block := next(blocks, None)):
+            text += block[1]
+        lines = text.split("\n", count)[:-1]
+        delimiter = options.delimiter
+        if hint := lines and re.fullmatch(r"sep=(.)\s*", lines[0]):  # Excel's own
+            delimiter, lines[0] = delimiter or hint[1], ""
+        head = Head(self.file, lines, options.quotes, wanted)
+        for_one_column = "\t" if extension(path) == ".tsv" else ";"
+        self.delimiter = delimiter or head.find_delimiter() or for_one_column
+        names, begin, self._sample = head.find_header(self.delimiter, options.header, numeric)
+        if not self._sample and text.count("\n") < count:
+            raise FileError(self.file, None, "there are no sequences in this file, only a header")
+        self.header_line = begin - 1 if names else None
+        width = max((len(record.filled) for record in self._sample), default=0)
+        self.names = names or [str(place + 1) for place in range(width)]
+        self._blocks = chain([(begin, text.split("\n", begin - 1)[-1])], blocks)
+        self._gap: list[int] = []  # the lines of empty rows since the last that held something
+        self._last_key: str | None = None
+
+    def sample(self, place: int) -> list[str]:
+        """The first cells of a column."""
+        return [record.cells[place] for record in self._sample if place < len(record.cells)]
+
+    def read(self, places: Sequence[int], key: int | None) -> Iterator[Cells]:
+        """The cells of the columns at `places`. The one at `key`, if any, names the sequences."""
+        for first, text in self._blocks:
+            cells = None if self._gap else self._split_at_once(first, text, places)
+            cells = cells or self._split_by_row(first, text, places, key)
+            if len(cells.lines):
+                self._last_key = "" if key is None else cells.columns[key][-1].strip()
+                yield cells
+        if self._gap and key is None and self._options.blank_rows == "missing":
+            yield Cells(np.array(self._gap), {place: [""] * len(self._gap) for place in places})
+
+    def _split_at_once(self, first: int, text: str, places: Sequence[int]) -> Cells | None:
+        """The quick way, for rows of one length with no quotes and no empty row among them."""
+        mark, width = self.delimiter, len(self.names)
+        if '"' in text and self._options.quotes != "none":
+            return None
+        if mark == " " and any(gap in f"\n{text}" for gap in ("  ", "\n ", " \n")):
+            return None
+        count, step = text.count("\n"), text.count(mark, 0, text.find("\n")) + 2
+        cells = text.replace("\n", f"{mark}\n{mark}").split(mark)[:-1]
+        if step <= width or len(cells) != count * step or cells[step - 1 :: step] != ["\n"] * count:
+            return None
+        if any("".join(cells[place::step]).strip() for place in range(width, step - 1)):
+            return None
+        if not any(all(map(str.strip, cells[place::step])) for place in range(width)):
+            return None
+        return Cells(np.arange(first, first + count), {p: cells[p::step] for p in places})
+
+    def _split_by_row(self, first: int, text: str, places: Sequence[int], key: int | None) -> Cells:
+        width, lines, rows = len(self.names), list[int](), list[list[str]]()
+        for number, line, cells in self._records(first, text):
+            if not "".join(cells).strip() and not (width == 1 and line.strip() == '""'):
+                begun = bool(rows or line.strip(" ")) or self._last_key is not None
+                if begun and max(len(cells), 1) >= width:
+                    self._gap.append(number)
+                continue
+            if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+                columns = ", ".join(filter(None, self.names))
+                cause = f"{len(cells)} cells, where the columns are {columns}"
+                raise FileError(self.file, number, f"{cause}; see --delimiter and --footer")
+            if self._gap:
+                previous = rows[-1][key].strip() if rows and key is not None else self._last_key
+                if key is None or cells[key].strip() == previous:
+                    missing = self._gap_as_rows()
+                    lines += missing
+                    rows += [[c if p == key else "" for p, c in enumerate(cells)]] * len(missing)
+                self._gap = []
+            lines.append(number)
+            rows.append(cells)
+        return Cells(np.array(lines), {place: [row[place] for row in rows] for place in places})
+
+    def _gap_as_rows(self) -> list[int]:
+        """The lines of the empty rows inside a sequence that count as observations."""
+        if self._options.blank_rows is None:
+            cause = "is this empty row a missing observation, or only spacing?"
+            advice = "Give --blank-rows missing or --blank-rows skip"
+            raise FileError(self.file, self._gap[0], f"{cause} {advice}")
+        return self._gap if self._options.blank_rows == "missing" else []
+
+    def _records(self, first: int, text: str) -> Iterator[tuple[int, str, list[str]]]:
+        """The number, text and cells of each row's first line. A quoted cell may go past `text`."""
+        if self.delimiter == "\t" and self._options.quotes is None:
+            for number, line in enumerate(text.split("\n")[:-1], first):
+                cells = line.split("\t")
+                yield number, line, list(map(unquoted, cells)) if '"' in line else cells
+            return
+        waiting, taken = deque(text.split("\n")[:-1]), list[str]()
+        reader = csv_reader(self._feed(waiting, taken), self.delimiter, self._options.quotes)
+        while waiting:
+            try:
+                cells = next(reader)
+            except EOFError:
+                raise FileError(self.file, first, f"{_UNCLOSED}; see --quotes none") from None
+            except csv.Error as error:
+                cause = f"{_UNCLOSED}; see --quotes none" if taken[1:] else f"not CSV ({error})"
+                raise FileError(self.file, first, cause) from None
+            if len(taken) > 1 and self._options.quotes is None:
+                self._check_one_row(first, taken)
+            yield first, taken[0], cells
+            first += len(taken)
+            taken.clear()
+
+    def _feed(self, waiting: deque[str], taken: list[str]) -> Iterator[str]:
+        while True:
+            while not waiting:
+                if (block := next(self._blocks, None)) is None:
+                    raise EOFError
+                waiting.extend(block[1].split("\n")[:-1])
+            taken.append(waiting.popleft())
+            yield (taken[-1].strip() if self.delimiter == " " else taken[-1]) + "\n"
+
+    def _check_one_row(self, first: int, lines: list[str]) -> None:
+        """Refuse a cell of several lines if each could be a row of its own."""
+        whole = [line.count(self.delimiter) >= len(self.names) - 1 for line in lines]
+        if whole[0] and any(whole[1:]):
+            advice = "give --quotes none if it is text, or --quotes csv for a cell of several lines"
+            raise FileError(self.file, first, f"{_UNCLOSED}: {advice}")

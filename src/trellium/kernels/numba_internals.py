@@ -1,0 +1,122 @@
+"""All that Trellium takes from Numba's private modules. Importing this loads Numba.
+
+A test checks each of these against the Numba that is installed.
+"""
+
+import hashlib
+import pickle
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core import caching, cgutils, codegen, config, event, serialize
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
+
+from trellium.files import write_bytes
+
+Dispatcher = Any
+"""What `numba.njit` returns. Numba has no type annotations."""
+Key = tuple[tuple[object, ...], object, object]
+"""How Numba asks for compiled code: by argument types, CPU, and a hash of the bytecode."""
+
+NO_REFCOUNT = {"_nrt": False}
+CPU_FEATURES: str = (
+    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
+"""Those that Numba compiles for, such as "+avx2,+fma"."""
+
+VOID_POINTER = cgutils.voidptr_t
+declare_function = cgutils.get_or_insert_function
+pack_array = cgutils.pack_array
+
+# Until then, outdated code may still serve an older installation that shares the folder.
+_SECONDS_KEPT = 24 * 60 * 60
+
+
+class _CacheFiles:
+    """One file for each signature, CPU and version, named after them all and with a checksum.
+
+    Numba's own files are numbered in a shared index, so two processes can take each other's code.
+    """
+
+    def __init__(self, folder: Path, name: str, sources: str) -> None:
+        self._folder, self._name, self._sources = folder, name, sources
+
+    def _path(self, key: Key) -> Path:
+        signature, cpu, bytecode = key
+        target = [list(map(str, signature)), cpu, bytecode, sys.implementation.cache_tag]
+        digest = hashlib.sha256(repr(target).encode()).hexdigest()[:16]
+        return self._folder / f"{self._name}-{self._sources}-{numba.__version__}-{digest}.nbc"
+
+    def load(self, key: Key) -> object:
+        try:
+            stored = self._path(key).read_bytes()
+        except OSError:
+            return None
+        data = stored[4:]
+        return pickle.loads(data) if data and stored[:4] == zlib.crc32(data).to_bytes(4) else None
+
+    def save(self, key: Key, code: object) -> None:
+        data = serialize.dumps(code)
+        self._remove_outdated()
+        with write_bytes(self._path(key)) as stream:
+            stream.write(zlib.crc32(data).to_bytes(4) + data)
+
+    def _remove_outdated(self) -> None:
+        """The folder serves one folder of kernels. Code for other CPUs is not outdated."""
+        for path in self._folder.glob("*.nb[ci]"):
+            with suppress(OSError):  # another process got there first
+                is_old = time.time() - path.stat().st_mtime > _SECONDS_KEPT
+                if is_old and f"-{self._sources}-" not in path.name:
+                    path.unlink()
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: FunctionType, sources: str) -> None:
+        super().__init__(function)
+        name = f"{Path(function.__code__.co_filename).stem}.{function.__name__}"
+        self._cache_file = _CacheFiles(Path(self.cache_path), name, sources)
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(OSError):  # a full disk costs only the time to compile again
+            super().save_overload(signature, compiled)
+
+
+def enable_cache(dispatcher: Dispatcher, sources: str) -> None:
+    """Keep a function's compiled code on disk, for as long as the checksum `sources` holds."""
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = _Cache(dispatcher.py_func, sources)
+
+
+def load_if_cached(dispatcher: Dispatcher, signature: tuple[object, ...]) -> None:
+    """Numba would ready its whole compiler before looking, which costs more than importing it.
+
+    If its private names change, the dispatcher's own `compile` still finds the cache.
+    """
+    with suppress(AttributeError, TypeError), global_compiler_lock:
+        rtsys.initialize(dispatcher.targetctx)
+        found = dispatcher._cache._load_overload(signature, dispatcher.targetctx)
+        if found is not None:
+            dispatcher.add_overload(found)
+
+
+@contextmanager
+def on_compile(callback: Callable[[], None]) -> Iterator[None]:
+    """Call back whenever Numba starts to compile, which it does not for cached code."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            callback()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
