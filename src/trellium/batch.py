@@ -162,6 +162,11 @@ class Dataset(Batch):
     weights: Floats | None = None
     places: Places | None = None
 
+    def _view(self, values: Array) -> Array:
+        if self.vocabulary is None or values.max(initial=0) < len(self.vocabulary):
+            return super()._view(values)
+        return np.array([*self.vocabulary.names, None], object)[values]  # numbers, with gaps
+
     @contextmanager
     def naming_lines(self) -> Iterator[None]:
         """Make an error about one of these observations name its file and line."""

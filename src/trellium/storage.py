@@ -60,7 +60,12 @@ class Record:
 
 
 def save(path: PathLike, record: Record, *, compress: bool = False) -> None:
-    """Write `record` atomically. The same record always gives the same bytes."""
+    """Write a model file, atomically. The same record always gives the same bytes.
+
+    path: where; a name that ends in .gz puts the whole archive through gzip.
+    record: what it holds.
+    compress: whether to deflate each array inside the archive.
+    """
     size = sum(array.nbytes for array in record.arrays.values())
     check_limit(size, MAX_MODEL_BYTES, "bytes of model")
     header = {"format": "trellium", "version": FORMAT_VERSION, "kind": record.kind}
@@ -78,7 +83,9 @@ def save(path: PathLike, record: Record, *, compress: bool = False) -> None:
 def load(path: PathLike, builders: Mapping[str, Callable[[Record], Model]]) -> Model:
     """Read a file and build its model with the builder for its kind.
 
-    A builder must check everything that a kernel relies on; what it raises is reported as damage.
+    path: the file, which may be gzipped or a pipe.
+    builders: by kind. Each must check everything that a kernel relies on; what it raises is
+        reported as damage.
     """
     name = str(path)
     with Path(path).open("rb") as stream:

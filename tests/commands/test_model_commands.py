@@ -170,6 +170,15 @@ def test_a_word_list_is_letters_after_an_obs_file_too(cli, tmp_path):
     assert HMM.load(tmp_path / "m").emissions.symbols == ("a", "c", "t")
 
 
+def test_later_files_are_read_by_the_first_one_s_columns(cli, tmp_path):
+    family_model("diagonal").save(tmp_path / "m")
+    (tmp_path / "a.csv").write_text("u,v\n1,2\n0,5\n")
+    (tmp_path / "b.csv").write_text("V,U\n2,1\n5,0\n")
+    printed = cli("fit", "a.csv", "b.csv", "-m", "m", "-o", "n", "--json", "--max-iterations", 0)
+    expected = 2 * family_model("diagonal").score([[[1, 2], [0, 5]]])[0]
+    assert json.loads(printed.stdout)["log_likelihood"] == pytest.approx(expected)
+
+
 def test_the_number_of_states_is_chosen(cli):
     weather = EXAMPLES / "weather.csv"
     arguments = "fit", weather, "--columns", "temperature,wind", "-o", "m.hmm", "--json", "--states"

@@ -277,6 +277,7 @@ DATES = np.array(["2024-01-01", "NaT"], "datetime64[ns]")
         DATES,
         DATES - DATES[0],
         list(DATES),
+        [1.0, DATES[0]],
         [[day] for day in DATES],
         pd.Series(DATES),
         pl.Series(DAYS),
@@ -295,6 +296,11 @@ def test_dates_are_never_numbers(sequence):
     ):
         with pytest.raises(TrelliumError, match=r"dates|durations|complex|not made of numbers"):
             model.score(batch)
+
+
+def test_nat_among_numbers_is_missing():
+    model = HMM([1], [[1]], Gaussian([[0]], [[1]]))
+    assert model.score([[1.0, DATES[1], pd.NaT]]) == model.score([[1.0]])
 
 
 def test_large_integers_stay_apart():
@@ -361,6 +367,7 @@ def test_strings_are_letters_where_that_is_plain():
     ("batch", "message"),
     [
         (None, "not a NoneType"),
+        (pd.DataFrame({"u": U}).groupby("u"), "frame for _, frame in"),
         ("data.csv", "read_sequences"),
         ({"u": U, "v": V}, "cannot be a dict"),
         ([{1.0, 2.0}], "not a set"),

@@ -75,6 +75,8 @@ def test_files_as_people_save_them(text, read):
         "year,level\n1871,1.5\n1872,2\n1874,-3.25\n",
         "Day of reading,level\n31/01/2020,1.5\n01/02/2020,2\n02/02/2020,-3.25\n",
         "Datum;level\n31.01.2020;1,5\n01.02.2020;2\n02.02.2020;-3,25\n",
+        "# t level\n1 1.5\n2 2\n3 -3.25\n",
+        "# t,level\n1,1.5\n2,2\n3,-3.25\n",
         "2020-01-01,1.5\n2020-01-02,2\n2020-01-03,-3.25\n",
         '"level"\n"1" 1.5\n"2" 2\n"3" -3.25\n',
         '"level"\n"May" 1.5\n"June" 2\n"July" -3.25\n',
@@ -218,6 +220,14 @@ def test_files_and_frames_give_one_batch_with_its_labels_and_weights(make, path)
     assert_same_model(supervised(data, family=Gaussian), expected)
     symbols = read_sequences(make(table) if make else path, "s", sequence_column="id")
     assert list(map(list, symbols)) == labels
+
+
+def test_a_frame_may_have_a_code_for_what_is_missing():
+    frame = pd.DataFrame({"x": [1.5, -9], "y": ["2.5", "?"], "z": [3, -9]})
+    for column, missing in (("x", -9), ("y", "?")):
+        values = read_sequences(frame, column, numeric=True, missing=missing).values
+        assert np.isnan(values).tolist() == [[False], [True]]
+    assert read_sequences(frame, "z", numeric=False, missing=-9)[0].tolist() == [3, None]
 
 
 def test_a_frame_s_faults_are_named():

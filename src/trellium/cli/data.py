@@ -164,6 +164,6 @@ def load_data(
             expected = replace(expected, numeric=block.vocabulary is None)
         if data.sequences == before:
             raise FileError(file.name, None, "there are no sequences in this file")
-        if expected.states is None:
+        if not expected.columns:
             data.reading = file.options
     return data

@@ -102,6 +102,8 @@ def _flatten(batch: Sequences, reader: _FrameReader, letters: bool | None) -> Fl
         return _from_rows(unmasked(batch))
     sequences = sequences_in(batch)
     kinds = set(map(type, sequences))
+    if tuple in kinds and isinstance(pair := sequences[0], tuple) and pair and is_frame(pair[-1]):
+        raise TrelliumError("these are keys with frames: pass [frame for _, frame in groups]")
     if any(issubclass(kind, str | bytes) for kind in kinds):
         return _from_strings(sequences, letters)
     return _joined(sequences, kinds, reader)
@@ -154,7 +156,8 @@ def _from_strings(items: list[object], letters: bool | None) -> Flat:
     """Several strings may as well be the words of a single sequence."""
     strings = [composed(item) for item in items if isinstance(item, str)]
     if len(strings) < len(items):
-        raise TrelliumError(f"{ONE_SEQUENCE}, or make a list of each string and each bytes object")
+        cause = "a batch holds strings alone, or else lists or arrays"
+        raise TrelliumError(f"{cause}: decode any bytes, and put a lone sequence in a list")
     text, longest = "".join(strings), max(map(len, strings))
     if letters is None:
         letters = len(strings) == 1 or longest > _LONGEST_WORD or set(text) <= _NUCLEOTIDES

@@ -224,9 +224,9 @@ def read_frame(native: object, options: TableOptions, expected: Expected) -> Dat
         numeric = len(roles.values) > 1 or infer_kind([frame.series(roles.values[0])]) != "symbols"
     values = frame.values(roles.values)
     if numeric:
-        values = encode_vectors([values], None).values
         if options.missing is not None:
-            values = np.where(values == float(options.missing), np.nan, values)
+            values = np.where(_is_code(values, options.missing), np.nan, values)
+        values = encode_vectors([values], None).values
     else:
         _check_one_column(roles)
         values = values[:, 0].astype(object)
@@ -249,6 +249,14 @@ def read_frame(native: object, options: TableOptions, expected: Expected) -> Dat
     )
     columns = tuple(frame.names[place] for place in roles.values)
     return Table(None, columns, options.missing).dataset(rows)
+
+
+def _is_code(values: Array, missing: str) -> Array:
+    """Which values are the text `missing`, or the number that it spells."""
+    found: Array = values.astype(str) == missing if values.dtype.kind == "O" else np.zeros(1, bool)
+    with suppress(TypeError, ValueError):
+        found = found | (values == float(missing))
+    return found
 
 
 class CsvReader:

@@ -126,11 +126,10 @@ def numbered(values: Values, offsets: Ints, missing: str | None = None) -> Named
     distinct = [symbol for symbol in dict.fromkeys(_listed(values)) if not is_missing(symbol)]
     vocabulary = Vocabulary(map(as_name, distinct), len(distinct), "symbol")
     batch = NamedBatch(_looked_up(values, offsets, vocabulary), offsets, vocabulary)
-    if missing not in distinct:
+    others = [name for name in vocabulary.names if str(name) != missing]
+    if len(others) == len(vocabulary):
         return batch
-    rest = Vocabulary(
-        (name for name in vocabulary.names if name != missing), len(distinct) - 1, "symbol"
-    )
+    rest = Vocabulary(others, len(others), "symbol")
     renumbered = rest.ids([*vocabulary.names, None])
     renumbered[renumbered < 0] = len(rest)
     return NamedBatch(renumbered.astype(_id_type(rest))[batch.values], offsets, rest)

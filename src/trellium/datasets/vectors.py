@@ -15,6 +15,7 @@ from trellium.errors import TrelliumError
 from trellium.vocabulary import is_missing
 
 _LARGEST = 1e140  # so that squared distances stay in range
+_MAY_BE_A_DATE = 1e17  # as NumPy turns NaT or nanoseconds, among numbers, into floats
 _SHORT = 10_000  # beyond this many numbers, BLAS would start threads for a dot product
 _PLAIN_CELLS = {float, int, bool, str, type(None), np.float64, np.float32, np.int64, np.int32}
 _NOT_REAL = (np.datetime64, np.timedelta64, np.complexfloating)
@@ -99,7 +100,9 @@ def _check_range(values: Floats, offsets: Ints, gaps: bool) -> None:
 def _as_floats(flat: Flat) -> Floats:
     if _suits_numpy(flat.values):
         with suppress(TypeError, ValueError, OverflowError):
-            return np.asarray(flat.values, np.float64)
+            numbers = np.asarray(flat.values, np.float64)
+            if isinstance(flat.values, np.ndarray) or not (abs(numbers) > _MAY_BE_A_DATE).any():
+                return numbers
     return _row_by_row(flat)
 
 

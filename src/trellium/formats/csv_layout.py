@@ -168,7 +168,9 @@ class Head:
         if not is_header:
             return None, records[place].first, records[place:]
         top, below = records[place], records[place + 1 :]
-        names = list(map(composed, top.filled))
+        names = [composed(name.removeprefix("# ")) for name in top.filled]
+        if names[0] == "#" and len(names) > width:  # as NumPy's savetxt marks a header
+            del names[0]
         if top.last > top.first and not below:
             raise FileError(self._file, top.first, "a quotation mark is never closed")
         if len(top.cells) == width - 1 and (header or self._has_row_names(below)):
