@@ -23,6 +23,7 @@ from trellium.errors import FileError, SequenceError, TrelliumError
 from trellium.files import PathLike, display_name, write_text
 from trellium.formats.numbers import format_from_log, format_number, from_log
 from trellium.formats.obs import ObsEntry, format_obs, read_obs, upper_lines_hold
+from trellium.model.hmm import state_names, with_text_names
 
 # A probability is a float, or a Decimal if it is too small for one.
 Probability = float | Decimal
@@ -77,7 +78,9 @@ class HMM:
 
     def load(self, basename: PathLike, encoding: str = "utf-8") -> None:
         """Read `basename`.trans and .emit. Rows without a probability get a random one."""
-        self._model = trellium.HMM.load(basename, encoding=encoding, seed=self._seed()).spelled()
+        self._model = with_text_names(
+            trellium.HMM.load(basename, encoding=encoding, seed=self._seed())
+        )
 
     def dump(self, basename: PathLike) -> None:
         self.model.save_text(basename)
@@ -152,8 +155,10 @@ def _check_states(entries: list[ObsEntry], model: trellium.HMM, file: str) -> No
     """Without the blank lines for unknown states, half of the observations would be lost."""
     pairs = [entry for entry in entries[:1000] if entry.states]
     upper, lower = [entry.states for entry in pairs], [entry.outputs for entry in pairs]
-    assert isinstance(model.emissions, trellium.Categorical)
-    if upper_lines_hold(upper, lower, model.vocabulary, model.emissions.vocabulary) == "symbols":
+    if (
+        upper_lines_hold(upper, lower, state_names(model), model.emissions.support.vocabulary)
+        == "symbols"
+    ):
         cause = "these are outputs, not states; put a blank line above each line of outputs"
         raise FileError(display_name(file), pairs[0].line - 1, cause)
 

@@ -131,7 +131,11 @@ def family_model(name, states=3, seed=0):
 
 
 def parameters(model):
-    return {"start": model.start, "moves": model.moves, **model.emissions.parameters()}
+    return {
+        "start": model.start,
+        "moves": model.transition_family.table(),
+        **model.emissions.parameters(),
+    }
 
 
 def assert_same_model(ours, theirs, rtol=0.0, atol=0.0):

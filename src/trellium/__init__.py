@@ -19,8 +19,8 @@ _HOMES = {
     "Multinomial": "emissions",
     "Poisson": "emissions",
     "baum_welch": "learning.training",
-    "Fit": "learning.training",
-    "initial_model": "learning.starting",
+    "Fit": "learning.result",
+    "initial_model": "learning.starts",
     "supervised": "learning.supervised",
     "StepwiseEM": "learning.stepwise",
     "Shards": "learning.shards",
@@ -28,6 +28,32 @@ _HOMES = {
     "bic": "learning.selection",
     "choose_states": "learning.selection",
     "count_parameters": "learning.selection",
+    "Dataset": "batch",
+    "NamedBatch": "batch",
+    "Paths": "batch",
+    "Sample": "batch",
+    "read_sequences": "datasets.reading",
+    "forward": "inference.forward",
+    "ForwardResult": "inference.forward",
+    "viterbi": "inference.viterbi",
+    "ViterbiResult": "inference.viterbi",
+    "forward_backward": "inference.forward_backward",
+    "ForwardBackwardResult": "inference.forward_backward",
+    "Trellis": "inference.trellis",
+    "Filter": "model.filtering",
+    "Transitions": "transitions",
+    "TransitionMatrix": "transitions",
+    "Restrictions": "components",
+    "Real": "parameters",
+    "Positive": "parameters",
+    "Probabilities": "parameters",
+    "Angle": "parameters",
+    "Covariances": "parameters",
+    "fit": "learning.search",
+    "fit_supervised": "learning.supervised",
+    "TrainingWarning": "learning.result",
+    "Choice": "learning.selection",
+    "check_family": "learning.conformance",
     "from_hmmlearn": "model.hmmlearn",
     "to_hmmlearn": "model.hmmlearn",
     "Tagger": "tagging.tagger",
@@ -50,9 +76,15 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from trellium.batch import Batch as Batch
+    from trellium.batch import Dataset as Dataset
+    from trellium.batch import NamedBatch as NamedBatch
+    from trellium.batch import Paths as Paths
+    from trellium.batch import Sample as Sample
     from trellium.ciphers import LetterModel as LetterModel
     from trellium.ciphers import decipher as decipher
     from trellium.ciphers import encipher as encipher
+    from trellium.components import Restrictions as Restrictions
+    from trellium.datasets.reading import read_sequences as read_sequences
     from trellium.emissions import Categorical as Categorical
     from trellium.emissions import Emissions as Emissions
     from trellium.emissions import Gaussian as Gaussian
@@ -68,25 +100,45 @@ if TYPE_CHECKING:
     from trellium.formats.corpus import read_words as read_words
     from trellium.formats.corpus import write_corpus as write_corpus
     from trellium.formats.rule_tokeniser import split_text as split_text
+    from trellium.inference.forward import ForwardResult as ForwardResult
+    from trellium.inference.forward import forward as forward
+    from trellium.inference.forward_backward import ForwardBackwardResult as ForwardBackwardResult
+    from trellium.inference.forward_backward import forward_backward as forward_backward
+    from trellium.inference.trellis import Trellis as Trellis
+    from trellium.inference.viterbi import ViterbiResult as ViterbiResult
+    from trellium.inference.viterbi import viterbi as viterbi
+    from trellium.learning.conformance import check_family as check_family
+    from trellium.learning.result import Fit as Fit
+    from trellium.learning.result import TrainingWarning as TrainingWarning
+    from trellium.learning.search import fit as fit
+    from trellium.learning.selection import Choice as Choice
     from trellium.learning.selection import aic as aic
     from trellium.learning.selection import bic as bic
     from trellium.learning.selection import choose_states as choose_states
     from trellium.learning.selection import count_parameters as count_parameters
     from trellium.learning.shards import Shards as Shards
-    from trellium.learning.starting import initial_model as initial_model
+    from trellium.learning.starts import initial_model as initial_model
     from trellium.learning.stepwise import StepwiseEM as StepwiseEM
+    from trellium.learning.supervised import fit_supervised as fit_supervised
     from trellium.learning.supervised import supervised as supervised
-    from trellium.learning.training import Fit as Fit
     from trellium.learning.training import baum_welch as baum_welch
     from trellium.model import HMM as HMM
+    from trellium.model.filtering import Filter as Filter
     from trellium.model.hmmlearn import from_hmmlearn as from_hmmlearn
     from trellium.model.hmmlearn import to_hmmlearn as to_hmmlearn
+    from trellium.parameters import Angle as Angle
+    from trellium.parameters import Covariances as Covariances
+    from trellium.parameters import Positive as Positive
+    from trellium.parameters import Probabilities as Probabilities
+    from trellium.parameters import Real as Real
     from trellium.tagging.evaluation import Evaluation as Evaluation
     from trellium.tagging.evaluation import Mistake as Mistake
     from trellium.tagging.evaluation import TagScore as TagScore
     from trellium.tagging.options import TaggerOptions as TaggerOptions
     from trellium.tagging.tagger import Tagger as Tagger
     from trellium.tagging.trigram.settings import Settings as Settings
+    from trellium.transitions import TransitionMatrix as TransitionMatrix
+    from trellium.transitions import Transitions as Transitions
 else:
 
     def __getattr__(name: str) -> Any:

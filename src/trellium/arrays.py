@@ -1,4 +1,4 @@
-"""Short names for the array types in signatures, and the one layout that kernels take."""
+"""Short names for the array types in signatures, and the few array helpers that all layers use."""
 
 from typing import Any
 
@@ -14,3 +14,18 @@ def for_kernel(array: Array, dtype: type = np.float64) -> Array:
     """In C order and writable, without a copy if it is already: other layouts compile anew."""
     array = np.ascontiguousarray(array, dtype)
     return array if array.flags.writeable and array.flags.aligned else array.copy()
+
+
+def read_only(array: Array) -> Array:
+    """A view in C order that cannot be written to, which is how kernels take parameters."""
+    if not (flags := array.flags).writeable and flags.c_contiguous:
+        return array
+    view = np.ascontiguousarray(array).view()
+    view.setflags(write=False)
+    return view
+
+
+def log(probabilities: Floats) -> Floats:
+    """The natural logarithm, with -inf for zero and no warning about it."""
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)

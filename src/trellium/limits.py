@@ -28,5 +28,5 @@ def check_limit(count: int, limit: int, things: str) -> None:
 
 def check_count(count: object, meaning: str, least: int = 1) -> None:
     """Refuse anything but a whole number from `least` up."""
-    if not isinstance(count, Integral) or int(count) < least:
+    if not isinstance(count, int | Integral) or int(count) < least:
         raise TrelliumError(f"{meaning} must be a whole number from {least}, not {count!r}")

@@ -1,10 +1,14 @@
-"""Checking a model's numbers, and the rules that training changes them by."""
+"""The kinds of parameter that a family can declare.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+Checking a parameter, counting its free numbers, locking it and accelerating its training are all
+derived from its kind.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trellium.arrays import Bools, Floats
 from trellium.errors import TrelliumError
@@ -13,88 +17,200 @@ from trellium.errors import TrelliumError
 _SUM_TOLERANCE = 1e-6
 
 
-class Frozen:
-    """An object whose attributes are set once."""
+class Estimate:
+    """A parameter's new values, which are valid by the way that they were made.
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.__dict__:
-            raise AttributeError(f"{type(self).__name__} is immutable: build a new one")
-        self.__dict__[name] = value
+    A constructor takes these without checking or copying them, which would be much of the time
+    that an iteration on a short series takes.
+    """
+
+    __slots__ = ("values",)
+
+    def __init__(self, values: Floats) -> None:
+        values.setflags(write=False)
+        self.values = values
+
+    def __array__(self, dtype: None = None, copy: bool | None = None) -> Floats:
+        return self.values.copy()
 
 
-def frozen(values: Any, name: str, *shapes: tuple[int | str, ...]) -> Floats:
-    """A read-only float64 copy with one of `shapes`, in which a letter is any size from 1."""
+class Real:
+    """A parameter that may be any finite number, and the base of the other kinds.
+
+    shapes: one or more that it may have, such as "K x D". K is the number of states, D the number
+        of values in an observation, and any other letter a size that the parameters must agree on.
+    """
+
+    has_units = True  # whether `unconstrained` changes with the units of the data
+
+    def __init__(self, *shapes: str) -> None:
+        self.shapes = [tuple(shape.split(" x ")) for shape in shapes or ["K x D"]]
+
+    if TYPE_CHECKING:  # `Component.__setattr__` does the work
+
+        @overload
+        def __get__(self, owner: None, kind: type) -> Self: ...
+        @overload
+        def __get__(self, owner: object, kind: type) -> Floats: ...
+        def __get__(self, owner: object, kind: type) -> Floats | Self: ...
+        def __set__(self, owner: object, values: ArrayLike) -> None: ...
+
+    def check(self, values: Floats, name: str) -> None:
+        check_rows(np.isfinite(values), name, "not a finite number")
+
+    def example(self, shape: tuple[int, ...]) -> Floats:
+        """Any valid values."""
+        return np.zeros(shape)
+
+    def independent(self, free: Bools) -> Bools:
+        """Those of the `free` cells that the others do not determine."""
+        return free
+
+    def unconstrained(self, values: Floats) -> Floats:
+        """The same cells, on a scale on which any numbers stand for valid ones."""
+        return values
+
+    def constrained(self, numbers: Floats) -> Floats:
+        """The reverse of `unconstrained`."""
+        return numbers
+
+
+class Angle(Real):
+    """A direction in radians. Training keeps it from -pi to pi."""
+
+    def constrained(self, numbers: Floats) -> Floats:
+        return np.where(abs(numbers) > np.pi, (numbers + np.pi) % (2 * np.pi) - np.pi, numbers)
+
+
+class Positive(Real):
+    """A number above 0 or, with `zero`, from 0; and at `most` so large."""
+
+    has_units = False
+
+    def __init__(self, *shapes: str, zero: bool = False, most: float = np.inf) -> None:
+        super().__init__(*shapes)
+        self._zero, self._most = zero, most
+
+    def check(self, values: Floats, name: str) -> None:
+        super().check(values, name)
+        good = (values >= 0 if self._zero else values > 0) & (values <= self._most)
+        limit = "" if self._most == np.inf else f", up to {self._most:g}"
+        check_rows(good, name, f"must be {'from' if self._zero else 'above'} 0{limit}")
+
+    def example(self, shape: tuple[int, ...]) -> Floats:
+        return np.ones(shape)
+
+    def unconstrained(self, values: Floats) -> Floats:
+        return np.log(values)
+
+    def constrained(self, numbers: Floats) -> Floats:
+        return np.exp(numbers).clip(1e-300, self._most)
+
+
+class Probabilities(Real):
+    """Distributions along the last axis. A zero stays zero, and they can take a Dirichlet prior."""
+
+    has_units = False
+
+    def check(self, values: Floats, name: str) -> None:
+        rows = values.reshape(-1, values.shape[-1])
+        check_distributions(rows, lambda row: f"{name}, row {row}")
+
+    def example(self, shape: tuple[int, ...]) -> Floats:
+        return np.full(shape, 1 / shape[-1])
+
+    def independent(self, free: Bools) -> Bools:
+        return free & (free.cumsum(axis=-1) > 1)
+
+    def unconstrained(self, values: Floats) -> Floats:
+        return np.sqrt(values)  # unlike its logarithm, this stays put as a probability dies out
+
+    def constrained(self, numbers: Floats) -> Floats:
+        """Only up to a factor in each row, which depends on the row's locked cells."""
+        return numbers * numbers
+
+
+class Covariances(Real):
+    """Variances in the first of two `shapes`, or whole matrices in the second."""
+
+    has_units = False
+
+    def are_full(self, values: Floats | Bools) -> bool:
+        return values.ndim > len(self.shapes[0])
+
+    def check(self, values: Floats, name: str) -> None:
+        super().check(values, name)
+        if not self.are_full(values):
+            return check_rows(values > 0, name, "a variance must be above 0")
+        scales = np.sqrt(abs(values.diagonal(0, -2, -1)))
+        lopsided = abs(values - values.mT) > 1e-7 * scales[..., None] * scales[..., None, :]
+        check_rows(~lopsided, name, "the matrix is not symmetric")
+        try:
+            np.linalg.cholesky(values)
+        except np.linalg.LinAlgError:
+            least = np.linalg.eigvalsh(values)[..., 0]
+            check_rows(least > least.min(), name, "not positive definite")
+
+    def example(self, shape: tuple[int, ...]) -> Floats:
+        full = len(shape) > len(self.shapes[0])
+        return np.ones(shape) * (np.eye(shape[-1]) if full else 1.0)
+
+    def independent(self, free: Bools) -> Bools:
+        return np.tril(free) if self.are_full(free) else free
+
+    def unconstrained(self, values: Floats) -> Floats:
+        """Of a matrix: its Cholesky factor over the diagonal, with that diagonal's logarithms."""
+        if not self.are_full(values):
+            return np.log(values)
+        factors, identity = np.linalg.cholesky(values), np.eye(values.shape[-1])
+        diagonal = factors.diagonal(0, -2, -1)[..., None]
+        return np.asarray(factors / diagonal + identity * (2 * np.log(diagonal) - 1))
+
+    def constrained(self, numbers: Floats) -> Floats:
+        if not self.are_full(numbers):
+            return np.exp(numbers).clip(1e-300)
+        diagonal = np.exp(numbers.diagonal(0, -2, -1) / 2)[..., None]
+        factors = (np.tril(numbers, -1) + np.eye(numbers.shape[-1])) * diagonal
+        return np.asarray(factors @ factors.mT)
+
+
+def frozen(values: ArrayLike, name: str, *shapes: tuple[int | str, ...]) -> Floats:
+    """A read-only float64 copy with one of `shapes`, in which a letter is any size from 1.
+
+    A last axis of D may be left out where D is 1.
+    """
     try:
         array = np.array(values, np.float64, order="C")
     except (TypeError, ValueError):
         raise TrelliumError(f"{name} must be a rectangular array of numbers") from None
+    given = array.shape
+    if array.ndim == len(shapes[0]) - 1 > 0 and shapes[0][-1] in ("D", 1):
+        array = array[..., None]
     for shape in shapes:
         if len(shape) == array.ndim and all(
             size > 0 if isinstance(wanted, str) else size == wanted
             for size, wanted in zip(array.shape, shape, strict=True)
         ):
-            array.flags.writeable = False
+            array.setflags(write=False)
             return array
     wanted = " or ".join(" x ".join(map(str, shape)) for shape in shapes)
-    raise TrelliumError(f"{name} must have the shape {wanted}, not {array.shape}")
+    raise TrelliumError(f"{name} must have the shape {wanted}, not {given}")
 
 
 def check_rows(good: Bools, name: str, fault: str) -> None:
     """Name the first row that is not `good` throughout."""
-    if not good.all():
+    if np.count_nonzero(good) < good.size:
         raise TrelliumError(f"{name}, row {np.argwhere(~good)[0, 0]}: {fault}")
 
 
 def check_distributions(rows: Floats, describe: Callable[[int], str]) -> None:
     """Each row must hold probabilities that sum to 1."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        sums = rows.sum(axis=1)
     if not rows.min() >= 0:
         row, column = np.argwhere(~(rows >= 0))[0]
         fault = "is negative" if rows[row, column] < 0 else "is not a number"
         raise TrelliumError(f"{describe(row)}: the probability {rows[row, column]} {fault}")
-    if (wrong := abs(sums - 1) > _SUM_TOLERANCE).any():
+    with np.errstate(over="ignore"):
+        sums = rows.sum(axis=1)
+    if np.count_nonzero(wrong := abs(sums - 1) > _SUM_TOLERANCE):
         row = wrong.argmax()
         raise TrelliumError(f"{describe(row)}: the probabilities sum to {sums[row]:.9g}, not 1")
-
-
-@dataclass(frozen=True)
-class Rules:
-    """For each parameter by name, the cells that are locked and their Dirichlet concentrations."""
-
-    locks: Mapping[str, Bools] = field(default_factory=dict)
-    priors: Mapping[str, Floats] = field(default_factory=dict)
-
-    def locked(self, name: str, like: Floats) -> Bools:
-        return self.locks[name] if name in self.locks else np.zeros(like.shape, np.bool_)
-
-    def keep(self, name: str, new: Floats, old: Floats) -> Floats:
-        """`new`, but `old` in the locked cells and where there was no data to estimate from."""
-        return np.where(self.locked(name, old) | ~np.isfinite(new), old, new)
-
-    def rows(self, name: str, counts: Floats, old: Floats) -> Floats:
-        """The likeliest distributions given `counts`. A row without any stays as it was.
-
-        The free cells of a row share what its locked cells leave. A prior revives no zero.
-        """
-        if name in self.priors:
-            counts = np.maximum(counts + (self.priors[name] - 1) * (old > 0), 0)
-        locked, free_mass = self.locks.get(name), 1.0
-        if locked is not None:
-            counts = np.where(locked, 0.0, counts)
-            free_mass = np.where(locked, 0.0, old).sum(axis=-1, keepdims=True)
-        totals = counts.sum(axis=-1, keepdims=True)
-        if locked is None and totals.all():
-            return np.asarray(counts / totals)
-        with np.errstate(invalid="ignore"):
-            return self.keep(name, counts / totals * free_mass, old)
-
-    def random_rows(self, name: str, old: Floats, rng: np.random.Generator) -> Floats:
-        """Distributions drawn evenly from all those with the zeros and locked cells of `old`."""
-        draws = np.where(old > 0, rng.standard_exponential(old.shape), 0.0)
-        return Rules(self.locks).rows(name, draws, old)
-
-    def free_in_rows(self, name: str, rows: Floats) -> int:
-        """How many numbers training chooses in these distributions."""
-        free = np.count_nonzero((rows > 0) & ~self.locked(name, rows), axis=-1)
-        return int(np.maximum(free - 1, 0).sum())

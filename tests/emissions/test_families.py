@@ -2,14 +2,26 @@
 
 import itertools
 import math
+from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from oracles import FAMILIES, family_model
 
-from trellium import HMM, Gaussian, GaussianMixture, Poisson, baum_welch, initial_model, supervised
-from trellium.inference.evidence import tabulate
+from trellium import (
+    HMM,
+    Gaussian,
+    GaussianMixture,
+    Multinomial,
+    Poisson,
+    baum_welch,
+    initial_model,
+    supervised,
+)
+from trellium.inference.backends import lane_kernels
+
+pytestmark = pytest.mark.filterwarnings("ignore::trellium.TrainingWarning")
 
 OPTIONS = {
     "full": {"full": True},
@@ -71,7 +83,9 @@ def test_densities_match_their_formulas():
 
 def test_the_vector_exponential_is_exact_to_rounding():
     logs = np.column_stack([np.zeros(5000), -np.geomspace(1e-12, 707, 5000)])
-    assert_allclose(tabulate(logs, False).table[:5000, 1], np.exp(logs[:, 1]), rtol=5e-16)
+    assert_allclose(
+        lane_kernels().tabulate(logs, 1, False)[0][:5000, 0, 1], np.exp(logs[:, 1]), rtol=5e-16
+    )
 
 
 @pytest.mark.parametrize("name", ["diagonal", "full", "mixture", "poisson"])
@@ -132,3 +146,42 @@ def test_tight_clusters_far_apart_keep_their_variances():
     batch = truth.sample(1, 4000, seed=0).observations
     learned = fitted(batch, 2, Gaussian, {}).model.emissions
     assert_allclose(np.sort(learned.covariances.ravel()), [1, 4], rtol=0.1)
+
+
+@pytest.mark.parametrize("size", [5000, 3e8, 9e14])
+def test_huge_counts_keep_their_digits(size):
+    def log_factorial(n):  # Stirling's series
+        root = (Decimal("6.2831853071795864769252867665590") * n).ln() / 2
+        return n * n.ln() - n + root + 1 / (12 * n) - 1 / (360 * n**3)
+
+    count = float(round(size + 2 * size**0.5))
+    with localcontext(prec=50):
+        rate, first, second = Decimal(size), Decimal(count), Decimal(size)
+        poisson = first * rate.ln() - rate - log_factorial(first)
+        orders = log_factorial(first + second) - log_factorial(first) - log_factorial(second)
+        halves = orders - (first + second) * Decimal(2).ln()
+    assert_allclose(Poisson([size]).log_density(np.array([[count]])), float(poisson), atol=1e-7)
+    found = Multinomial([[0.5, 0.5]]).log_density(np.array([[count, size]]))
+    assert_allclose(found, float(halves), atol=1e-7)
+
+
+@pytest.mark.parametrize("size", [5, 60])
+def test_many_dimensions_with_gaps_match_the_marginal_densities(size):
+    rng = np.random.default_rng(size)
+    roots = rng.normal(size=(2, size, size))
+    emissions = Gaussian(rng.normal(size=(2, size)), roots @ roots.mT + np.eye(size))
+    values = emissions.draw(np.zeros(400, int), rng)
+    gapped = np.where(rng.random(values.shape) < 0.2, np.nan, values)
+    for rows in (values[:20], gapped[:20]):
+        for row, found in zip(rows, emissions.log_density(rows), strict=True):
+            seen = ~np.isnan(row)
+            block, gap = (
+                emissions.covariances[1][np.ix_(seen, seen)],
+                (row - emissions.means[1])[seen],
+            )
+            distance = gap @ np.linalg.solve(block, gap)
+            assert_allclose(found[1], -(distance + np.linalg.slogdet(2 * np.pi * block)[1]) / 2)
+    model = HMM([1, 0], np.eye(2), emissions)
+    learned = baum_welch(model, [values], max_iterations=1).model.emissions
+    assert_allclose(learned.covariances[0], np.cov(values.T, bias=True), atol=1e-9)
+    assert np.diff(baum_welch(model, [gapped], max_iterations=4).history).min() > 0

@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 from oracles import FAMILIES, every_path, family_model, path_score, random_model, symbol_logs
 
 from trellium import SequenceError
-from trellium.inference import engine
+from trellium.inference import costs
 
 
 @pytest.fixture(params=["log space", "lanes"], autouse=True)
 def kernels(request, monkeypatch):
-    monkeypatch.setattr(engine, "_SMALL_JOB", 10**9 if request.param == "log space" else -1)
+    monkeypatch.setattr(costs, "SMALL_JOB", 10**9 if request.param == "log space" else -1)
 
 
 def case(seed):

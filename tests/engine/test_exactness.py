@@ -15,12 +15,12 @@ from oracles import (
 )
 
 from trellium import HMM, Categorical, Gaussian, SequenceError, baum_welch
-from trellium.inference import cutting, joining
+from trellium.inference import costs
 
 
 def check_against_oracle(model, batch, logs_of=symbol_logs):
     scores, paths, posteriors = model.score(batch), model.decode(batch), model.posteriors(batch)
-    arcs = np.zeros(model.moves.shape)
+    arcs = np.zeros(model.transition_family.table().shape)
     for i, sequence in enumerate(batch):
         logs = logs_of(model, sequence)
         total, expected, moves = forward_backward(model, logs)
@@ -32,7 +32,7 @@ def check_against_oracle(model, batch, logs_of=symbol_logs):
     trained = baum_welch(model, batch, max_iterations=1).model
     visited = arcs.sum(axis=1) > 1e-200
     expected = arcs[visited] / arcs[visited].sum(axis=1, keepdims=True)
-    assert_allclose(trained.moves[visited], expected, atol=1e-8)
+    assert_allclose(trained.transition_family.table()[visited], expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("order", [[0, 1], [1, 0]])
@@ -72,8 +72,8 @@ CHAINS = {
 @pytest.mark.parametrize("chain", CHAINS)
 @pytest.mark.parametrize("states", [2, 5])
 def test_long_sequences_are_cut_and_joined_exactly(chain, states, monkeypatch):
-    monkeypatch.setattr(joining, "_WORTH_A_TRIAL", 0 if states == 5 else 10**9)
-    monkeypatch.setattr(cutting, "_WORTHWHILE", 1)  # so that these count as long
+    monkeypatch.setattr(costs, "JOINING", 1)  # so that these count as long
+    monkeypatch.setattr(costs, "CHUNK_CELLS", 2000)  # and need several parts if they run in turn
     rng = np.random.default_rng(states)
     emissions = Categorical(random_rows(rng, (states, 4)))
     model = HMM(random_rows(rng, (1, states))[0], CHAINS[chain](rng, states), emissions)
@@ -149,3 +149,15 @@ def test_a_sequence_that_cannot_end_is_named():
     assert model.score([[0], [0, 0]]).tolist() == [-np.inf, 0]
     with pytest.raises(SequenceError, match=r"position 0: impossible.*end"):
         model.decode([[0]])
+
+
+@pytest.mark.parametrize("end", [False, True])
+def test_ties_are_settled_alike_alone_and_in_a_batch(end):
+    rng = np.random.default_rng(0)
+    steps, table = rng.integers(1, 3, (2, 6, 6))
+    steps = steps / steps.sum(axis=1, keepdims=True) * (1 - 0.25 * end)
+    emissions = Categorical(table / table.sum(axis=1, keepdims=True))
+    model = HMM(np.full(6, 1 / 6), steps, emissions, end=[0.25] * 6 if end else None)
+    batch = [rng.integers(6, size=size) for size in rng.integers(1, 30, 300)]
+    alone = [model.decode([sequence])[0] for sequence in batch]
+    assert (model.decode(batch).values == np.concatenate(alone)).all()

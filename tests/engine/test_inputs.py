@@ -44,7 +44,7 @@ STAY = [[0.9, 0.1], [0.2, 0.8]]
         (lambda: HMM([1, 0], STAY, TABLE, ["a", "a"]), "'a' comes twice"),
         (lambda: HMM([1, 0], STAY, [[1], [1]]), "Categorical"),
         (lambda: HMM(np.ones(10_001), [[1]], TABLE), "limit"),
-        (lambda: Categorical([[1, 0], [0.5, 0.6]]), "emissions, row 1"),
+        (lambda: Categorical([[1, 0], [0.5, 0.6]]), "table, row 1"),
         (lambda: Categorical([[1, 0], [1]]), "rectangular"),
         (lambda: Categorical([[1, 0]], ["x"]), "1 names for 2 symbols"),
         (lambda: Gaussian([[0], [1]], [[1], [0]]), "row 1: a variance"),

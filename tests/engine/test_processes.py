@@ -17,9 +17,10 @@ import pytest
 from numba.core import codegen
 from oracles import family_model, parameters
 
-from trellium import Shards, baum_welch
+from trellium import HMM, Gaussian, Shards, baum_welch
 from trellium.kernels import compiler, numba_internals
 from trellium.learning import shards as shards_module
+from trellium.threads import thread_limit
 
 
 def results(model, batch):
@@ -234,3 +235,39 @@ def test_numba_s_private_names_still_do_what_we_take_them_for(run_kernel):
 def test_kernels_are_plain_python_when_the_compiler_is_off(run_kernel, monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     assert not run_kernel()
+
+
+NUMBERS = """
+import numpy as np
+from trellium import *
+for emissions in (Gaussian([0, 3], [1, 2]), Gaussian([[0, 1]] * 2, [np.eye(2), [[2, 1], [1, 2]]]),
+                  Poisson([1, 6]), Categorical([[.7, .3], [.1, .9]])):
+    model = HMM([.5, .5], [[.8, .2], [.3, .7]], emissions)
+    batch = model.sample(2, 150, seed=0).observations
+    print(fit(batch, model, starts=2, max_iterations=3).log_likelihood, *model.decode(batch).scores)
+"""
+
+
+def test_everything_runs_as_plain_python_for_a_debugger():
+    plain = python(NUMBERS, NUMBA_DISABLE_JIT="1")
+    assert list(map(float, plain)) == pytest.approx(list(map(float, python(NUMBERS))), rel=1e-9)
+
+
+@pytest.mark.parametrize("stay", [0.99, 1.0])
+@pytest.mark.parametrize("call", ["score", "decode", "posterior_decode", "train"])
+def test_memory_does_not_grow_with_the_length(call, stay):
+    states = 32
+    steps = stay * np.eye(states) + (1 - stay) / states
+    model = HMM(
+        np.full(states, 1 / states), steps, Gaussian(np.arange(states), np.full(states, 9e3))
+    )
+    run = getattr(model, call, lambda batch: baum_welch(model, batch, max_iterations=1))
+    peaks = []
+    for length in (70_000, 70_000, 280_000):  # the first call fills the buffers
+        values = np.random.default_rng(0).normal(16, 95, length)
+        tracemalloc.start()
+        with thread_limit(1):
+            run([values])
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] - peaks[1] < 210_000 * states * 8 / 4  # a quarter of their posteriors

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from oracles import FAMILIES, Exponential, assert_same_model, family_model, ice_cream
 
-from trellium import HMM, Categorical, FileError, storage
-from trellium.emissions import base
+from trellium import HMM, Categorical, FileError, components, storage
+from trellium.components import arguments
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -21,7 +21,7 @@ def test_every_family_round_trips_exactly(name, tmp_path):
     model.save(tmp_path / "model")
     loaded = HMM.load(tmp_path / "model")
     assert_same_model(loaded, model)
-    assert repr(loaded.emissions.arguments()) == repr(model.emissions.arguments())
+    assert repr(arguments(loaded.emissions)) == repr(arguments(model.emissions))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -65,7 +65,7 @@ def rewritten(path, header=None, **members):
         ({"header": {"version": "1"}}, "damaged"),
         ({"header": {"kind": "tagger"}}, "wrong kind of model"),
         ({"header": {"model": []}}, "damaged"),
-        ({"transitions": np.eye(3)}, "shape 2 x 2"),
+        ({"transitions.probabilities": np.eye(3)}, "shape 2 x 2"),
         ({"emissions.table": np.eye(3)}, "damaged"),
         ({"start": np.array([print, print])}, "damaged"),
         ({"states": np.arange(2), "extra": np.zeros(1)}, "damaged"),
@@ -101,6 +101,6 @@ def test_a_file_that_unpacks_past_the_limit_is_not_unpacked(tmp_path, monkeypatc
 
 def test_a_family_of_one_s_own_is_never_imported(tmp_path, monkeypatch):
     family_model("own").save(tmp_path / "model")
-    monkeypatch.delitem(base._families, Exponential.__name__)
-    with pytest.raises(FileError, match="define or import the emission family 'Exponential'"):
+    monkeypatch.delitem(components._defined, Exponential.__name__)
+    with pytest.raises(FileError, match="define or import the family 'Exponential'"):
         HMM.load(tmp_path / "model")

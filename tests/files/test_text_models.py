@@ -25,7 +25,9 @@ def load(folder, trans=TRANS, emit=EMIT, **options):
 
 def cells(model):
     rows = [("#", model.states, model.start)]
-    for state, moves, emits in zip(model.states, model.moves, model.emissions.table, strict=True):
+    for state, moves, emits in zip(
+        model.states, model.transition_family.table(), model.emissions.table, strict=True
+    ):
         rows += [(state, [*model.states, "#"], moves), ((state,), model.emissions.symbols, emits)]
     return {(a, b): p for a, names, row in rows for b, p in zip(names, row, strict=False) if p}
 

@@ -4,15 +4,15 @@ import json
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from oracles import assert_same_model, family_model
 
-from trellium import HMM, Categorical, SequenceError, Shards, TrelliumError, baum_welch
-from trellium.learning import cluster, training
+from trellium import HMM, Categorical, SequenceError, Shards, TrelliumError, baum_welch, fit
+from trellium.learning import cluster, training, workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -99,7 +99,7 @@ def test_shards_are_sent_once_to_every_worker(dask, monkeypatch):
     sent, send = [], cluster.Cluster._send
 
     def recording(self, shards, **where):
-        sent.extend((where["workers"][0], len(shard.data.values)) for shard in shards)
+        sent.extend((where["workers"][0], len(shard.observations.values)) for shard in shards)
         return send(self, shards, **where)
 
     monkeypatch.setattr(cluster.Cluster, "_send", recording)
@@ -113,6 +113,7 @@ def test_shards_are_sent_once_to_every_worker(dask, monkeypatch):
 def test_killing_a_worker_loses_nothing(dask, restarts, monkeypatch):
     model, batch = job("categorical")
     options = {"max_iterations": 300 if restarts else 8, "tolerance": None, "restarts": restarts}
+    monkeypatch.setattr(workers, "_BETWEEN_REPORTS", 3e7 if restarts else 0)
     expected = baum_welch(model, batch, **options)
     with dask.doomed_worker() as worker:
 
@@ -122,6 +123,45 @@ def test_killing_a_worker_loses_nothing(dask, restarts, monkeypatch):
 
         monkeypatch.setattr(training, "progress_bar", killing_bar)
         assert_same_fit(baum_welch(model, batch, client=dask.client, **options), expected)
+
+
+def test_the_search_gives_the_local_result(dask):
+    _, batch = job("full")
+    found, expected = (fit(batch, 3, full=True, client=client) for client in (dask.client, None))
+    assert_same_fit(found, expected)
+
+
+def test_workers_may_join_and_retire_meanwhile(dask, monkeypatch):
+    model, batch = job("categorical")
+    options = {"max_iterations": 6, "tolerance": None}
+    expected, before, used = baum_welch(model, batch, **options), set(dask.client.nthreads()), []
+
+    def meanwhile(*_):
+        newcomers = list(set(dask.client.nthreads()) - before)
+        if not used:
+            dask.add_workers(1)
+        used.append(any(map(dask.client.has_what().get, newcomers)))
+        if len(used) == 3:
+            dask.client.retire_workers(newcomers, close_workers=True)
+
+    monkeypatch.setattr(workers, "_BETWEEN_REPORTS", 0)
+    monkeypatch.setattr(training, "progress_bar", lambda *_, **__: nullcontext(meanwhile))
+    assert_same_fit(baum_welch(model, batch, client=dask.client, **options), expected)
+    assert used == [False, True, True, False, False, False]
+
+
+def test_an_adaptive_cluster_may_start_from_no_workers():
+    settings = {"n_workers": 0, "host": "127.0.0.1", "protocol": "tcp", "processes": False}
+    settings |= dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    with distributed.LocalCluster(**settings) as local, distributed.Client(local) as client:
+        local.adapt(minimum=0, maximum=1, interval="100ms")
+        found = baum_welch(*job("categorical"), max_iterations=2, client=client)
+    assert_same_fit(found, baum_welch(*job("categorical"), max_iterations=2))
+
+
+def test_tls_without_certificates_is_explained(dask):
+    with pytest.raises(TrelliumError, match="needs certificates"):
+        cluster.connect(dask.address.replace("tcp", "tls"))
 
 
 def test_an_error_on_a_worker_names_the_sequence(dask):

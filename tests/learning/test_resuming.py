@@ -3,18 +3,26 @@
 import pytest
 from oracles import assert_same_model, family_model
 
-from trellium import FileError, baum_welch, choose_states
-from trellium.learning import checkpoints
+from trellium import FileError, baum_welch, choose_states, fit
+from trellium.learning import checkpoints, workers
 
 OPTIONS = {"max_iterations": 5, "tolerance": None, "restarts": 2, "seed": 3}
 
 
-@pytest.mark.parametrize("name", ["categorical", "full", "mixture"])
-@pytest.mark.parametrize("saves", [2, 6, 15])
-def test_an_interrupted_fit_goes_on_to_the_same_bits(name, saves, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["categorical", "full", "mixture", "own"])
+@pytest.mark.parametrize(("train", "saves"), [("baum_welch", 1), ("baum_welch", 4), ("fit", 5)])
+def test_an_interrupted_fit_goes_on_to_the_same_bits(name, train, saves, tmp_path, monkeypatch):
     model, path = family_model(name, seed=1), tmp_path / "progress"
     batch = family_model(name).sample(8, 50, seed=0).observations
     save, calls = checkpoints.Checkpoint.save_if_due, []
+    monkeypatch.setattr(workers, "_BETWEEN_REPORTS", 0)
+
+    def run(batch=batch, **options):
+        if train == "fit":
+            return fit(
+                batch, model, **{"starts": 6, "max_iterations": 40, "tolerance": None} | options
+            )
+        return baum_welch(model, batch, **OPTIONS | options)
 
     def save_until_interrupted(self, progress):
         self._due = 0
@@ -23,18 +31,18 @@ def test_an_interrupted_fit_goes_on_to_the_same_bits(name, saves, tmp_path, monk
         if len(calls) == saves:
             raise KeyboardInterrupt
 
-    expected = baum_welch(model, batch, **OPTIONS)
+    expected = run()
     monkeypatch.setattr(checkpoints.Checkpoint, "save_if_due", save_until_interrupted)
     with pytest.raises(KeyboardInterrupt):
-        baum_welch(model, batch, checkpoint=path, **OPTIONS)
-    fit = baum_welch(model, batch, checkpoint=path, **OPTIONS)
-    assert len(calls) == 3 * (5 + 1)  # nothing was done twice
-    assert (fit.histories, fit.log_likelihood) == (expected.histories, expected.log_likelihood)
-    assert_same_model(fit.model, expected.model)
+        run(checkpoint=path)
+    found = run(checkpoint=path)
+    assert len(calls) == (14 if train == "fit" else 5)  # nothing was done twice
+    assert (found.histories, found.log_likelihood) == (expected.histories, expected.log_likelihood)
+    assert_same_model(found.model, expected.model)
 
     for other_batch, changes in ((list(batch)[1:], {}), (batch, {"seed": 4})):
         with pytest.raises(FileError, match="other data or options"):
-            baum_welch(model, other_batch, checkpoint=path, **OPTIONS | changes)
+            run(other_batch, checkpoint=path, **changes)
 
 
 def test_each_candidate_has_its_own_checkpoint(tmp_path, monkeypatch):

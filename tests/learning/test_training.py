@@ -1,5 +1,7 @@
 """Baum-Welch and its options."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -17,16 +19,20 @@ from trellium import (
     HMM,
     Categorical,
     Gaussian,
+    Poisson,
     SequenceError,
     Shards,
     StepwiseEM,
+    TrainingWarning,
     TrelliumError,
     aic,
     baum_welch,
     bic,
     choose_states,
     count_parameters,
+    fit_supervised,
     initial_model,
+    read_sequences,
     supervised,
 )
 
@@ -60,7 +66,7 @@ def test_one_step_counts_every_path_by_its_posterior(seed):
             np.add.at(table, (path, sequence), share)
     fit = baum_welch(model, batch, max_iterations=1, labels=labels, weights=weights)
     assert_allclose(fit.history, [total])
-    counted = start, moves[:, : model.moves.shape[1]], table
+    counted = start, moves[:, : model.transition_family.table().shape[1]], table
     for found, counts in zip(parameters(fit.model).values(), counted, strict=True):
         totals = counts.sum(axis=-1, keepdims=True)
         assert_allclose(found * totals, counts, atol=1e-11)
@@ -166,14 +172,14 @@ def test_viterbi_training_and_full_labels_are_counting(name):
 def test_supervised_counts_by_hand():
     words, tags = [["a", "b", "a"], ["b"], []], [["X", "Y", "X"], ["X"], []]
     model = supervised(words, tags, end=True)
-    assert_allclose(model.moves, [[0, 1 / 3, 2 / 3], [1, 0, 0]])
+    assert_allclose(model.transition_family.table(), [[0, 1 / 3, 2 / 3], [1, 0, 0]])
     assert_allclose(model.emissions.table, [[2 / 3, 1 / 3], [0, 1]])
     assert_allclose(
         supervised(words, tags, prior=2).emissions.table, [[3 / 5, 2 / 5], [1 / 3, 2 / 3]]
     )
     wider = supervised([["c", "a"]], [["Z", "X"]], model=model)
     assert (wider.states, wider.emissions.symbols) == (("X", "Y", "Z"), ("a", "b", "c"))
-    assert_allclose(wider.moves, [[0, 0, 0, 1], [1, 0, 0, 0], [1, 0, 0, 0]])
+    assert_allclose(wider.transition_family.table(), [[0, 0, 0, 1], [1, 0, 0, 0], [1, 0, 0, 0]])
     with pytest.raises(SequenceError, match="position 1: the state is not given"):
         supervised([["a", "b"]], [["X", None]])
 
@@ -266,3 +272,71 @@ def test_merging_equal_sequences_changes_nothing():
     strict = HMM([1, 0], np.eye(2), Categorical(np.eye(2)))
     with pytest.raises(SequenceError, match="sequence 200, position 1"):
         baum_welch(strict, [[0, 0]] * 200 + [[0, 1]] * 2)
+
+
+def test_what_training_takes_to_zero_still_counts(tmp_path):
+    batch = [[0, 1, 0, 30, 32, 29, 31]]
+    start = HMM([0.5, 0.5], [[0.5, 0.5]] * 2, Poisson([1, 30]))
+    fit = baum_welch(start, batch, max_iterations=300, tolerance=None)
+    assert fit.model.start[1] == fit.model.transitions[1, 0] == 0
+    fit.model.save(tmp_path / "m.hmm")
+    copies = HMM.load(tmp_path / "m.hmm"), pickle.loads(pickle.dumps(fit.model))
+    for model in (*copies, baum_welch(fit.model, batch).model, fit.model.replace(states="ab")):
+        assert count_parameters(model) == fit.parameters == 1 + 2 + 2
+        assert bic(model, batch) == pytest.approx(fit.bic)
+    assert count_parameters(fit.model.replace(start=[1, 0])) == 2 + 2
+    assert count_parameters(supervised([["a", "b"]], [["X", "Y"]])) == 1 + 2 + 2
+
+
+def test_the_earthquakes_bic_does_not_depend_on_underflow(data):
+    batch = read_sequences(data / "series" / "earthquakes.csv")
+    start = initial_model(batch, 3, Poisson)
+    model = baum_welch(start, batch, max_iterations=300, tolerance=None).model
+    assert bic(model, batch) == pytest.approx(708.46, abs=0.01)
+
+
+def test_tiny_weights_change_no_estimate():
+    model, (batch, _) = family_model("categorical", seed=4), sampled("categorical")
+    usual, tiny = baum_welch(model, batch), baum_welch(model, batch, weights=[1e-9] * len(batch))
+    assert_same_model(tiny.model, usual.model, 1e-6, 1e-9)
+
+
+@pytest.mark.parametrize("stay", [0.5, 0.9])
+def test_a_start_with_identical_states_has_not_converged(stay):
+    steps, (batch, _) = [[stay, 1 - stay], [1 - stay, stay]], sampled("categorical")
+    uniform = HMM([0.5, 0.5], steps, Categorical(np.full((2, 5), 0.2)))
+    with pytest.warns(TrainingWarning, match="states 0, 1 are identical"):
+        assert not baum_welch(uniform, batch).converged
+    assert baum_welch(uniform, batch, restarts=2).converged
+
+
+def test_under_a_prior_it_is_the_posterior_that_converges():
+    model, (batch, _) = family_model("categorical", seed=4), sampled("categorical")
+
+    def objective(model):
+        rows = model.start, model.transitions, model.emissions.table
+        return model.score(batch).sum() + sum(4 * np.log(each).sum() for each in rows)
+
+    count = len(baum_welch(model, batch, prior=5, tolerance=0.01).history)
+    steps = [baum_welch(model, batch, prior=5, max_iterations=count - n).model for n in (3, 2, 1)]
+    gains = np.diff([objective(step) for step in steps])
+    assert gains[0] >= 0.01 > gains[1] > 0
+
+
+def test_every_trainer_can_return_a_fit():
+    model, (batch, states) = family_model("poisson"), sampled("poisson")
+    counted = fit_supervised(batch, states, Poisson)
+    assert counted.log_likelihood == pytest.approx(counted.model.score(batch, states).sum())
+    learner = StepwiseEM(model)
+    learner.update(batch)
+    assert learner.result(batch).aic == pytest.approx(aic(learner.model, batch))
+
+
+def test_restarts_side_by_side_match_those_run_alone(monkeypatch):
+    # The far outlier underflows in the lanes for some starts, which then have to leave them.
+    values = np.append(np.random.default_rng(0).normal(size=200), [40.0, 41.0, 0.0])
+    model = HMM([1, 0], [[0.9, 0.1], [0, 1]], Gaussian([0, 1], [1, 1]))
+    options = {"restarts": 9, "max_iterations": 6, "tolerance": None}
+    together = baum_welch(model, [values[::-1]], **options).histories
+    monkeypatch.setattr(Gaussian, "side_by_side", False)
+    assert_allclose(together, baum_welch(model, [values[::-1]], **options).histories, rtol=1e-9)

@@ -13,10 +13,9 @@ from trellium.batch import Dataset, Places
 from trellium.cli.options import encoding_option
 from trellium.datasets.reading import CHOICES, ReadOptions, SequenceFile
 from trellium.datasets.rows import Expected
-from trellium.emissions import Categorical
 from trellium.errors import FileError, SequenceError
 from trellium.learning.shards import Shards, Spool
-from trellium.model import HMM
+from trellium.model.hmm import HMM, state_names
 
 SHARD_SIZE, STEPWISE_BATCH_SIZE = 1 << 19, 1 << 12
 
@@ -97,19 +96,18 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
 
 def expected_by(model: HMM) -> Expected:
     """What a reader must know of the model that the data is for."""
-    emissions = model.emissions
-    symbols = emissions.vocabulary if isinstance(emissions, Categorical) else None
+    support = model.emissions.support
     return Expected(
-        numeric=symbols is None,
+        numeric=support.vocabulary is None,
         columns=model.columns,
-        width=emissions.shape[1] if symbols is None else 1,
-        symbols=symbols,
-        states=model.vocabulary,
+        width=support.columns,
+        symbols=support.vocabulary,
+        states=state_names(model),
     )
 
 
 @dataclass
-class TrainingData:
+class LoadedFiles:
     """Files, parsed once into shards, and what is needed to name a line in them."""
 
     reading: ReadOptions  # with what the first file settled, for the others
@@ -118,6 +116,7 @@ class TrainingData:
     firsts: list[int] = field(default_factory=list)
     states: set[str] = field(default_factory=set)
     columns: tuple[str, ...] | None = None
+    numeric: bool = False
     sequences: int = 0
     observations: int = 0
 
@@ -128,6 +127,7 @@ class TrainingData:
         self.firsts.append(self.sequences)
         self.columns = self.columns if self.sequences else block.columns
         self.sequences += len(block)
+        self.numeric = block.vocabulary is None
         if block.vocabulary is None:
             self.observations += int(np.count_nonzero(~np.isnan(block.values).all(axis=1)))
         else:
@@ -154,9 +154,9 @@ class TrainingData:
 
 def load_data(
     paths: Iterable[str], reading: ReadOptions, expected: Expected, size: int = SHARD_SIZE
-) -> TrainingData:
+) -> LoadedFiles:
     """Read files into shards of about `size` values. The first settles how the others are read."""
-    data = TrainingData(reading)
+    data = LoadedFiles(reading)
     for path in paths:
         file, before = SequenceFile(path, data.reading, expected), data.sequences
         for block in file.blocks(size):

@@ -23,7 +23,7 @@ from trellium.files import (
 )
 from trellium.formats.obs import format_long_line, format_obs
 from trellium.formats.pair import model_files
-from trellium.model import HMM
+from trellium.model.hmm import HMM, with_text_names
 
 Row = Sequence[object]
 
@@ -69,7 +69,7 @@ def command(
     if sum(map(bool, (posterior, best, draw, probabilities))) > 1:
         raise click.UsageError("give just one of --posterior, --best, --draw and --probabilities")
     check_output(output, *model_files(model_path))
-    model = HMM.load(model_path, encoding=reading.encoding).spelled()
+    model = with_text_names(HMM.load(model_path, encoding=reading.encoding))
     file = SequenceFile(data, reading, expected_by(model))
     as_table = file.format == "csv" or extension(output) in (".csv", ".tsv")
     as_table = as_table or bool(best or draw or probabilities)

@@ -6,12 +6,12 @@ import click
 
 from trellium import storage
 from trellium.cli.options import encoding_option, plot_option
-from trellium.emissions import Categorical
 from trellium.errors import SequenceError, TrelliumError
 from trellium.files import PathLike, split_fields
 from trellium.formats.pair import base_name, check_newest
 from trellium.inference.trellis import Trellis
-from trellium.model import HMM, record
+from trellium.model import saving
+from trellium.model.hmm import HMM, from_record, with_text_names
 from trellium.reports.figures import check_plot
 from trellium.reports.trellis_plot import draw_trellis
 from trellium.reports.trellis_text import describe_trellis
@@ -62,16 +62,15 @@ def _load(path: PathLike, encoding: str) -> HMM | Tagger:
     if base_name(path) is not None:
         return HMM.load(path, encoding=encoding)
     builders: dict[str, Callable[[storage.Record], HMM | Tagger]]
-    builders = {record.KIND: HMM.from_record, TAGGER_KIND: tagger_from_record}
+    builders = {saving.KIND: from_record, TAGGER_KIND: tagger_from_record}
     return storage.load(path, builders)
 
 
 def _explain(model: HMM | Tagger, tokens: list[str]) -> Trellis:
     if isinstance(model, Tagger):
         return model.explain(tokens)
-    if not isinstance(model.emissions, Categorical):
+    model = with_text_names(model)
+    if (symbols := model.emissions.support.vocabulary) is None:
         return model.explain([token.split(",") for token in tokens])
-    model = model.spelled()
-    assert isinstance(model.emissions, Categorical)
-    one_word = len(tokens) == 1 and model.emissions.vocabulary.is_letters
+    one_word = len(tokens) == 1 and symbols.is_letters
     return model.explain(composed(tokens[0]) if one_word else tokens)

@@ -15,14 +15,14 @@ from trellium.cli.data import (
     load_data,
     reading_options,
 )
-from trellium.cli.fitting import FAMILIES, Training, family_options
 from trellium.cli.options import json_option, plot_option, seed_option
+from trellium.cli.trainers import Trainer, family_options
 from trellium.datasets.reading import ReadOptions
 from trellium.datasets.rows import Expected
-from trellium.emissions import Categorical
+from trellium.emissions import FAMILIES, Categorical
 from trellium.files import check_extension, check_output, is_stream
 from trellium.formats.pair import model_files
-from trellium.model import HMM
+from trellium.model.hmm import HMM, with_text_names
 from trellium.reports.figures import check_plot
 from trellium.reports.fit_text import describe_fit, summary
 from trellium.reports.history_plot import draw_histories
@@ -44,7 +44,7 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
     "--states",
     metavar="N",
     callback=_state_counts,
-    help="Start afresh with so many states. A range, such as 2-6, picks the best number.",
+    help="Search for the best model of so many states. A range, as in 2-6, picks the number too.",
 )
 @click.option(
     "-o", "--output", required=True, metavar="MODEL", help="The file to save; NAME.trans for text."
@@ -57,16 +57,18 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
     "PART:STATE locks one row. May be repeated.",
 )
 @click.option(
-    "--restarts", type=click.IntRange(0), default=0, help="More runs, from random starts."
+    "--restarts",
+    type=click.IntRange(0),
+    default=0,
+    help="More runs from random starts. --states races 32 starts anyway, or more if this asks.",
 )
 @seed_option
-@click.option("--max-iterations", type=click.IntRange(0), default=500, show_default=True)
+@click.option("--max-iterations", type=click.IntRange(0), help="[default: 1000, or 500 with -m]")
 @click.option(
     "--tolerance",
     type=click.FloatRange(0),
-    default=1e-3,
-    show_default=True,
-    help="Stop when the log-likelihood changes by less. 0 runs every iteration.",
+    help="Stop when the log-likelihood changes by less. 0 runs every iteration.  "
+    "[default: 0.0001, or 0.001 with -m]",
 )
 @click.option(
     "--method",
@@ -79,7 +81,7 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
 @click.option(
     "--family",
     type=click.Choice(list(FAMILIES)),
-    help="With --states: the emissions. By default gaussian for CSV, and otherwise categorical.",
+    help="With --states: the emissions. By default gaussian for CSV numbers, or else categorical.",
 )
 @click.option(
     "--covariance",
@@ -113,7 +115,7 @@ def command(
 
     \b
     Example:
-      trellium fit examples/words.txt --states 2 --restarts 20 -o letters.hmm
+      trellium fit examples/words.txt --states 2 -o letters.hmm
     """
     if options["method"] == "supervised":
         reading = replace(reading, labels=True)
@@ -133,12 +135,13 @@ def command(
         if model_path
         else None
     )
-    model = given and given.spelled()
-    family, start = family_options(options, reading, data[0], fresh=given is None)
+    model = given and with_text_names(given)
+    family, start = family_options(options, fresh=given is None)
     checkpoint = None if is_stream(output) else Path(f"{output}.checkpoint")
     size = STEPWISE_BATCH_SIZE if options["method"] == "stepwise" else SHARD_SIZE
-    with Training(options, checkpoint) as training:
-        expected = expected_by(model) if model else Expected(numeric=family is not Categorical)
+    with Trainer(options, checkpoint) as training:
+        numeric = None if family is None else family is not Categorical
+        expected = expected_by(model) if model else Expected(numeric=numeric)
         corpus = load_data(data, reading, expected, size)
         with corpus.naming_lines():
             fit, scores = training.run(corpus, model, states, family, start)
@@ -155,10 +158,12 @@ def command(
 
 
 def _named_like(trained: HMM, given: HMM | None) -> HMM:
-    """Undo `spelled`, for a model whose names were numbers."""
-    if given is None or trained.emissions.shape != given.emissions.shape:
+    """Undo `with_text_names`, for a model whose names were numbers."""
+    support = trained.emissions.support
+    if given is None or (old := given.emissions.support).states != support.states:
         return trained
     emissions = trained.emissions
-    if isinstance(given.emissions, Categorical):
-        emissions = emissions.replace(symbols=given.emissions.symbols)
-    return trained.replace(states=given.states, emissions=emissions)
+    if old.vocabulary is not None and old.size == support.size:
+        emissions = emissions.replace(symbols=old.vocabulary)
+    zeros = trained.estimated_zeros
+    return trained.replace(states=given.states, emissions=emissions, estimated_zeros=zeros)

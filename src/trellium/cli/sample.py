@@ -4,7 +4,6 @@ import click
 import numpy as np
 
 from trellium.cli.options import encoding_option, hmm_option, output_option
-from trellium.emissions import Categorical
 from trellium.files import (
     check_extension,
     check_output,
@@ -15,7 +14,7 @@ from trellium.files import (
 )
 from trellium.formats.obs import format_obs
 from trellium.formats.pair import model_files
-from trellium.model import HMM
+from trellium.model.hmm import HMM, with_text_names
 
 _USUAL_LENGTH = 20
 _POSITIONS_AT_A_TIME = 1 << 17
@@ -46,16 +45,21 @@ def command(
       trellium sample -m examples/ice_cream -n 3 --seed 1
     """
     check_output(output, *model_files(model_path))
-    model, rng = HMM.load(model_path, encoding=encoding).spelled(), np.random.default_rng(seed)
+    model, rng = (
+        with_text_names(HMM.load(model_path, encoding=encoding)),
+        np.random.default_rng(seed),
+    )
     length = length or (_USUAL_LENGTH if model.end is None else None)
     step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))
-    symbols = isinstance(model.emissions, Categorical)
+    symbols = model.emissions.support.vocabulary is not None
     as_table = not symbols or extension(output) in (".csv", ".tsv")
     check_extension(output, *(("a table", ".csv", ".tsv") if as_table else ("symbols", ".obs")))
     with write_text(output) as stream:
         if as_table:
             usual = (
-                ["symbol"] if symbols else [f"x{d + 1}" for d in range(model.emissions.shape[1])]
+                ["symbol"]
+                if symbols
+                else [f"x{d + 1}" for d in range(model.emissions.support.size)]
             )
             header = "sequence", "state", *(model.columns or usual)
             write_csv(stream, [header], delimiter_for(output))

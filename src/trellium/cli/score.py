@@ -7,7 +7,7 @@ from trellium.cli.options import hmm_option, output_option
 from trellium.datasets.reading import ReadOptions, SequenceFile
 from trellium.files import check_extension, check_output, write_text
 from trellium.formats.pair import model_files
-from trellium.model import HMM
+from trellium.model.hmm import HMM, with_text_names
 
 
 @click.command("score")
@@ -26,7 +26,7 @@ def command(data: str, model_path: str, output: str, reading: ReadOptions) -> No
     """
     check_output(output, data, *model_files(model_path))
     check_extension(output, "a column of numbers", ".txt", ".csv", ".tsv", ".jsonl")
-    model = HMM.load(model_path, encoding=reading.encoding).spelled()
+    model = with_text_names(HMM.load(model_path, encoding=reading.encoding))
     with write_text(output) as stream:
         for block in SequenceFile(data, reading, expected_by(model)).blocks():
             with block.naming_lines():

@@ -1,99 +1,177 @@
 """Symbols from a fixed set: the textbook's emissions."""
 
-from collections.abc import Iterable
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Bools, Floats, Ints, for_kernel
+from trellium.arrays import Array, Bools, Floats, Ints, for_kernel, log
 from trellium.batch import Batch, NamedBatch, Sequences
+from trellium.components import Restrictions
 from trellium.datasets.symbols import encode_symbols
 from trellium.emissions.base import Emissions
-from trellium.inference.chain import log, padded_width
-from trellium.inference.evidence import Evidence
+from trellium.emissions.support import FamilyLikelihoods, Observations, Support
+from trellium.inference.chunks import Positions
 from trellium.inference.markov import draw_from_rows
-from trellium.parameters import Rules, check_distributions, frozen
+from trellium.kernels.hmm.layout import Table
+from trellium.parameters import Estimate, Probabilities
 from trellium.vocabulary import Name, Vocabulary
+
+_FEATURES = 8
 
 
 class Categorical(Emissions):
-    """`table[k, v]` is the probability that state k emits symbol v.
+    """Each state emits one of V symbols.
+
+    table: K x V; the probability that each state emits each symbol.
+    symbols: their names, strings or integers. By default they are the integers from 0.
 
     >>> Categorical([[0.5, 0.5], [0.1, 0.9]], symbols=["heads", "tails"])
     <Categorical: 2 x 2>
     """
 
-    distributions = ("table",)
+    table = Probabilities("K x V")
+    side_by_side = True
 
-    def __init__(self, table: Any, symbols: Iterable[Name] | Vocabulary | None = None) -> None:
-        self.table = frozen(table, "the emission table", ("K", "V"))
-        check_distributions(self.table, lambda row: f"emissions, row {row}")
-        self.vocabulary = Vocabulary.of(symbols, self.table.shape[1], "symbol")
-        self.symbols = self.vocabulary.names
-
-    @cached_property
-    def _by_symbol(self) -> Floats:
-        """The table that kernels read. A missing observation is one more symbol, id V."""
-        states, symbols = self.table.shape
-        table = np.zeros((symbols + 1, padded_width(states)))
-        table[:symbols, :states] = self.table.T
-        table[symbols, :states] = 1.0
-        return table
-
-    @cached_property
-    def _logs_by_symbol(self) -> Floats:
-        return log(self._by_symbol)
+    def __init__(
+        self, table: ArrayLike, symbols: Iterable[Name] | Vocabulary | None = None
+    ) -> None:
+        self.table = table
+        self._vocabulary = Vocabulary.of(symbols, self.table.shape[1], "symbol")
 
     @property
-    def fixed_rows(self) -> int:
-        return len(self.symbols) + 1
+    def symbols(self) -> tuple[Name, ...]:
+        return self._vocabulary.names
 
-    def encode(self, batch: Sequences, columns: tuple[str, ...] | None = None) -> Batch:
-        return encode_symbols(batch, self.vocabulary, columns)
+    @property
+    def support(self) -> "Symbols":
+        return Symbols(len(self.table), self._vocabulary)
 
-    def decoded(self, values: Array, offsets: Ints) -> Batch:
-        return NamedBatch(values, offsets, self.vocabulary)
+    def replace(self, **changes: object) -> Self:
+        return super().replace(**{"symbols": self._vocabulary, **changes})
 
-    def missing(self, count: int) -> Array:
-        return np.full(count, len(self.symbols))
-
-    def present(self, values: Array) -> Bools:
-        found: Bools = values != len(self.symbols)
-        return found
+    def _by_symbol(self, logs: bool) -> Floats:
+        """(V + 1) x K. A missing observation is one more symbol, which every state is sure of."""
+        name = "_logs" if logs else "_probabilities"
+        rows: Floats | None = self.__dict__.get(name)
+        if rows is None:
+            states, symbols = self.table.shape
+            rows = np.empty((symbols + 1, states))
+            rows[:symbols], rows[symbols] = self.table.T, 1.0
+            rows = self.__dict__[name] = log(rows) if logs else rows
+        return rows
 
     def log_density(self, values: Array) -> Floats:
-        return self._logs_by_symbol[values, : len(self.table)]
-
-    log_likelihoods = log_density
-
-    def evidence(self, values: Array, logs: bool) -> Evidence:
-        table = self._logs_by_symbol if logs else self._by_symbol
-        return Evidence(table, for_kernel(values, np.int64), None)
+        """`values` are T ids of symbols."""
+        return self._by_symbol(logs=True)[values]
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
-        """The kernels have added `weights` up by symbol already."""
-        return weights
+        """How often each state emitted each symbol, K x V."""
+        (states, symbols), ids = self.table.shape, values.astype(np.intp)
+        cells = ids[:, None] * states + np.arange(states)
+        counts = np.bincount(cells.ravel(), weights.ravel(), (symbols + 1) * states)
+        return counts.reshape(-1, states)[:symbols].T.astype(np.float64)
 
-    tally = statistics
-
-    def tally_path(self, values: Array, states: Ints, weights: Floats) -> Floats:
-        cells = values.astype(np.int64) * len(self.table) + states
-        counts = np.bincount(cells, weights, self.fixed_rows * len(self.table))
-        return counts.reshape(self.fixed_rows, -1)[:-1].astype(np.float64)
-
-    def updated(self, statistics: Floats, rules: Rules) -> Self:
-        counts = np.ascontiguousarray(statistics.T)
-        return type(self)(rules.rows("table", counts, self.table), self.vocabulary)
-
-    def restarted(self, sample: Array, rules: Rules, rng: np.random.Generator, tries: int) -> Self:
-        return type(self)(rules.random_rows("table", self.table, rng), self.vocabulary)
-
-    def expected_statistics(self, visits: Floats) -> Floats:
-        return self.table.T * visits
+    def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
+        table = restrictions.distributions("table", statistics, self.table)
+        return type(self)(Estimate(table), self._vocabulary)
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         return draw_from_rows(self.table, states, rng)
 
     def expectations(self) -> Floats:
         return self.table
+
+    def features(self, values: Array, rng: np.random.Generator) -> Floats:
+        """No symbols are known to be alike, so each gets a random place."""
+        places = rng.standard_normal((self.table.shape[1] + 1, _FEATURES))
+        places[-1] = np.nan
+        return places[values]
+
+    def seeded(
+        self, values: Array, weights: Floats, restrictions: Restrictions, rng: np.random.Generator
+    ) -> Self:
+        """A little more, as a symbol that the sample lacks must not become impossible."""
+        unseen = rng.standard_exponential(self.table.shape) * (0.5 / weights.shape[1])
+        counts = (self.statistics(values, weights) + unseen) * (self.table > 0)
+        return self.updated(counts, restrictions)
+
+    def expected_statistics(self, visits: Floats) -> Floats:
+        return self.table * visits[:, None]
+
+
+class Symbols(Support):
+    """Ids of symbols. The id after the last is a missing observation."""
+
+    vocabulary: Vocabulary
+    columns = 1
+
+    def __init__(self, states: int, vocabulary: Vocabulary) -> None:
+        self.states, self.size, self.vocabulary = states, len(vocabulary.names), vocabulary
+
+    def encode(self, family: Emissions, batch: Sequences, columns: Sequence[str] | None) -> Batch:
+        return encode_symbols(batch, self.vocabulary, columns)
+
+    def decode(self, values: Array, offsets: Ints) -> Batch:
+        return NamedBatch(values, offsets, self.vocabulary)
+
+    def as_text(self, values: Array) -> list[str]:
+        names = [*self.vocabulary.names, "?"]
+        return [str(names[symbol]) for symbol in values.tolist()]
+
+    def missing(self, count: int) -> Array:
+        return np.full(count, self.size)
+
+    def present(self, values: Array) -> Bools:
+        found: Bools = values != self.size
+        return found
+
+    def likelihoods(
+        self, family: Emissions, observations: Observations, models: int
+    ) -> FamilyLikelihoods:
+        return _SymbolLikelihoods(self, family, observations, models)
+
+    def path_statistics(
+        self, family: Emissions, values: Array, states: Ints, weights: Floats
+    ) -> Floats:
+        cells = values.astype(np.int64) * self.states + states
+        counts = np.bincount(cells, weights, (self.size + 1) * self.states)
+        return counts.reshape(-1, self.states)[:-1].T.astype(np.float64)
+
+    def restarted(
+        self,
+        family: Emissions,
+        sample: Array,
+        restrictions: Restrictions,
+        rng: np.random.Generator,
+        tries: int,
+    ) -> Emissions:
+        table = restrictions.random_distributions("table", family.expectations(), rng)
+        return family.replace(table=Estimate(table))
+
+
+class _SymbolLikelihoods(FamilyLikelihoods):
+    """The kernels look each symbol up in the family's own table, and add posteriors up by it."""
+
+    _family: Categorical
+
+    @property
+    def symbol_count(self) -> int:  # type: ignore[override]
+        return self._support.size + 1
+
+    @property
+    def table_rows(self) -> int:  # type: ignore[override]
+        return self.symbol_count if self._observations.label_rows is None else 0
+
+    def lookup(self, positions: Positions, logs: bool) -> Table | None:
+        if self._observations.label_rows is not None:
+            return None
+        rows = self._family._by_symbol(logs)
+        return Table(rows.reshape(len(rows), self._models, -1), self.symbols(positions))
+
+    def symbols(self, positions: Positions) -> Ints:
+        return for_kernel(self._observations.values[positions], np.int64)
+
+    def statistics(self, positions: Positions, posteriors: Floats) -> Floats:
+        return posteriors[:-1].T

@@ -1,4 +1,10 @@
-"""k-means with greedy k-means++ seeding (Arthur and Vassilvitskii 2007), for starting values."""
+"""Sharing observations out among states, for starting values.
+
+The first way is k-means, with greedy k-means++ seeding (Arthur and Vassilvitskii 2007).
+"""
+
+from collections.abc import Iterator
+from itertools import cycle
 
 import numpy as np
 
@@ -11,9 +17,11 @@ _LEAK = 1e-3  # what each cluster takes of the others' points, so that none star
 
 def clipped(sample: Floats) -> Floats:
     """Pull far outliers in, or each would claim a cluster."""
-    if np.isnan(sample).all(axis=0).any():
+    ordered, counts = np.sort(sample, axis=0), np.count_nonzero(~np.isnan(sample), axis=0)
+    if not counts.all():
         raise TrelliumError("a column of the data has no values to start from")
-    low, high = np.nanquantile(sample, [0.01, 0.99], axis=0, method="nearest")
+    places = np.round(np.array([[0.01], [0.99]]) * (counts - 1)).astype(np.intp)
+    low, high = np.take_along_axis(ordered, places, axis=0)
     reach = np.where(high > low, high - low, np.inf)
     return sample.clip(low - reach, high + reach)
 
@@ -49,20 +57,71 @@ def _k_means(points: Floats, count: int, rng: np.random.Generator) -> tuple[floa
     return round(float(distances.min(axis=0).mean()), 9), members
 
 
+def _standardised(values: Floats) -> Floats:
+    """With what is missing at the mean."""
+    present = ~np.isnan(values)
+    counts = np.maximum(np.count_nonzero(present, axis=0), 1)
+    centred = np.where(present, values - np.nansum(values, axis=0) / counts, 0.0)
+    spread = np.sqrt((centred * centred).sum(axis=0) / counts)
+    return np.asarray(centred / np.where(spread > 0, spread, 1))
+
+
 def responsibilities(values: Floats, count: int, rng: np.random.Generator, tries: int) -> Floats:
     """Each point's share in each of `count` clusters, N x count, whatever the columns' units.
 
     The clusters are the best of so many `tries`. With none, they are just those of random seeds,
     which differ more from each other than k-means does.
     """
-    spread = np.nanstd(values, axis=0)
-    points = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.where(spread > 0, spread, 1))
+    points = _standardised(values)
     if not tries:
         return softened(_distances(points, _seeds(points, count, rng, 1)).argmin(axis=0), count)
     _, members = min((_k_means(points, count, rng) for _ in range(tries)), key=lambda run: run[0])
     return softened(members, count)
 
 
-def softened(members: Ints, count: int) -> Floats:
-    """Shares, N x count, that are nearly all in each point's own cluster."""
-    return np.where(members[:, None] == np.arange(count), 1 - _LEAK, 0.0) + _LEAK / count
+def softened(members: Ints, count: int, leak: float = _LEAK) -> Floats:
+    """Shares, N x count, that are all in each point's own cluster but for a `leak`."""
+    return np.where(members[:, None] == np.arange(count), 1 - leak, 0.0) + leak / count
+
+
+def partitions(
+    values: Floats, count: int, rng: np.random.Generator, progress: Floats | None
+) -> Iterator[Floats]:
+    """Shares, N x count, of ever different kinds, for `values` that are in order of time.
+
+    States may differ in level or in spread, from point to point or only over a stretch. Given the
+    `progress` of each value through its sequence, they follow one another instead.
+    """
+    points = _standardised(values)
+    for kind in cycle(("level", "spread", "seeds", "local level", "local spread", "stretches")):
+        leak = rng.choice([_LEAK, 0.03, 0.3])
+        if progress is not None:
+            members = _cut(progress, count, rng)
+        elif kind == "seeds":
+            members = _distances(points, _seeds(points, count, rng, 1)).argmin(axis=0)
+        elif kind == "stretches":
+            stretches = count * int(rng.integers(1, 5))
+            members = (
+                rng.permutation(stretches)[_cut(np.arange(len(points)), stretches, rng)] % count
+            )
+        else:
+            measure = points @ rng.standard_normal(points.shape[1])
+            measure = abs(measure) if kind.endswith("spread") else measure
+            if kind.startswith("local"):
+                measure = _running_mean(measure, round(len(points) ** rng.uniform(0.1, 0.6)))
+            members = _cut(measure, count, rng)
+        yield softened(members, count, leak)
+
+
+def _cut(measure: Floats | Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Into bands from the lowest to the highest, at random quantiles."""
+    quantiles = rng.dirichlet(np.full(count, 2.0)).cumsum()[:-1]
+    edges = np.sort(measure)[(quantiles * len(measure)).astype(np.intp).clip(max=len(measure) - 1)]
+    # Rounded, so that a change of units cannot move a value that ties with an edge.
+    return np.asarray(edges.searchsorted(measure - 1e-9))
+
+
+def _running_mean(values: Floats, reach: int) -> Floats:
+    sums, places = np.append(0.0, values.cumsum()), np.arange(len(values))
+    begins, ends = (places - reach).clip(0), (places + reach + 1).clip(max=len(values))
+    return np.asarray((sums[ends] - sums[begins]) / (ends - begins))

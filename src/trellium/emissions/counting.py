@@ -7,10 +7,11 @@ import numpy as np
 
 from trellium.arrays import Floats
 from trellium.batch import Batch, error_at
-from trellium.emissions.moments import weighted_sums
+from trellium.emissions.covariances import Moments
 from trellium.limits import MAX_COUNT
 
-_TABLE_SIZE = 4096
+# Counts below this look their factorials up. From here on, the usual terms would cancel.
+LARGE_COUNT = 4096
 
 
 def check_whole_numbers(batch: Batch) -> None:
@@ -24,21 +25,16 @@ def check_whole_numbers(batch: Batch) -> None:
 
 @functools.cache
 def _small_log_factorials() -> Floats:
-    return np.array([math.lgamma(n + 1) for n in range(_TABLE_SIZE)])
+    return np.array([math.lgamma(n + 1) for n in range(LARGE_COUNT)])
 
 
 def log_factorials(counts: Floats) -> Floats:
-    if counts.max(initial=0) < _TABLE_SIZE:
-        return _small_log_factorials().take(counts.astype(np.intp))
-    large = counts >= _TABLE_SIZE
-    logs = log_factorials(np.where(large, 0.0, counts))
-    n = counts[large]  # Stirling's series; its next term is below the rounding error
-    logs[large] = n * np.log(n) - n + 0.5 * np.log(2 * np.pi * n) + 1 / (12 * n)
-    return logs
+    """Of counts below LARGE_COUNT."""
+    return _small_log_factorials().take(counts.astype(np.intp))
 
 
 def log_products(rates: Floats, counts: Floats) -> Floats:
-    """The log of the product of rate ** count / count!, for K x D `rates` and D x T `counts`."""
+    """The log of the product of rate ** count / count!, for K x D rates and D x T small counts."""
     logs: Floats = np.einsum("kd,dt->kt", np.log(np.where(rates > 0, rates, 1.0)), counts)
     logs -= log_factorials(counts).sum(axis=0)
     if not rates.all():
@@ -46,6 +42,19 @@ def log_products(rates: Floats, counts: Floats) -> Floats:
     return logs
 
 
-def weighted_counts(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Each state's total weight (K), and its weighted counts (K x D)."""
-    return weighted_sums(values, weights, np.zeros((weights.shape[1], values.shape[1])))[:2]
+def log_poisson(counts: Floats, rates: Floats) -> Floats:
+    """Cell by cell, with all its digits for counts of any size (Loader 2000)."""
+    large, some = counts >= LARGE_COUNT, np.maximum(counts, 1)
+    # The density at a rate equal to the count; the next term of Stirling's series is negligible.
+    peaks = counts * np.log(some) - counts - log_factorials(np.where(large, 0, counts))
+    peaks = np.where(large, -np.log(2 * np.pi * some) / 2 - 1 / (12 * some), peaks)
+    gaps = rates - counts
+    with np.errstate(divide="ignore"):
+        ratios = np.where(abs(gaps) < some / 2, np.log1p(gaps / some), np.log(rates / some))
+    return np.asarray(peaks + counts * np.where(counts > 0, ratios, 0.0) - gaps)
+
+
+def weighted_counts(values: Floats, weights: Floats) -> Floats:
+    """2 x K x D: each state's weighted counts, and the weight of the places that had one."""
+    seen, means, _ = Moments.of(values, weights, np.zeros((weights.shape[1], values.shape[1])), 0)
+    return np.array([seen * means, seen])

@@ -1,56 +1,196 @@
-"""Estimating covariances: tied, spherical, and never collapsed."""
+"""Weighted means and scatter, and covariances from them: tied, spherical, and never collapsed."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats
+from trellium.arrays import Bools, Floats, for_kernel, read_only
+from trellium.components import Restrictions
+from trellium.emissions.clustering import clipped
+from trellium.errors import TrelliumError
+from trellium.kernels.compiler import jit_disabled
 
-_FLOOR = 1e-4  # of the square of the data's local scale
 _CONDITION = 1e-12  # how thin a full covariance may be, against its own variances
+_ROUNDING_NOISE = 1e-11  # of a column's spread; values this close are the same one
+# From so many dimensions, the products of full covariances are quicker through BLAS.
+_MANY_DIMENSIONS = 48
+_CAN_COMPILE = not jit_disabled()
+
+
+def in_lanes(full_dimensions: int) -> bool:
+    """Whether the vector kernels suit full matrices of this size, which is 0 for variances."""
+    return _CAN_COMPILE and full_dimensions < _MANY_DIMENSIONS
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
+
+
+class Moments(NamedTuple):
+    """For each of K states. Scatter is about the mean, so a large offset does no harm."""
+
+    seen: Floats  # K x D; the total weight of the positions where that number was not missing
+    means: Floats  # K x D
+    scatter: Floats  # K x D x D, or K x D x 1 for the squares alone, or K x D x 0
+
+    @staticmethod
+    def of(values: Floats, weights: Floats, near: Floats, products: int) -> "Moments":
+        """Of `values` (T x D) under `weights` (T x K), with so many `products` in a row of scatter.
+
+        The means are likely to be `near` these, and stay so for a state without any weight.
+        """
+        seen, means = np.empty(near.shape), np.empty(near.shape)
+        scatter = np.empty((*near.shape, products))
+        if in_lanes(products):
+            from trellium.kernels.hmm.densities import moments
+
+            near = read_only(near) if near.flags.writeable else near
+            moments(for_kernel(values), for_kernel(weights), near, seen, means, scatter)
+            return Moments(seen, means, scatter)
+        present = ~np.isnan(values)
+        for state, weight in enumerate(weights.T):
+            seen[state], centred = weight @ present, np.where(present, values - near[state], 0.0)
+            shift = _ratio(weight @ centred, seen[state])
+            means[state], roots = near[state] + shift, np.sqrt(weight)[:, None]
+            centred = (centred - shift) * (present * roots)
+            if products > 1:
+                scatter[state] = centred.T @ centred
+            else:
+                scatter[state] = (centred**2).sum(axis=0)[:, None]
+        return Moments(seen, means, scatter)
+
+    def about(self, shift: Floats, weights: Floats) -> "Moments":
+        """With the scatter of more `weights` (K x D) at a distance of `shift` (K x D)."""
+        weighted = (weights * shift)[:, :, None]
+        more = weighted * (shift[:, None] if self.scatter.shape[2] > 1 else shift[:, :, None])
+        return Moments(self.seen, self.means, self.scatter + more)
+
+    def __add__(self, other: "Moments") -> "Moments":  # type: ignore[override]
+        """The pairwise update of Chan, Golub and LeVeque (1979)."""
+        seen, gap = self.seen + other.seen, other.means - self.means
+        share = _ratio(other.seen, seen)
+        # Moving the heavier mean keeps its digits, should the lighter one be far away.
+        means = np.where(
+            share < 0.5, self.means + share * gap, other.means - _ratio(self.seen, seen) * gap
+        )
+        return Moments(seen, means, self.scatter + other.scatter).about(gap, self.seen * share)
+
+    def __mul__(self, factor: float) -> "Moments":  # type: ignore[override]
+        return Moments(self.seen * factor, self.means, self.scatter * factor)
+
+
+def resolution(column: Floats) -> float:
+    """The finest step between the values: the grid that they were rounded to, if there is one.
+
+    It is 0 for a column that is constant. One close pair does not count unless both values recur.
+    """
+    values = np.sort(column)
+    values = values[: values.searchsorted(np.inf)]  # NaN comes last
+    if len(values) < 2:
+        return 0.0
+    gaps = values[1:] - values[:-1]
+    tenth = len(values) // 10
+    steps = (gaps > _ROUNDING_NOISE * (values[-1 - tenth] - values[tenth])).nonzero()[0]
+    if len(steps) < 2:
+        return float(gaps.max())
+    sizes = gaps[steps]
+    finest = (sizes[1:] + sizes[:-1]).min() / 2
+    if len(steps) < len(gaps):
+        recurs = np.diff(steps, prepend=-1, append=len(gaps)) > 1
+        finest = sizes[recurs[1:] & recurs[:-1]].min(initial=finest)
+    return float(finest)
 
 
 def variance_floor(sample: Floats) -> Floats:
-    """The least variance for each column of the data (N x D), in that column's units.
+    """For each column, the variance of rounding to its resolution.
 
-    The scale is the width of a twentieth of the distinct values, where they lie densely. Unlike
-    the overall variance, that is not inflated by outliers or by the distance between clusters.
+    A state that spreads over two or more of the data's values is above it. A constant column has
+    no resolution, so any floor will do, and a hundredth of its value keeps to its units.
     """
-    scales = []
+    floors = []
     for column in sample.T:
-        distinct = np.unique(column[~np.isnan(column)])
-        size = abs(distinct[len(distinct) // 2]) if len(distinct) else 0.0
-        step = max(1, len(distinct) // 20)
-        widths = distinct[step:] - distinct[:-step]
-        scale = np.sort(widths)[len(widths) // 4] if len(widths) else size or 1.0
-        scales.append(max(scale, 1e-12 * size, 1e-140))
-    return _FLOOR * np.square(scales)
+        step = resolution(column) or 0.01 * (np.nanmax(abs(column), initial=0) or 1.0)
+        floors.append(max(step, 1e-140) ** 2 / 12)
+    return np.array(floors)
 
 
-def floored(covariances: Floats, floor: Floats) -> Floats:
-    """Raise the variance in any direction to the floor; leave all else exactly as it is."""
+def _full_floor(sample: Floats) -> Floats:
+    """Lower where the columns move together, since their difference is then finer than either."""
+    floor, whole = variance_floor(sample), sample[~np.isnan(sample).any(axis=1)]
+    varying = whole[:, np.ptp(whole, axis=0) > 0] if len(whole) else whole
+    if not len(varying) > varying.shape[1] > 1:
+        return floor
+    varying = clipped(varying)
+    varying -= varying.mean(axis=0)
+    variances = np.linalg.eigvalsh(np.corrcoef((varying / abs(varying).max(axis=0)).T))
+    # A direction in which the data does not vary at all is like a constant column.
+    return floor * min(100 * float(variances[variances > 1e-14].min()), 1.0)
+
+
+def _floor(restrictions: Restrictions, full: bool, spherical: bool) -> Floats:
+    floor = restrictions.from_sample(_full_floor if full else variance_floor)
+    if floor is None:
+        return np.full(1, 1e-280)
+    return floor.min(keepdims=True) if spherical else floor
+
+
+def _in_floors(covariances: Floats, floor: Floats) -> Floats:
+    """What to divide full covariances by, for the floor to be 1 in every direction."""
+    units = np.sqrt(np.maximum(floor, _CONDITION * covariances.diagonal(0, 1, 2)).clip(1e-290))
+    return np.asarray(units[:, :, None] * units[:, None])
+
+
+def headroom(covariances: Floats, restrictions: Restrictions, spherical: bool) -> Floats:
+    """For each covariance, its variance over the floor's, in the direction where that is least."""
+    floor = _floor(restrictions, covariances.ndim == 3, spherical)
     if covariances.ndim == 2:
-        return np.maximum(covariances, floor)
-    covariances = (covariances + covariances.mT) / 2
-    units = np.sqrt(np.maximum(floor, _CONDITION * covariances.diagonal(0, 1, 2)))
-    squares = units[:, :, None] * units[:, None]
-    variances, axes = np.linalg.eigh(covariances / squares)
-    if variances.min() >= 1:
-        return covariances
-    raised = (axes * variances.clip(1)[:, None]) @ axes.mT * squares
-    return np.where(
-        (variances.min(axis=1) < 1)[:, None, None], (raised + raised.mT) / 2, covariances
-    )
+        return np.asarray((covariances / floor).min(axis=1))
+    return np.asarray(np.linalg.eigvalsh(covariances / _in_floors(covariances, floor))[:, 0])
 
 
-def pooled(scatter: Floats, seen: Floats, free: Bools, group: int, spherical: bool) -> Floats:
-    """Scatter over weight, added up within each `group` of neighbours; NaN with no data.
+def _floored(covariances: Floats, old: Floats, floor: Floats) -> Floats:
+    """Raise the variance in any direction to the floor; leave all else exactly as it is.
 
-    `seen` is K x D, and the Gaussians that are not `free` (K) take no part.
+    Where `old` was below the floor, the floor is as low as that, so that the step loses nothing.
     """
-    totals = np.empty((2, *scatter.shape))
-    totals[0], totals[1] = scatter, seen[:, :, None] if scatter.ndim == 3 else seen
-    totals[:, ~free] = 0.0
-    if spherical:
-        totals = totals.sum(axis=2, keepdims=True).repeat(scatter.shape[1], axis=2)
-    if group > 1:
-        totals = totals.reshape(2, -1, group, *scatter.shape[1:]).sum(axis=2).repeat(group, axis=1)
-    return np.asarray(totals[0] / totals[1])
+    if covariances.ndim == 2:
+        return np.maximum(covariances, np.minimum(floor, old))
+    covariances = (covariances + covariances.mT) / 2
+    try:  # much the quickest way to see that all are above it
+        np.linalg.cholesky(covariances / _in_floors(covariances, floor) - np.eye(old.shape[1]))
+        return covariances
+    except np.linalg.LinAlgError:
+        lowered = np.linalg.eigvalsh(old / np.sqrt(floor) / np.sqrt(floor)[:, None])[:, :1]
+    squares = _in_floors(covariances, floor * lowered.clip(0, 1))
+    variances, axes = np.linalg.eigh(covariances / squares)
+    raised = (axes * variances.clip(1)[:, None]) @ axes.mT * squares
+    return np.where(variances[:, :1, None] < 1, (raised + raised.mT) / 2, covariances)
+
+
+def _free_rows(locked: Bools, coupled: bool) -> Bools:
+    locked = locked.reshape(len(locked), -1)
+    if coupled and (locked.any(axis=1) != locked.all(axis=1)).any():
+        raise TrelliumError("a full, tied or spherical covariance is locked whole or not at all")
+    return np.asarray(~locked.all(axis=1))
+
+
+def estimated(
+    moments: Moments, old: Floats, restrictions: Restrictions, group: int, spherical: bool
+) -> Floats:
+    """The likeliest covariances, shaped like `old` and tied within each `group` of neighbours."""
+    full, locked = old.ndim == 3, restrictions.locks.get("covariances")
+    scatter, seen = moments.scatter.reshape(old.shape), moments.seen
+    seen = seen[:, :, None] if full else seen
+    if spherical or group > 1 or locked is not None:
+        totals = np.array(np.broadcast_arrays(scatter, seen))
+        if locked is not None:
+            totals[:, ~_free_rows(locked, full or spherical or group > 1)] = 0.0
+        if spherical:
+            totals[:] = totals.sum(axis=2, keepdims=True)
+        grouped = totals.reshape(2, -1, group, *old.shape[1:])
+        scatter, seen = grouped.sum(axis=2).repeat(group, axis=1)
+    floor = _floor(restrictions, full, spherical)
+    if locked is None and np.count_nonzero(seen > 0) == seen.size:
+        return _floored(scatter / seen, old, floor)
+    raised = _floored(np.divide(scatter, seen, out=old.copy(), where=seen > 0), old, floor)
+    return restrictions.keep("covariances", np.where(seen > 0, raised, np.nan), old)

@@ -1,63 +1,73 @@
 """Counts of D outcomes among several trials at each position, such as the words of a sentence."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trellium.arrays import Array, Floats, Ints
 from trellium.batch import Batch
+from trellium.components import Restrictions
 from trellium.emissions import counting
 from trellium.emissions.base import Emissions
 from trellium.limits import MAX_COUNT, check_count, check_limit
-from trellium.parameters import Rules, check_distributions, frozen
+from trellium.parameters import Estimate, Probabilities
 
 
 class Multinomial(Emissions):
-    """`table[k, d]` is the probability of outcome d in one trial in state k.
+    """Each state emits D counts, of any total.
 
-    An observation may count any number of trials. `trials` is for sampling and prediction alone.
+    table: K x D; the probability of each outcome in one trial in each state.
+    trials: how many to draw, for sampling and prediction alone.
     """
 
-    distributions = ("table",)
+    table = Probabilities("K x D")
+    side_by_side = True
 
-    def __init__(self, table: Any, trials: int = 1) -> None:
-        self.table = frozen(table, "the emission table", ("K", "D"))
-        check_distributions(self.table, lambda row: f"emissions, row {row}")
+    def __init__(self, table: ArrayLike, trials: int = 1) -> None:
+        self.table = table
         check_count(trials, "the number of trials", 0)
         check_limit(trials, MAX_COUNT, "trials")
         self.trials = int(trials)
 
     @classmethod
-    def template(cls, states: int, dimensions: int, **options: Any) -> Self:
-        return cls(np.full((states, dimensions), 1 / dimensions), **options)
+    def template(cls, states: int, sample: Array, **options: object) -> Self:
+        usual = round(float(np.nanmedian(sample.sum(axis=1))))
+        return super().template(states, sample, **{"trials": min(usual, MAX_COUNT), **options})
 
     def check(self, batch: Batch) -> None:
         counting.check_whole_numbers(batch)
 
     def log_density(self, values: Array) -> Floats:
         counts = np.ascontiguousarray(values.T)
-        orders = counting.log_factorials(counts.sum(axis=0))
-        return (counting.log_products(self.table, counts) + orders).T
+        totals = counts.sum(axis=0)
+        if totals.max(initial=0) < counting.LARGE_COUNT:
+            return (counting.log_products(self.table, counts) + counting.log_factorials(totals)).T
+        # These are Poisson counts, given their total.
+        logs = np.array(
+            [counting.log_poisson(counts, row[:, None] * totals).sum(axis=0) for row in self.table]
+        )
+        return np.asarray(logs - counting.log_poisson(totals, totals)).T
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
-        return counting.weighted_counts(values, weights)[1]
+        return np.asarray(counting.weighted_counts(values, weights)[0])
 
-    def updated(self, statistics: Floats, rules: Rules) -> Self:
-        return self.replace(table=rules.rows("table", statistics, self.table))
+    def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
+        table = restrictions.distributions("table", statistics, self.table)
+        return type(self)(Estimate(table), self.trials)
+
+    def features(self, values: Array, rng: np.random.Generator) -> Floats:
+        return np.asarray(np.sqrt(values / values.sum(axis=1, keepdims=True).clip(1)))
 
     def seeded(
-        self, values: Array, weights: Floats, rules: Rules, rng: np.random.Generator
+        self, values: Array, weights: Floats, restrictions: Restrictions, rng: np.random.Generator
     ) -> Self:
         """Half a count more, as an outcome that the sample lacks must not become impossible."""
-        counts = (self.tally(values, weights) + 0.5) * (self.table > 0)
-        usual = round(float(np.nanmedian(values.sum(axis=1))))
-        return self.maximised(counts, rules).replace(trials=usual)
+        counts = (self.statistics(values, weights) + 0.5) * (self.table > 0)
+        return self.updated(counts, restrictions)
 
     def expected_statistics(self, visits: Floats) -> Floats:
         return self.table * visits[:, None] * max(self.trials, 1)
-
-    def _features(self, values: Floats) -> Floats:
-        return np.asarray(np.sqrt(values / values.sum(axis=1, keepdims=True).clip(1)))
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         table = self.table / self.table.sum(axis=1, keepdims=True)

@@ -1,1 +1,1 @@
-"""Running the kernels over batches: cutting, threads, checks and named results."""
+"""The algorithms, on arrays. Nothing here knows a model or a family."""

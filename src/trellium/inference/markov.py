@@ -14,7 +14,7 @@ def draw_from_rows(table: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
     """For each of `rows`, a column drawn with the probabilities in that row of `table`."""
     draws = np.empty(len(rows), np.int64)
     draw = kernels.draw_from_rows.sized(20 * len(rows))
-    draw(table.cumsum(axis=1), for_kernel(rows, np.int64), rng.random(len(rows)), draws)
+    draw(for_kernel(table.cumsum(axis=1)), for_kernel(rows, np.int64), rng.random(len(rows)), draws)
     return draws
 
 
@@ -32,7 +32,7 @@ def walk(start: Floats, transitions: Floats, offsets: Ints, rng: np.random.Gener
     """Random states for sequences of given lengths, end to end."""
     opens = np.zeros(offsets[-1] + 1, np.int8)
     opens[offsets] = 1
-    return _walk(np.vstack([transitions, start]).cumsum(axis=1), 0, opens[:-1], rng)
+    return _walk(for_kernel(np.vstack([transitions, start]).cumsum(axis=1)), 0, opens[:-1], rng)
 
 
 def walk_to_end(

@@ -6,9 +6,11 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.errors import TrelliumError
-from trellium.inference import engine, tables
-from trellium.inference.evidence import Job
-from trellium.kernels.hmm.layout import TIE_BREAK
+from trellium.inference.forward import log_alpha, log_likelihoods
+from trellium.inference.forward_backward import log_beta, posteriors
+from trellium.inference.lattice import Lattice
+from trellium.inference.viterbi import best_path, scaled_log_delta
+from trellium.kernels.hmm.paths import back_pointers
 from trellium.limits import MAX_EXPLAINED, check_limit
 
 
@@ -28,25 +30,24 @@ class Trellis:
     backward: Floats | None = None
 
 
-def explain(job: Job, observations: list[str], states: list[str]) -> Trellis:
-    """The trellis of the one sequence in `job`."""
+def explain(lattice: Lattice, observations: list[str], states: list[str]) -> Trellis:
+    """The trellis of the one sequence in `lattice`."""
     if not observations:
         raise TrelliumError("there is nothing to explain in an empty sequence")
     check_limit(len(observations), MAX_EXPLAINED, "observations to explain")
-    path, scores = engine.decode(job)
-    viterbi = tables.forward(job, best=True)
-    arrivals = job.chain.arrivals[: len(states), : len(states)] * TIE_BREAK
-    before = [np.full(len(states), -1), *((row + arrivals).argmax(axis=1) for row in viterbi[:-1])]
-    pointers = np.where(viterbi > -np.inf, before, -1)
+    path, scores = best_path(lattice)
+    delta, shifts = scaled_log_delta(lattice)
+    pointers = np.full(delta.shape, -1)
+    back_pointers.sized(delta.size * len(states))(delta, lattice.chain.logs[1], pointers)
     return Trellis(
         observations,
         states,
-        viterbi,
-        pointers,
-        engine.posteriors(job),
+        delta + shifts[:, None],
+        np.where(delta > -np.inf, pointers, -1),
+        posteriors(lattice),
         path,
         float(scores[0]),
-        float(engine.score(job)[0]),
-        tables.forward(job),
-        tables.backward(job),
+        float(log_likelihoods(lattice)[0]),
+        log_alpha(lattice),
+        log_beta(lattice)[0],
     )

@@ -24,7 +24,8 @@ _INTERPRETER_ALLOWANCE = 400_000
 # A few dozen calls, however small, are the sign of a loop that will make many more.
 _LEAST_CHARGE = 10_000
 
-_unregistered: list[tuple[Callable[..., object], bool]] = []
+_unregistered: list[Callable[..., object]] = []
+_without_refcount: set[Callable[..., object]] = set()
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -34,20 +35,17 @@ if hasattr(os, "register_at_fork"):
 
 def helper(function: Function) -> Function:
     """Mark a function that kernels call. It stays a plain function for everyone else."""
-    _unregistered.append((function, True))
+    _unregistered.append(function)
     return function
 
 
 def no_refcount(function: Function) -> Function:
-    """Mark a helper that creates and returns no array, so that Numba need count no references.
+    """Mark a helper or kernel that creates and returns no array, so Numba counts no references.
 
     Where tuples of arrays are passed down, the counting would cost more than the work.
     """
-    _unregistered.append((function, False))
-    return function
-
-
-borrower = no_refcount
+    _without_refcount.add(function)
+    return helper(function)
 
 
 def jit_disabled() -> bool:
@@ -64,6 +62,7 @@ class Kernel(Generic[Arguments, Result]):
         functools.update_wrapper(self, function)
         self.interpreted = function
         self._compiled: Callable[Arguments, Result] | None = None
+        self._variants: dict[object, Kernel[Arguments, Result]] = {}
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         if self._compiled is not None:
@@ -72,6 +71,10 @@ class Kernel(Generic[Arguments, Result]):
             if self._compiled is None:
                 self._compiled = _compile(self.interpreted, args)
         return self._compiled(*args, **kwargs)
+
+    def variant(self, key: object) -> "Kernel[Arguments, Result]":
+        """For arguments of other types, which then load as quickly as the first ones do."""
+        return self._variants.get(key) or self._variants.setdefault(key, Kernel(self.interpreted))
 
     def sized(self, steps: int) -> Callable[Arguments, Result]:
         """The quicker way to run a job of about `steps` turns of the inner loop.
@@ -100,12 +103,14 @@ def _compile(function: Callable[..., Result], args: tuple[object, ...]) -> Calla
 
     from trellium.kernels import numba_internals
 
-    while _unregistered:
-        callee, counts_references = _unregistered.pop()
-        options = _OPTIONS if counts_references else _OPTIONS | numba_internals.NO_REFCOUNT
-        numba.extending.register_jitable(forceinline=True, **options)(callee)
+    def options(of: Callable[..., object]) -> dict[str, object]:
+        return _OPTIONS | numba_internals.NO_REFCOUNT if of in _without_refcount else _OPTIONS
 
-    compiled = numba.njit(**_OPTIONS)(function)
+    while _unregistered:
+        callee = _unregistered.pop()
+        numba.extending.register_jitable(forceinline=True, **options(callee))(callee)
+
+    compiled = numba.njit(**options(function))(function)
     numba_internals.enable_cache(compiled, _checksum(Path(function.__code__.co_filename).parent))
     signature = tuple(map(numba.typeof, args))
     numba_internals.load_if_cached(compiled, signature)

@@ -35,6 +35,7 @@ CPU_FEATURES: str = (
 VOID_POINTER = cgutils.voidptr_t
 declare_function = cgutils.get_or_insert_function
 pack_array = cgutils.pack_array
+for_range = cgutils.for_range
 
 # Until then, outdated code may still serve an older installation that shares the folder.
 _SECONDS_KEPT = 24 * 60 * 60

@@ -8,11 +8,13 @@ import numpy as np
 
 from trellium import storage
 from trellium.arrays import Array
+from trellium.components import Restrictions
 from trellium.errors import FileError
 from trellium.files import PathLike
-from trellium.learning.climbing import Plan, Run
-from trellium.learning.corpus import Corpus, checksum
-from trellium.model import HMM
+from trellium.learning.optimiser import Run
+from trellium.learning.training_data import TrainingData, checksum
+from trellium.model import HMM, saving
+from trellium.model.hmm import stack_of
 from trellium.storage import Record
 
 _KIND = "checkpoint"
@@ -21,27 +23,29 @@ _SECONDS_BETWEEN = 1.0
 
 @dataclass
 class Progress:
-    histories: list[list[float]] = field(default_factory=list)  # of the runs that have finished
-    best: Run | None = None
-    current: Run | None = None
-
-    def finish(self, run: Run) -> None:
-        self.histories.append(run.history)
-        self.current = None
-        if self.best is None or (run.log_likelihood or 0) > (self.best.log_likelihood or 0):
-            self.best = run
+    round: int = 0
+    begun: bool = False  # whether that round's runs have been set up
+    runs: list[Run] = field(default_factory=list)
+    histories: list[list[float]] = field(default_factory=list)  # of every start so far
 
 
 class Checkpoint:
-    """A file for the progress of one plan on one corpus."""
+    """A file for the progress of one training, which all these arguments identify."""
 
-    def __init__(self, path: PathLike, plan: Plan, corpus: Corpus, restarts: int) -> None:
+    def __init__(
+        self,
+        path: PathLike,
+        model: HMM,
+        data: TrainingData,
+        restrictions: Restrictions,
+        settings: object,
+    ) -> None:
         self._path, self._due = path, time.monotonic() + _SECONDS_BETWEEN
-        model, rules = plan.model.to_record(), plan.rules
-        arrays = [*model.arrays.values(), *rules.locks.values(), *rules.priors.values()]
-        settings = (plan.counter.__name__, plan.max_iterations, plan.tolerance, plan.seed, restarts)
-        text = repr((model.header, list(rules.locks), settings)).encode()
-        self._identity = [checksum([*arrays, np.frombuffer(text, np.uint8)]), corpus.checksum()]
+        self._stack, record = stack_of(model), saving.to_record(model)
+        text = repr((record.header, list(restrictions.locks), settings)).encode()
+        tables = (record.arrays, restrictions.locks, restrictions.priors)
+        arrays = [array for table in tables for array in table.values()]
+        self._identity = [checksum([*arrays, np.frombuffer(text, np.uint8)]), data.checksum()]
 
     def load(self) -> Progress:
         if not Path(self._path).exists():
@@ -49,26 +53,24 @@ class Checkpoint:
         return storage.load(self._path, {_KIND: self._unpack})
 
     def _unpack(self, record: Record) -> Progress:
-        if record.header["identity"] != self._identity:
+        header = record.header
+        if header["identity"] != self._identity:
             cause = "this is the progress of a fit with other data or options; delete it to go on"
             raise FileError(str(self._path), None, cause)
-        runs = {}
-        for role, fields in record.header["runs"].items():
-            own = {k.split("/")[1]: v for k, v in record.arrays.items() if k.startswith(role)}
-            model = HMM.from_record(Record("", fields["model"], own))
-            runs[role] = Run(**(fields | {"model": model}))
-        return Progress(record.header["histories"], **runs)
+        runs = []
+        for fields in header["runs"]:
+            own = {n: record.arrays[f"{fields['number']}/{n}"] for n in self._stack.parameters()}
+            runs.append(Run(stack=self._stack.replace(**own), **fields))
+        return Progress(header["round"], header["begun"], runs, header["histories"])
 
     def save_if_due(self, progress: Progress) -> None:
         if (started := time.monotonic()) < self._due:
             return
-        runs, arrays = {}, dict[str, Array]()
-        for role, run in (("best", progress.best), ("current", progress.current)):
-            if run is not None:
-                model = run.model.to_record()
-                runs[role] = vars(run) | {"model": model.header}
-                arrays |= {f"{role}/{name}": array for name, array in model.arrays.items()}
-        header = {"identity": self._identity, "histories": progress.histories, "runs": runs}
+        runs, arrays = [], dict[str, Array]()
+        for run in progress.runs:
+            runs.append({name: value for name, value in vars(run).items() if name != "stack"})
+            arrays |= {f"{run.number}/{name}": v for name, v in run.stack.parameters().items()}
+        header = vars(progress) | {"identity": self._identity, "runs": runs}
         storage.save(self._path, Record(_KIND, header, arrays))
         now = time.monotonic()
         self._due = now + max(_SECONDS_BETWEEN, 30 * (now - started))

@@ -1,7 +1,7 @@
 """Counting on the workers of a Dask cluster.
 
-Each shard is sent to one worker and stays there. This side keeps the corpus too, so it can send
-again what a worker took with it when it died.
+Each shard is sent to one worker and stays there. This side keeps the data too, so it can send
+again what a worker took with it when it died, and give a share to one that joins.
 """
 
 import time
@@ -10,33 +10,44 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from trellium.errors import TrelliumError, import_extra
-from trellium.learning.climbing import Plan, Run
-from trellium.learning.corpus import Corpus, Counter, Shard, count_shards
-from trellium.learning.counts import Counts
-from trellium.learning.executors import Report, Threads
-from trellium.model import HMM
-from trellium.parameters import Rules
+from trellium.inference.counts import Counts
+from trellium.learning.em import EStep, count_shards
+from trellium.learning.optimiser import Optimiser, Run
+from trellium.learning.training_data import Shard, TrainingData
+from trellium.learning.workers import Workers
+from trellium.model.stack import Stack
 from trellium.threads import thread_limit
 from trellium.version import __version__
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+Result = TypeVar("Result")
 
 _SECONDS_TO_CONNECT = 5
 _SECONDS_FOR_WORKERS = 30
 _ATTEMPTS = 10
 _LARGEST_SHARD = 1 << 22
-# Up to this many positions, every worker can hold all the data and run restarts by itself.
-_SMALL_CORPUS = 1 << 22
+# Up to this many positions, every worker can hold all the data and run starts by itself.
+_SMALL_DATA = 1 << 22
 
 
-def connect(address: str) -> Any:
+def connect(address: str) -> "Client":
     """A client of the scheduler at `address`."""
     distributed = import_extra("distributed", "cluster")
     try:
         return distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TrelliumError(f"no Dask scheduler answers at {address} ({error})") from None
+    except (TypeError, RuntimeError):
+        if not address.lower().startswith(("tls:", "wss:")):
+            raise
+        raise TrelliumError(
+            f"{address} needs certificates: name them in Dask's setting distributed.comm.tls"
+        ) from None
 
 
 def _check_version(worker: str, theirs: str | None, ours: str) -> None:
@@ -45,7 +56,9 @@ def _check_version(worker: str, theirs: str | None, ours: str) -> None:
         raise TrelliumError(f"the worker at {worker} has {has}, but this is Trellium {ours}")
 
 
-def _on_worker(version: str, work: Callable[..., Any], *arguments: Any) -> Any:
+def _on_worker(
+    version: str, work: Callable[..., Result], *arguments: object
+) -> Result | TrelliumError:
     """Errors come back as values, as Dask would log each one and wrap it in a traceback."""
     worker = import_extra("distributed", "cluster").get_worker()
     try:
@@ -56,29 +69,53 @@ def _on_worker(version: str, work: Callable[..., Any], *arguments: Any) -> Any:
         return error
 
 
-def _count(counter: Counter, model: HMM, rules: Rules, *shards: list[Shard]) -> Counts:
-    return count_shards(counter, model, (shard for group in shards for shard in group), rules)
+def _count(e_step: EStep, stack: Stack, *shards: list[Shard]) -> Counts:
+    return count_shards(e_step, stack, (shard for group in shards for shard in group))
 
 
-def _climb(plan: Plan, number: int, begun: Run | None, shards: list[Shard]) -> Run:
-    def count(counter: Counter, model: HMM, rules: Rules) -> Counts:
-        return count_shards(counter, model, shards, rules)
-
-    return plan.climb(begun or plan.start(number), count, lambda _: None)
+def _advance(optimiser: Optimiser, runs: list[Run], limit: int, shards: list[Shard]) -> list[Run]:
+    return optimiser.advance(lambda e_step, stack: _count(e_step, stack, shards), runs, limit)
 
 
 class _Sealed(list[Shard]):
     """Shards that travel as one value. Dask takes plain lists and tuples apart."""
 
 
-class Cluster(Threads):
-    """The executor for a Dask client. As a context, it frees the workers' memory at the end."""
+class Cluster(Workers):
+    """The workers of a Dask client. As a context, it frees their memory at the end."""
 
-    def __init__(self, client: Any, corpus: Corpus) -> None:
-        super().__init__(corpus)
+    def __init__(self, client: "Client", data: TrainingData, stack: Stack, stackable: bool) -> None:
+        super().__init__(data, stack, stackable)
         self._client, self._dask = client, import_extra("distributed", "cluster")
-        self._placed: dict[int, tuple[str, Any]] = {}  # each shard's worker and future
-        workers = self._workers(_SECONDS_TO_CONNECT)
+        self._placed: dict[int, tuple[str, Future]] = {}  # each shard's worker and future
+        self._all_shards: Future | None = None
+        self._known: list[str] = []  # the workers, when they were last looked at
+        self._shared_among = 0
+        self._look_at_workers()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._placed.clear()
+        self._all_shards = None
+
+    def _wait_for_workers(self) -> list[str]:
+        deadline, demand = time.monotonic() + _SECONDS_FOR_WORKERS, None
+        while self._client.status == "running":
+            if workers := self._client.nthreads():
+                return sorted(workers)
+            # An adaptive cluster starts workers only for a task, and may have to queue for them.
+            demand = demand or self._client.submit(int, pure=False)
+            if time.monotonic() > deadline and not getattr(self._client.cluster, "plan", None):
+                raise TrelliumError(
+                    "the Dask scheduler has no workers; start some with dask worker"
+                )
+            time.sleep(0.1)
+        raise TrelliumError("the connection to the Dask scheduler is lost")
+
+    def _look_at_workers(self) -> bool:
+        """Whether they have changed. New ones must have this version of Trellium."""
 
         def installed() -> str | None:  # a local function, so a worker needs no Trellium to run it
             try:
@@ -86,94 +123,90 @@ class Cluster(Threads):
             except ImportError:
                 return None
 
-        for worker, version in client.run(installed, on_error="ignore").items():
-            _check_version(worker, version, __version__)
-        self._size = min(_LARGEST_SHARD, -(-corpus.positions // (2 * len(workers))))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._placed.clear()
-
-    def _workers(self, patience: float = _SECONDS_FOR_WORKERS) -> list[str]:
-        deadline = time.monotonic() + patience
-        while self._client.status == "running":
-            if workers := self._client.nthreads():
-                return sorted(workers)
-            if time.monotonic() > deadline:
-                raise TrelliumError(
-                    "the Dask scheduler has no workers; start some with dask worker"
-                )
-            time.sleep(0.1)
-        raise TrelliumError("the connection to the Dask scheduler is lost")
+        before, workers = self._known, self._wait_for_workers()
+        if new := [worker for worker in workers if worker not in before]:
+            for worker, version in self._client.run(
+                installed, workers=new, on_error="ignore"
+            ).items():
+                _check_version(worker, version, __version__)
+        self._known = workers
+        return workers != before
 
     def _shards(self) -> Iterator[Shard]:
-        for first, data in self.corpus.shards:
-            yield from (Shard(first + begin, part) for begin, part in data.parts(self._size))
+        size = min(_LARGEST_SHARD, -(-self.data.positions // (2 * self._shared_among)))
+        for first, observations in self.data.shards:
+            yield from (Shard(first + begin, part) for begin, part in observations.parts(size))
 
-    def _send(self, shards: list[Shard], **where: Any) -> Any:
+    def _send(self, shards: list[Shard], **where: object) -> "Future":
         return self._client.scatter([_Sealed(shards)], hash=False, direct=False, **where)[0]
 
     def _place(self) -> None:
-        """Send each shard that no worker holds to the worker that holds least."""
-        loads = dict.fromkeys(self._workers(), 0)
+        """Send each shard that no worker holds, or that one has in excess, to who holds least."""
+        if len(self._known) > 2 * self._shared_among:  # too few shards to go round
+            self._shared_among, self._placed = len(self._known), {}
+        loads = dict.fromkeys(self._known, 0)
+        fair_share = self.data.positions / len(loads)
         for number, shard in enumerate(self._shards()):
+            size = len(shard.observations.values)
             worker, future = self._placed.get(number, ("", None))
-            if worker not in loads or future.status != "finished":
+            lost = future is None or worker not in loads or future.status != "finished"
+            if lost or (loads[worker] and loads[worker] + size / 2 > fair_share):
                 worker = min(loads, key=loads.__getitem__)
                 self._placed[number] = worker, self._send([shard], workers=[worker])
-            loads[worker] += len(shard.data.values)
+            loads[worker] += size
 
-    def _submit(self, work: Callable[..., Any], *futures: Any, **where: Any) -> Any:
+    def _submit(self, work: Callable[..., object], *futures: "Future", **where: object) -> "Future":
         key = f"trellium-{uuid.uuid4().hex}"  # or Dask would name the task by printing the model
         return self._client.submit(
             partial(_on_worker, __version__, work), *futures, key=key, **where
         )
 
-    def _patiently(self, attempt: Callable[[bool], Any]) -> Any:
-        """Call `attempt(again)` until no worker dies during it."""
+    def _gather(self, tasks: list["Future"]) -> list[Any]:
+        results: list[Any] = self._client.gather(tasks)
+        for result in results:
+            if isinstance(result, TrelliumError):
+                raise result
+        return results
+
+    def _patiently(self, attempt: Callable[[bool], Result]) -> Result:
+        """Call `attempt(workers have changed)` until no worker dies during it."""
         for tried in range(_ATTEMPTS):
             try:
-                return attempt(tried > 0)
+                return attempt(self._look_at_workers() or tried > 0)
             except (CancelledError, OSError, KeyError, self._dask.KilledWorker) as error:
                 failure = error
                 time.sleep(0.2)  # for the scheduler to notice too
         raise TrelliumError(f"the Dask workers keep failing ({failure!r})")
 
-    def count(self, counter: Counter, model: HMM, rules: Rules) -> Counts:
-        work = partial(_count, counter, model, rules)
+    def count(self, e_step: EStep, stack: Stack) -> Counts:
+        work = partial(_count, e_step, stack)
 
-        def attempt(again: bool) -> Counts:
-            if again or not self._placed:
+        def attempt(changed: bool) -> Counts:
+            if changed or not self._placed:
                 self._place()
             held = defaultdict(list)
             for worker, future in self._placed.values():
                 held[worker].append(future)
-            tasks = [self._submit(work, *own, workers=[worker]) for worker, own in held.items()]
-            return sum(map(_unwrapped, self._client.gather(tasks)), Counts())
-
-        counts: Counts = self._patiently(attempt)
-        return counts
-
-    def climb_all(self, plan: Plan, starts: range, begun: Run | None, report: Report) -> None:
-        if self.corpus.positions > _SMALL_CORPUS or len(starts) < max(2, len(self._workers())):
-            return super().climb_all(plan, starts, begun, report)
-        waiting = {number: begun if number == starts[0] else None for number in starts}
-
-        def attempt(_: bool) -> None:
-            shards = self._send(list(self.corpus.shards), broadcast=True, workers=self._workers())
+            # A worker is only preferred, since one that retires hands its shards to another.
             tasks = [
-                self._submit(partial(_climb, plan, *start), shards) for start in waiting.items()
+                self._submit(work, *own, workers=[worker], allow_other_workers=True)
+                for worker, own in held.items()
             ]
-            for number in list(waiting):
-                report(_unwrapped(tasks.pop(0).result()))
-                del waiting[number]
+            return sum(self._gather(tasks), Counts())
 
-        self._patiently(attempt)
+        return self._patiently(attempt)
 
+    def advance(self, optimiser: Optimiser, runs: list[Run], limit: int) -> list[Run]:
+        groups = self.groups(runs)
+        few_starts = len(groups) < len(self._known) and len(groups[0]) == 1
+        if self.data.positions > _SMALL_DATA or len(runs) == 1 or few_starts:
+            return [run for own in groups for run in optimiser.advance(self.count, own, limit)]
 
-def _unwrapped(result: Any) -> Any:
-    if isinstance(result, TrelliumError):
-        raise result
-    return result
+        def attempt(changed: bool) -> list[Run]:
+            if changed or self._all_shards is None:
+                self._all_shards = self._send(list(self.data.shards), broadcast=True)
+            works = (partial(_advance, optimiser, own, limit) for own in groups)
+            tasks = [self._submit(work, self._all_shards) for work in works]
+            return [run for group in self._gather(tasks) for run in group]
+
+        return self._patiently(attempt)

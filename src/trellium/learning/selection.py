@@ -1,107 +1,108 @@
 """Comparing models of different sizes."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from trellium.batch import Sequences
 from trellium.datasets.symbols import names_used
-from trellium.emissions import Categorical, Emissions
+from trellium.emissions import Categorical
 from trellium.errors import TrelliumError
-from trellium.learning.corpus import Corpus, count_shards
-from trellium.learning.counts import likelihood_alone
-from trellium.learning.rules import Lock, free_parameters, make_rules
+from trellium.learning.locks import Lock, free_parameters, restrictions_for
+from trellium.learning.result import Fit, assessed, total_score
+from trellium.learning.search import STARTS, fit, plain_family
 from trellium.learning.shards import Shards, kept, parts_of
-from trellium.learning.starting import initial_model
-from trellium.learning.training import Fit, baum_welch
-from trellium.model import HMM
-from trellium.parameters import Rules
-
-Criterion = Literal["aic", "bic"]
+from trellium.learning.starts import Family, family_class
+from trellium.learning.training_data import TrainingData
+from trellium.limits import check_count
+from trellium.model.hmm import HMM, stack_of
 
 
 def count_parameters(model: HMM, lock: Lock = None) -> int:
-    """How many numbers training chooses: not the zeros, the locks, nor the last of each row."""
-    return free_parameters(model, make_rules(model, lock))
+    """How many numbers training chooses in a `model`, given what `lock` holds fixed.
+
+    The last probability of a row does not count, nor one that is zero by design.
+    """
+    return free_parameters(model, restrictions_for(model, lock))
 
 
-def penalised(criterion: str, log_likelihood: float, parameters: int, observations: float) -> float:
-    penalty = 2 if criterion == "aic" else math.log(max(observations, 1))
-    return penalty * parameters - 2 * log_likelihood
+def _as_fit(
+    model: HMM, batch: Sequences | Shards, lock: Lock, weights: Iterable[float] | None
+) -> Fit:
+    data = TrainingData.of(model, parts_of(batch, None, weights))
+    return assessed(model, data, restrictions_for(model, lock))
 
 
-def total_score(model: HMM, batch: Sequences | Shards) -> float:
-    """The log-likelihood of all the data, as training counts it."""
-    return _score(model, Corpus(model, parts_of(batch)))
+def aic(
+    model: HMM, batch: Sequences | Shards, lock: Lock = None, weights: Iterable[float] | None = None
+) -> float:
+    """Akaike's information criterion, 2 p - 2 log L for p free parameters. Lower is better.
+
+    model, batch, lock, weights: as for `baum_welch`.
+    """
+    return _as_fit(model, batch, lock, weights).aic
 
 
-def _score(model: HMM, corpus: Corpus) -> float:
-    return count_shards(likelihood_alone, model, corpus.shards, Rules()).log_likelihood
+def bic(
+    model: HMM, batch: Sequences | Shards, lock: Lock = None, weights: Iterable[float] | None = None
+) -> float:
+    """The Bayesian information criterion, p log n - 2 log L for n observations. Lower is better.
 
-
-def _criterion(name: str, model: HMM, batch: Sequences | Shards, parameters: int) -> float:
-    corpus = Corpus(model, parts_of(batch))
-    return penalised(name, _score(model, corpus), parameters, corpus.observations())
-
-
-def aic(model: HMM, batch: Sequences | Shards, lock: Lock = None) -> float:
-    """Akaike's information criterion, 2 p - 2 log L for p free parameters. Lower is better."""
-    return _criterion("aic", model, batch, count_parameters(model, lock))
-
-
-def bic(model: HMM, batch: Sequences | Shards, lock: Lock = None) -> float:
-    """The Bayesian information criterion, p log n - 2 log L for n observations. Lower is better."""
-    return _criterion("bic", model, batch, count_parameters(model, lock))
+    model, batch, lock, weights: as for `baum_welch`.
+    """
+    return _as_fit(model, batch, lock, weights).bic
 
 
 class Choice(NamedTuple):
+    """What `choose_states` finds."""
+
     states: int
     fit: Fit
-    scores: dict[int, float]  # for each number of states; lower is better
+    scores: dict[int, float]
+    """For each number of states; lower is better."""
 
 
 def choose_states(
     batch: Sequences | Shards,
     candidates: Iterable[int],
-    family: type[Emissions] = Categorical,
+    family: Family | None = None,
     *,
-    criterion: Criterion = "bic",
+    criterion: Literal["aic", "bic"] = "bic",
     held_out: Sequences | Shards | None = None,
-    start: dict[str, Any] | None = None,
-    restarts: int = 4,
-    seed: int = 0,
+    start: Mapping[str, object] | None = None,
+    restarts: int = 0,
     **training: Any,
 ) -> Choice:
-    """Fit a model for each of the `candidates` for the number of states, and pick the best.
+    """Fit a model for each number of states, and pick the best.
 
-    The score is the `criterion` or, given `held_out` data, -2 times its log-likelihood. `start`
-    holds arguments for `initial_model`, and the others go to `baum_welch`. A `checkpoint`
-    becomes one file for each candidate, with its number added to the name.
+    batch: the sequences, or `Shards` of them.
+    candidates: the numbers of states.
+    family: of the emissions. By default fractions are `Gaussian`, and all else `Categorical`.
+    criterion: what to score the models by.
+    held_out: other data, by -2 times whose log-likelihood they are scored instead.
+    start: the structure and the family's options, as for `initial_model`.
+    restarts: race at least so many starts besides the first, if `fit` has fewer.
+    training: for `fit`. A `checkpoint` becomes one file for each candidate, with its number added.
     """
     if criterion not in ("aic", "bic"):
         raise TrelliumError(f"the criterion must be aic or bic, not {criterion!r}")
-    batch, options = kept(batch), dict(start or {})
-    training = {name: kept(value) for name, value in training.items()}
-    if held_out is not None:
-        held_out = kept(held_out)
-        if issubclass(family, Categorical) and "symbols" not in options:
-            both = (part.batch for data in (batch, held_out) for part in parts_of(data))
-            options["symbols"] = names_used(both)
+    check_count(restarts, "restarts", 0)
+    batch, held_out = kept(batch), kept(held_out)
+    options: dict[str, Any] = {"starts": max(STARTS, restarts + 1), **(start or {})}
+    options |= {name: kept(value) for name, value in training.items()}
+    family = family_class(family or plain_family(parts_of(batch), options) or Categorical)
+    if held_out is not None and issubclass(family, Categorical) and "symbols" not in options:
+        both = (part.batch for data in (batch, held_out) for part in parts_of(data))
+        options["symbols"] = names_used(both)
 
-    scores, fits, checkpoint = {}, {}, training.get("checkpoint")
-    size = None  # the same for every candidate
+    scores, fits, checkpoint = {}, {}, options.get("checkpoint")
     for states in candidates:
-        training["checkpoint"] = checkpoint and f"{checkpoint}.{states}"
-        model = initial_model(
-            batch, states, family, labels=training.get("labels"), seed=seed, **options
-        )
-        fit = fits[states] = baum_welch(model, batch, restarts=restarts, seed=seed, **training)
-        if held_out is None:
-            if size is None:
-                size = Corpus(model, parts_of(batch, None, training.get("weights"))).observations()
-            scores[states] = penalised(criterion, fit.log_likelihood, fit.parameters, size)
-        else:
-            scores[states] = -2 * total_score(fit.model, held_out)
+        options["checkpoint"] = checkpoint and f"{checkpoint}.{states}"
+        fits[states] = result = fit(batch, states, family, **options)
+        scores[states] = getattr(result, criterion)
+        if held_out is not None:
+            unseen = TrainingData.of(result.model, parts_of(held_out))
+            scores[states] = -2 * total_score(stack_of(result.model), unseen)
     if not scores:
         raise TrelliumError("there are no candidates for the number of states")
     best = min(scores, key=scores.__getitem__)

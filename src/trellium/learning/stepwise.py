@@ -6,12 +6,15 @@ import numpy as np
 
 from trellium.arrays import Array
 from trellium.batch import Sequences
+from trellium.components import Restrictions
 from trellium.errors import TrelliumError
-from trellium.learning.corpus import Corpus, count_shards
-from trellium.learning.counts import Counts, expected_counts, maximise, model_counts
-from trellium.learning.rules import Lock, Prior, make_rules
-from trellium.learning.shards import parts_of
-from trellium.model import HMM
+from trellium.inference.counts import Counts
+from trellium.learning.em import count_shards, e_step, m_step, own_counts
+from trellium.learning.locks import Lock, Prior, restrictions_for
+from trellium.learning.result import Fit, assessed, trained
+from trellium.learning.shards import Shards, parts_of
+from trellium.learning.training_data import TrainingData
+from trellium.model.hmm import HMM, stack_of
 from trellium.model.labels import Labels
 
 _SAMPLE_SIZE = 8192
@@ -20,9 +23,10 @@ _SAMPLE_SIZE = 8192
 class StepwiseEM:
     """Keeps running counts, of which update number k replaces the share `(k + 1) ** -decay`.
 
-    `decay` is from 0.5, which adapts quickly, to 1, which averages all the batches. The first model
-    counts as one batch, so what the early batches happen to lack does not become impossible.
-    `lock` and `prior` are as for `baum_welch`.
+    model: the one to start from. It counts as one batch, so what the early batches happen to lack
+        does not become impossible.
+    decay: from 0.5, which adapts quickly, to 1, which averages all the batches.
+    lock, prior: as for `baum_welch`.
     """
 
     def __init__(
@@ -31,24 +35,34 @@ class StepwiseEM:
         if not 0.5 <= decay <= 1:
             raise TrelliumError(f"the decay must be from 0.5 to 1, not {decay}")
         self.model = model
+        """The latest."""
         self.history: list[float] = []
         """The log-likelihood of each batch, before it was learned from."""
-        self._decay, self._rules = decay, make_rules(model, lock, prior)
+        self._decay, self._restrictions = decay, restrictions_for(model, lock, prior)
         self._counts: Counts | None = None
-        self._sample: Array = model.emissions.missing(0)
+        self._sample: Array = model.emissions.support.missing(0)
 
     def update(
         self, batch: Sequences, labels: Labels | None = None, weights: Iterable[float] | None = None
     ) -> HMM:
-        """Learn from one more batch, and return the new `model`."""
-        corpus = Corpus(self.model, parts_of(batch, labels, weights))
-        new = count_shards(expected_counts, self.model, corpus.shards, self._rules)
-        old = self._counts or model_counts(self.model, corpus.positions / len(self.model.states))
+        """Learn from one more `batch`, with any `labels` and `weights`; return the new model."""
+        stack, data = (
+            stack_of(self.model),
+            TrainingData.of(self.model, parts_of(batch, labels, weights)),
+        )
+        new = count_shards(e_step, stack, data.shards)
+        old = self._counts or own_counts(stack, data.total_weight / len(self.model.states))
         share = (len(self.history) + 2) ** -self._decay
         counts = old * (1 - share) + new * share
-        sample = np.concatenate([self._sample, corpus.sample.values])[-_SAMPLE_SIZE:]
-        ready = self.model.replace(emissions=self.model.emissions.for_data(sample))
-        self.model = maximise(ready, counts, self._rules)
-        self._counts, self._sample = counts, sample
-        self.history.append(new.log_likelihood)
+        sample = np.concatenate([self._sample, data.sample])[-_SAMPLE_SIZE:]
+        restrictions = Restrictions(self._restrictions.locks, self._restrictions.priors, sample)
+        self.model = trained(self.model, m_step(stack, counts, restrictions))
+        self._counts, self._sample, self._restrictions = counts, sample, restrictions
+        assert new.log_likelihood is not None
+        self.history.append(float(new.log_likelihood[0]))
         return self.model
+
+    def result(self, batch: Sequences | Shards) -> Fit:
+        """The model so far as a `Fit`, with its log-likelihood and criteria on this `batch`."""
+        data, history = TrainingData.of(self.model, parts_of(batch)), list(self.history)
+        return assessed(self.model, data, self._restrictions, False, [history], history)

@@ -1,76 +1,150 @@
 """Maximum likelihood from sequences whose states are known."""
 
+import warnings
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from trellium.batch import Sequences, error_at
+from trellium.components import Restrictions
 from trellium.datasets.flatten import sequences_in
 from trellium.datasets.symbols import names_used
-from trellium.emissions import Categorical, Emissions
-from trellium.emissions.clustering import clipped, softened
+from trellium.emissions import Categorical
+from trellium.emissions.clustering import softened
 from trellium.errors import TrelliumError
-from trellium.learning.corpus import Corpus, count_shards, numbered_from
-from trellium.learning.counts import labelled_counts, maximise
-from trellium.learning.rules import Lock, Prior, make_rules
-from trellium.learning.shards import Shards, parts_of
-from trellium.learning.starting import blank_model, widened
-from trellium.learning.training import baum_welch
-from trellium.model import HMM
+from trellium.learning.em import count_shards, e_step, labelled_counts, m_step
+from trellium.learning.locks import Lock, Prior, restrictions_for
+from trellium.learning.optimiser import Optimiser, Run
+from trellium.learning.result import Fit, TrainingWarning, assessed, floor_notes, trained
+from trellium.learning.shards import Part, Shards, Spool, parts_of
+from trellium.learning.starts import Family, blank_model
+from trellium.learning.training_data import TrainingData, numbered_from
+from trellium.learning.workers import Workers
+from trellium.model.hmm import HMM, stack_of, state_names
 from trellium.model.labels import Labels
+from trellium.vocabulary import Name, Vocabulary
+
+_TOLERANCE, _MOST_ITERATIONS = 1e-3, 500
 
 
 def supervised(
     batch: Sequences | Shards,
     labels: Labels | None = None,
-    family: type[Emissions] = Categorical,
+    family: Family = Categorical,
     *,
     model: HMM | None = None,
     lock: Lock = None,
     prior: Prior = None,
     weights: Iterable[float] | None = None,
-    **options: Any,
+    **options: object,
 ) -> HMM:
-    """The model under which the batch and its `labels`, a state for each position, are likeliest.
+    """The model under which the sequences and their states are likeliest.
 
-    States and symbols are those of the data, in sorted order, after those of `model`, which has
-    the values for whatever is locked or never visited. The other arguments are as for
-    `baum_welch`, and `options` (`end`, and the family's) as for `initial_model`.
+    batch: the sequences, or `Shards` of them.
+    labels: a state for each position.
+    family: of the emissions, for a new model.
+    model: has the values for whatever is locked or never visited. Its states and symbols come
+        first, and then the others of the data, in sorted order.
+    lock, prior, weights: as for `baum_welch`.
+    options: `end`, and the family's, as for `initial_model`.
 
     >>> model = supervised([["fish", "swim"], ["fish", "fish"]], [["N", "V"], ["N", "V"]])
     >>> model.emissions.table.tolist()
     [[1.0, 0.0], [0.5, 0.5]]
     """
-    parts = parts_of(batch, labels, weights)
+    counted = _counted(parts_of(batch, labels, weights), family, model, lock, prior, options)
+    for note in floor_notes(counted[0], counted[2])[1]:
+        warnings.warn(note, TrainingWarning, stacklevel=2)
+    return counted[0]
+
+
+def fit_supervised(
+    batch: Sequences | Shards,
+    labels: Labels | None = None,
+    family: Family = Categorical,
+    *,
+    model: HMM | None = None,
+    lock: Lock = None,
+    prior: Prior = None,
+    weights: Iterable[float] | None = None,
+    **options: object,
+) -> Fit:
+    """`supervised`, with the same arguments, as a `Fit` with the likelihood and criteria."""
+    return assessed(
+        *_counted(parts_of(batch, labels, weights), family, model, lock, prior, options)
+    )
+
+
+def _counted(
+    parts: Spool[Part] | list[Part],
+    family: Family,
+    given: HMM | None,
+    lock: Lock,
+    prior: Prior,
+    options: dict[str, object],
+) -> tuple[HMM, TrainingData, Restrictions]:
     if any(part.labels is None for part in parts):
-        raise TrelliumError("supervised training needs labels; without them, use baum_welch")
-    fresh = model is None
+        raise TrelliumError("supervised training needs labels; without them, use fit")
     states = names_used([s for s in sequences_in(part.labels) if s is not None] for part in parts)
     if not states:
         raise TrelliumError("there are no labelled observations to train on")
-    if model is None:
-        model = blank_model(parts, states, family, options, end=options.pop("end", False))
-    elif isinstance(model.emissions, Categorical):
-        model = widened(model, states, names_used(part.batch for part in parts))
-    corpus, rules = Corpus(model, parts), make_rules(model, lock, prior)
-    for first, data in corpus.shards:
-        assert data.label_rows is not None
-        if (unknown := data.label_rows >= len(model.states)).any():
-            cause = "the state is not given; for partly labelled data, use baum_welch"
-            with numbered_from(first):
-                raise error_at(data.offsets, int(unknown.argmax()), cause)
+    if given is None:
+        model = blank_model(parts, states, family, options, end=bool(options.pop("end", False)))
+    else:
+        model = _widened(given, states, parts)
+    data = TrainingData.of(model, parts)
+    _check_all_labelled(data)
+    stack, restrictions = stack_of(model), restrictions_for(model, lock, prior, data.sample)
+    support = stack.support
+    if given is None and support.vocabulary is None:
+        values, _, label_rows = data.picks
+        shares, own = softened(label_rows, support.states), restrictions.within("emissions")
+        seeded = stack.emissions.seeded(
+            support.typical(values), shares, own, np.random.default_rng(0)
+        )
+        stack = stack.replace(emissions=seeded)
+    stack = m_step(stack, count_shards(labelled_counts, stack, data.shards), restrictions)
+    if support.vocabulary is None:
+        # Which component of a mixture emitted a value, or what a missing one was, is still hidden.
+        optimiser = Optimiser.of(e_step, stack, restrictions, data.scaled(_TOLERANCE))
+        (run,) = Workers(data, stack, False).advance(optimiser, [Run(0, stack)], _MOST_ITERATIONS)
+        stack = run.stack
+    return trained(model, stack), data, restrictions
 
-    sample = corpus.sample.values
-    emissions = model.emissions.for_data(sample)
-    if fresh and len(sample):
-        shares = softened(corpus.sample.label_rows, len(model.states))
-        emissions = emissions.seeded(clipped(sample), shares, rules, np.random.default_rng(0))
-    model = model.replace(emissions=emissions)
-    model = maximise(model, count_shards(labelled_counts, model, corpus.shards, rules), rules)
-    if not len(sample):
+
+def _check_all_labelled(data: TrainingData) -> None:
+    for first, observations in data.shards:
+        assert observations.label_rows is not None
+        if (unknown := observations.label_rows >= data.support.states).any():
+            cause = "the state is not given; for partly labelled data, use fit or baum_welch"
+            with numbered_from(first):
+                raise error_at(observations.offsets, int(unknown.argmax()), cause)
+
+
+def _lacking(known: Vocabulary, names: list[Name]) -> list[Name]:
+    return [name for name, found in zip(names, known.ids(names), strict=True) if found < 0]
+
+
+def _widened(model: HMM, states: list[Name], parts: Spool[Part] | list[Part]) -> HMM:
+    """`model` with the states and symbols of the data that it lacks. Nothing leads to them yet."""
+    known = model.emissions.support.vocabulary
+    if known is None:
         return model
-    # Which component of a mixture emitted a value, or what a missing one was, is still hidden.
-    batch, labels, weights = (batch, None, None) if isinstance(batch, Shards) else parts[0]
-    options = {"labels": labels, "weights": weights, "lock": lock, "prior": prior}
-    return baum_welch(model, batch, progress=False, **options).model
+    states = _lacking(state_names(model), states)
+    symbols = _lacking(known, names_used(part.batch for part in parts))
+    if not states and not symbols:
+        return model
+    options: dict[str, object] = {"symbols": [*known.names, *symbols]}
+    names, size = [*model.states, *states], len(model.states)
+    blank = blank_model(
+        [Part([], None, None)], names, Categorical, options, end=model.end is not None
+    )
+    table, steps = blank.emissions.expectations().copy(), blank.transition_family.table().copy()
+    table[:size] = np.pad(model.emissions.expectations(), [(0, 0), (0, len(symbols))])
+    steps[:size] = np.insert(model.transition_family.table(), [size] * len(states), 0.0, axis=1)
+    return blank.replace(
+        start=np.pad(model.start, (0, len(states))),
+        transitions=blank.transition_family.replace(probabilities=steps),
+        emissions=blank.emissions.replace(table=table),
+        columns=model.columns,
+    )

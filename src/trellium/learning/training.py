@@ -1,48 +1,152 @@
-"""Baum-Welch training, with restarts."""
+"""Taking starts through rounds of EM, and `baum_welch`, which is the simplest way to."""
 
 import math
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
 
 from trellium.batch import Sequences
+from trellium.components import Restrictions
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.learning.checkpoints import Checkpoint, Progress
-from trellium.learning.climbing import Plan, Run
 from trellium.learning.cluster import Cluster
-from trellium.learning.corpus import Corpus
-from trellium.learning.counts import expected_counts, viterbi_counts
-from trellium.learning.executors import Threads
-from trellium.learning.rules import Lock, Prior, free_parameters, make_rules
+from trellium.learning.em import EStep, e_step, likelihood_alone, log_prior, viterbi_step
+from trellium.learning.locks import Lock, Prior, restrictions_for
+from trellium.learning.optimiser import Optimiser, Run
+from trellium.learning.result import Fit, assessed, trained
 from trellium.learning.shards import Shards, parts_of
+from trellium.learning.starts import random_start
+from trellium.learning.training_data import TrainingData
+from trellium.learning.workers import Workers
 from trellium.limits import check_count
-from trellium.model import HMM
+from trellium.model.hmm import HMM, stack_of
 from trellium.model.labels import Labels
+from trellium.model.stack import Stack
 from trellium.progress import progress_bar
 
-_COUNTERS = {"baum-welch": expected_counts, "viterbi": viterbi_counts}
+if TYPE_CHECKING:
+    from distributed import Client
+
+Method = Literal["baum-welch", "viterbi"]
+
+SAME_PEAK = 0.1  # log-likelihoods this close count as one
+
+_E_STEPS: dict[str, EStep] = {"baum-welch": e_step, "viterbi": viterbi_step}
+_CELLS_OF_STARTS = 1 << 22  # the most parameters of restarts to hold at once
+
+
+class Round(NamedTuple):
+    """`prepare` makes its runs from the last round's. They go on until so many `steps` in all."""
+
+    prepare: Callable[[list[Run]], list[Run]]
+    steps: int
+    workers: Workers
 
 
 @dataclass(frozen=True)
-class Fit:
-    """The best of the runs that `baum_welch` made."""
+class Settings:
+    """The arguments that every kind of EM takes. `baum_welch` describes them."""
 
-    model: HMM
-    converged: bool  # False if the iterations ran out
-    log_likelihood: float  # of `model`
-    history: list[float]  # the log-likelihood before each update
-    histories: list[list[float]]  # the same for every start
-    parameters: int  # how many were free; one that training took to zero still counts
+    max_iterations: int
+    tolerance: float | None
+    seed: int
+    method: Method
+    progress: bool
+    checkpoint: PathLike | None
+    client: "Client | None"
 
-    def __repr__(self) -> str:
-        ending = "converged" if self.converged else "not converged"
-        iterations = len(self.history)
-        return (
-            f"<Fit: log-likelihood {self.log_likelihood:.6f}, {ending} in {iterations} iterations>"
+    def __post_init__(self) -> None:
+        check_count(self.max_iterations, "max_iterations", 0)
+        check_count(self.seed, "the seed", 0)
+        tolerance = self.tolerance
+        if tolerance is not None and not (np.isreal(tolerance) and 0 <= tolerance < math.inf):
+            raise TrelliumError(f"the tolerance must be None or a number from 0, not {tolerance}")
+        if self.method not in _E_STEPS:
+            raise TrelliumError(f"the method must be {' or '.join(_E_STEPS)}, not {self.method!r}")
+
+
+def any_seed(seed: int | None) -> int:
+    return secrets.randbits(63) if seed is None else seed
+
+
+class Training(ExitStack):
+    """One model's training on some data. As a context, it holds the cluster and the bar."""
+
+    def __init__(
+        self,
+        model: HMM,
+        data: TrainingData,
+        restrictions: Restrictions,
+        settings: Settings,
+        accelerated: bool = False,
+    ) -> None:
+        super().__init__()
+        self.model, self.data, self.restrictions = model, data, restrictions
+        self.settings, self.stack = settings, stack_of(model)
+        self._soft = settings.method == "baum-welch"
+        tolerance = settings.tolerance and data.scaled(settings.tolerance)
+        step, accelerated = _E_STEPS[settings.method], accelerated and self._soft
+        self.optimiser = Optimiser.of(step, self.stack, restrictions, tolerance, accelerated)
+
+    def workers(self, data: TrainingData) -> Workers:
+        if self.settings.client is None or data is not self.data:
+            return Workers(data, self.stack, self._soft)
+        return self.enter_context(Cluster(self.settings.client, data, self.stack, self._soft))
+
+    def run(self, rounds: Sequence[Round], identity: object) -> Progress:
+        """Go through the rounds, or on from a checkpoint of a training with the same `identity`."""
+        settings, saved = self.settings, None
+        if settings.checkpoint is not None:
+            named = settings.max_iterations, settings.tolerance, settings.seed, settings.method
+            arguments = self.model, self.data, self.restrictions, (*named, identity)
+            saved = Checkpoint(settings.checkpoint, *arguments)
+        state = saved.load() if saved else Progress()
+        report = self.enter_context(
+            progress_bar("Training", None, "iterations", show=settings.progress)
         )
+        for prepare, steps, workers in rounds[state.round :]:
+            if not state.begun:
+                state.runs, state.begun = prepare(state.runs), True
+            while active := [run for run in state.runs if not run.converged and run.steps < steps]:
+                # A whole number of accelerated iterations, which are three steps each
+                stride = workers.steps_between_reports(len(active))
+                stride += -stride % 3 * self.optimiser.accelerated
+                limit = min(steps, min(run.steps for run in active) + stride)
+                before = sum(run.steps for run in active)
+                done = {run.number: run for run in workers.advance(self.optimiser, active, limit)}
+                state.runs = [done.get(run.number, run) for run in state.runs]
+                if saved:
+                    saved.save_if_due(state)
+                best = max(run.history[-1] for run in done.values() if run.history)
+                report(
+                    sum(run.steps for run in done.values()) - before, f"log-likelihood {best:.3f}"
+                )
+            if workers is rounds[0].workers:
+                for run in state.runs:
+                    state.histories += [[]] * (run.number + 1 - len(state.histories))
+                    state.histories[run.number] = list(run.history)
+            state.round, state.begun = state.round + 1, False
+        return state
+
+    def figures(self, workers: Workers, stack: Stack) -> tuple[float, float]:
+        """The objective and the log-likelihood of one model."""
+        log_likelihood = workers.count(likelihood_alone, stack).log_likelihood
+        assert log_likelihood is not None
+        prior = log_prior(stack, self.restrictions)[0] if self.restrictions.priors else 0.0
+        return float(log_likelihood[0] + prior), float(log_likelihood[0])
+
+    def result(self, best: Run, log_likelihood: float, histories: list[list[float]]) -> Fit:
+        peak = histories[best.number][-1:]
+        margin = self.data.scaled(SAME_PEAK)
+        reached = sum(abs(own[-1] - peak[0]) <= margin for own in histories if own and peak)
+        model = trained(self.model, best.stack)
+        figures = best.converged, histories, best.history, log_likelihood, max(reached, 1)
+        return assessed(model, self.data, self.restrictions, *figures)
 
 
 def baum_welch(
@@ -57,21 +161,26 @@ def baum_welch(
     prior: Prior = None,
     labels: Labels | None = None,
     weights: Iterable[float] | None = None,
-    method: Literal["baum-welch", "viterbi"] = "baum-welch",
+    method: Method = "baum-welch",
     progress: bool = True,
     checkpoint: PathLike | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
 ) -> Fit:
-    """Train a new model from `model`, whose zeros stay zero.
+    """The textbook's training, which climbs to the peak nearest to a given model. See also `fit`.
 
-    A run stops when an iteration changes the log-likelihood by less than `tolerance`, or never if
-    that is None. Each of the `restarts` is one more run, from random values.
-
+    model: the one to start from, whose zeros stay zero.
+    batch: the sequences, or `Shards` of them.
+    max_iterations: for each run.
+    tolerance: a run stops when an iteration changes the log-likelihood, plus the log of any prior,
+        by less than this. With None it makes all its iterations.
+    restarts: how many more runs to make, from random values. The likeliest model is kept.
+    seed: for those.
     lock: "transitions" (with the start and end), "emissions", "start", "end", a parameter such as
         "means", or several. As a dict, each maps to a list of states or a mask of cells.
     prior: Dirichlet concentrations, one for everything or a dict by the same names. 2 adds one to
         each count.
-    labels: what is known of the states, as for `HMM`. weights: one for each sequence.
+    labels: what is known of the states, as for `HMM`.
+    weights: how many times each sequence counts.
     method: "viterbi" counts each sequence's best path alone, and `history` is of those paths.
     progress: show a bar if standard error is a terminal.
     checkpoint: a file to save progress in. The same call goes on from it, to the same result.
@@ -83,48 +192,37 @@ def baum_welch(
     array([[0., 1.],
            [1., 0.]])
     """
-    check_count(max_iterations, "max_iterations", 0)
+    if not isinstance(model, HMM):
+        raise TrelliumError("baum_welch takes a model first; to start from data alone, use fit")
     check_count(restarts, "restarts", 0)
-    seed = secrets.randbits(63) if seed is None else seed
-    check_count(seed, "the seed", 0)
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise TrelliumError(f"the tolerance must be None or a number from 0, not {tolerance}")
-    if method not in _COUNTERS:
-        raise TrelliumError(f"the method must be one of {', '.join(_COUNTERS)}, not {method!r}")
-    rules = make_rules(model, lock, prior)
-    corpus = Corpus(model, parts_of(batch, labels, weights), max_iterations * (1 + restarts) > 50)
-    plan = Plan(
-        model, rules, corpus.sample.values, _COUNTERS[method], max_iterations, tolerance, seed
-    )
-    saved = None if checkpoint is None else Checkpoint(checkpoint, plan, corpus, restarts)
-    state = saved.load() if saved else Progress()
+    seed = any_seed(seed)
+    settings = Settings(max_iterations, tolerance, seed, method, progress, checkpoint, client)
+    passes = max_iterations * (1 + restarts)
+    data = TrainingData.of(model, parts_of(batch, labels, weights), passes)
+    restrictions = restrictions_for(model, lock, prior, data.sample)
 
-    with ExitStack() as stack:
-        executor = (
-            Threads(corpus) if client is None else stack.enter_context(Cluster(client, corpus))
-        )
-        advance = stack.enter_context(progress_bar("Training", None, "iterations", show=progress))
+    with Training(model, data, restrictions, settings) as training:
+        workers, stack = training.workers(data), training.stack
 
-        def report(run: Run) -> None:
-            if run.log_likelihood is None:
-                state.current = run
-            else:
-                state.finish(run)
-            if saved:
-                saved.save_if_due(state)
-            if run.history:
-                start = min(len(state.histories), restarts) + 1
-                advance(1, f"start {start} of {restarts + 1}, log-likelihood {run.history[-1]:.3f}")
+        def likeliest(runs: list[Run]) -> tuple[Run, float]:
+            figures = [training.figures(workers, run.stack) for run in runs]
+            best = max(range(len(runs)), key=figures.__getitem__)
+            return runs[best], figures[best][1]
 
-        executor.climb_all(plan, range(len(state.histories), restarts + 1), state.current, report)
+        def start(number: int) -> Run:
+            if number == 0:
+                return Run(0, stack)
+            rng = np.random.default_rng([seed, number])
+            return Run(number, random_start(stack, data.sample, restrictions, rng))
 
-    best = state.best
-    assert best is not None and best.log_likelihood is not None
-    return Fit(
-        best.model,
-        best.converged,
-        best.log_likelihood,
-        best.history,
-        state.histories,
-        free_parameters(model, rules),
-    )
+        def adding(numbers: range) -> Callable[[list[Run]], list[Run]]:
+            return lambda runs: [*(likeliest(runs)[:1] if runs else []), *map(start, numbers)]
+
+        numbers = range(restarts + 1)
+        size = sum(values.size for values in stack.parameters().values()) if restarts else 1
+        held = max(1, _CELLS_OF_STARTS // size)
+        rounds = [
+            Round(adding(numbers[n : n + held]), max_iterations, workers) for n in numbers[::held]
+        ]
+        state = training.run(rounds, restarts)
+        return training.result(*likeliest(state.runs), state.histories)

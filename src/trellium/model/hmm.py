@@ -1,28 +1,36 @@
 """The model, and everything that can be asked of it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trellium import storage
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Bools, Floats, Ints
 from trellium.batch import Batch, NamedBatch, Paths, Sample, Sequences, offsets_of
-from trellium.emissions import Categorical, Emissions
+from trellium.components import Frozen
+from trellium.emissions import Emissions
+from trellium.emissions.support import Observations
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.formats.pair import base_name, check_newest
-from trellium.inference import alternatives, engine, markov, tables
-from trellium.inference.chain import Chain
-from trellium.inference.evidence import Data, Job
-from trellium.inference.filtering import Filter
+from trellium.inference import markov, paths
+from trellium.inference.forward import filtered, log_alpha, log_likelihoods
+from trellium.inference.forward_backward import likeliest_states, log_beta, posteriors
+from trellium.inference.lattice import Chain, Lattice
 from trellium.inference.trellis import Trellis, explain
+from trellium.inference.viterbi import best_path
 from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, check_count, check_limit
-from trellium.model import record, text
+from trellium.model import saving, text
+from trellium.model.filtering import Filter
 from trellium.model.labels import Labels, encode_labels
-from trellium.parameters import Frozen, check_distributions, frozen
+from trellium.model.stack import Stack
+from trellium.parameters import Estimate, check_distributions, frozen
+from trellium.transitions import TransitionMatrix, Transitions
 from trellium.vocabulary import Name, Vocabulary
 
 Seed = int | np.random.Generator | None
@@ -31,14 +39,20 @@ Seed = int | np.random.Generator | None
 class HMM(Frozen):
     """A hidden Markov model with K states. It is immutable, and valid once built.
 
-    `start` has K probabilities and `transitions[i, j]` is P(state j next | state i now). With an
-    `end` of K probabilities, each row of `transitions` sums to 1 together with its state's end.
-    With names for the observations' `columns`, data frames and CSV files are read by name.
+    start: K probabilities for the first state.
+    transitions: K x K, with P(state j next | state i now) at [i, j]; or a family of `Transitions`.
+    emissions: a family, such as `Categorical` or `Gaussian`.
+    states: their names, strings or integers. By default they are the integers from 0.
+    end: K probabilities of ending the sequence. Each sums to 1 with its row of `transitions`.
+    columns: names for the observations' values, by which data frames and CSV files are read.
+    estimated_zeros: the probabilities that are zero only because training made them so, which
+        still count as parameters. Training fills this in.
 
-    Methods take a batch: any iterable of sequences, or an array with one to a row. None or NaN is
+    Methods take a `batch`: any iterable of sequences, or an array with one to a row. None or NaN is
     a missing observation. Their `labels` say what is known of the states: for each sequence,
     None, or for each position a state, a set of states or None.
 
+    >>> from trellium import Categorical
     >>> coins = Categorical([[0.5, 0.5], [0.1, 0.9]], symbols="HT")
     >>> model = HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], coins, states=["fair", "bent"])
     >>> model.decode(["HHHTTTTT"])[0].tolist()
@@ -47,129 +61,134 @@ class HMM(Frozen):
 
     def __init__(
         self,
-        start: Any,
-        transitions: Any,
+        start: ArrayLike,
+        transitions: ArrayLike | Transitions,
         emissions: Emissions,
         states: Iterable[Name] | Vocabulary | None = None,
-        end: Any = None,
+        end: ArrayLike | None = None,
         columns: Iterable[str] | None = None,
+        *,
+        estimated_zeros: Mapping[str, Bools] | None = None,
     ) -> None:
         self.start = frozen(start, "the start distribution", ("K",))
         size = len(self.start)
         check_limit(size, MAX_STATES, "states")
-        self.transitions = frozen(transitions, "the transitions", (size, size))
-        self.end = None if end is None else frozen(end, "the end distribution", (size,))
-        self.vocabulary = Vocabulary.of(states, size, "state")
-        self.states = names = self.vocabulary.names
+        self._names = Vocabulary.of(states, size, "state")
+        self.states = self._names.names
+        if not isinstance(transitions, Transitions):
+            transitions = _matrix(transitions, end, self.states)
+        elif end is not None:
+            raise TrelliumError("a family of transitions has its own end")
+        self.transition_family = transitions
+        self.transitions, self.end = transitions.matrix(), transitions.endings()
+        if self.transitions.shape != (size, size):
+            raise TrelliumError(f"the transitions must have the shape {size} x {size}")
         if not isinstance(emissions, Emissions):
             raise TrelliumError("emissions must be a family, such as Categorical(table)")
-        if emissions.shape[0] != size:
-            raise TrelliumError(f"the emissions have {emissions.shape[0]} rows for {size} states")
-        self.emissions = emissions
+        self.emissions, support = emissions, emissions.support
+        if support.states != size:
+            raise TrelliumError(f"the emissions have {support.states} rows for {size} states")
         self.columns = None if columns is None else tuple(map(str, columns))
         if self.columns is not None:
-            Vocabulary(self.columns, 1 if emissions.fixed_rows else emissions.shape[1], "column")
+            Vocabulary(self.columns, support.columns, "column")
         check_distributions(self.start[None], lambda _: "start")
-        part = "transitions" if end is None else "transitions and end"
-        check_distributions(self.moves, lambda row: f"{part}, row {row} (state {names[row]!r})")
-
-    @property
-    def moves(self) -> Floats:
-        """The transitions, with the end as one more column if there is one."""
-        if self.end is None:
-            return self.transitions
-        return np.column_stack([self.transitions, self.end])
+        self._stack = Stack(Estimate(self.start[None]), transitions, emissions, support)
+        self.estimated_zeros = MappingProxyType(dict(estimated_zeros or {}))
 
     def _arguments(self) -> dict[str, Any]:
-        names = ("start", "transitions", "emissions", "states", "end", "columns")
-        return {name: getattr(self, name) for name in names}
+        return {
+            "start": self.start,
+            "transitions": self.transition_family,
+            "emissions": self.emissions,
+            "states": self._names,
+            "columns": self.columns,
+            "estimated_zeros": dict(self.estimated_zeros),
+        }
 
     def replace(self, **changes: Any) -> "HMM":
         """A copy with some of the constructor's arguments changed."""
-        arguments: dict[str, Any] = {**self._arguments(), "states": self.vocabulary, **changes}
-        return HMM(**arguments)
+        arguments = self._arguments()
+        new_family = isinstance(changes.get("transitions"), Transitions)
+        if changes.keys() & {"transitions", "end"} and not new_family:
+            arguments |= {"transitions": self.transitions, "end": self.end}
+        changed = {"transitions" if name == "end" else name for name in changes}
+        zeros = self.estimated_zeros.items()
+        arguments["estimated_zeros"] = {n: v for n, v in zeros if n.split(".")[0] not in changed}
+        return HMM(**(arguments | changes))
 
-    def spelled(self) -> "HMM":
-        """The same model with every name as text, which is how text files hold them."""
-        emissions = self.emissions
-        if isinstance(emissions, Categorical) and int in map(type, emissions.symbols):
-            emissions = emissions.replace(symbols=map(str, emissions.symbols))
-        return self.replace(states=map(str, self.states), emissions=emissions)
-
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return partial(HMM, **self._arguments()), ()
 
     def __repr__(self) -> str:
         return f"<HMM: {len(self.states)} states, {self.emissions!r}>"
 
     @cached_property
-    def chain(self) -> Chain:
-        return Chain(self.start, self.transitions, self.end)
+    def _chain(self) -> Chain:
+        return self._stack.chain()
 
-    def job(self, batch: Sequences, labels: Labels | None = None) -> Job:
-        """Check and encode a batch for the functions in `trellium.inference`."""
-        encoded = self.emissions.encode(batch, self.columns)
-        known = () if labels is None else encode_labels(labels, encoded.offsets, self.vocabulary)
-        return Job(self.chain, self.emissions, Data(encoded.values, encoded.offsets, *known))
+    def _lattice(self, batch: Sequences, labels: Labels | None = None) -> Lattice:
+        return self._stack.lattice(encode(self, batch, labels), self._chain)
 
     def score(self, batch: Sequences, labels: Labels | None = None) -> Floats:
         """The natural log-likelihood of each sequence; -inf for an impossible one."""
-        return engine.score(self.job(batch, labels))
+        return log_likelihoods(self._lattice(batch, labels))
 
     def score_backward(self, batch: Sequences) -> Floats:
         """The same as `score`, but from the backward table: a slower way that checks the other."""
-        job = self.job(batch)
-        return engine.with_empty_ones(job, tables.backward_scores(job))
+        return log_beta(self._lattice(batch), keep_table=False)[1]
 
     def decode(self, batch: Sequences, labels: Labels | None = None) -> Paths:
         """The likeliest path of states for each sequence (Viterbi 1967), and its `scores`."""
-        job = self.job(batch, labels)
-        path, scores = engine.decode(job)
-        return Paths(path, job.data.offsets, self.vocabulary, scores)
+        lattice = self._lattice(batch, labels)
+        path, scores = best_path(lattice)
+        return Paths(path, lattice.offsets, self._names, scores)
 
     def posteriors(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: P(the state at t | the whole sequence)."""
-        job = self.job(batch, labels)
-        return Batch(engine.posteriors(job), job.data.offsets)
+        lattice = self._lattice(batch, labels)
+        return Batch(posteriors(lattice), lattice.offsets)
 
     def filtered(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: P(the state at t | the observations up to t)."""
-        job = self.job(batch, labels)
-        return Batch(tables.filtered(job), job.data.offsets)
+        lattice = self._lattice(batch, labels)
+        return Batch(filtered(lattice), lattice.offsets)
 
     def posterior_decode(self, batch: Sequences, labels: Labels | None = None) -> NamedBatch:
         """The likeliest state at each position. Together they need not be a possible path."""
-        job = self.job(batch, labels)
-        return NamedBatch(engine.likeliest_states(job), job.data.offsets, self.vocabulary)
+        lattice = self._lattice(batch, labels)
+        return NamedBatch(likeliest_states(lattice), lattice.offsets, self._names)
 
     def forward(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: log P(the observations up to t, the state at t)."""
-        job = self.job(batch, labels)
-        return Batch(tables.forward(job), job.data.offsets)
+        lattice = self._lattice(batch, labels)
+        return Batch(log_alpha(lattice), lattice.offsets)
 
     def backward(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: log P(all that follows t | the state at t)."""
-        job = self.job(batch, labels)
-        return Batch(tables.backward(job), job.data.offsets)
+        lattice = self._lattice(batch, labels)
+        return Batch(log_beta(lattice)[0], lattice.offsets)
 
     def best_paths(self, batch: Sequences, n: int, labels: Labels | None = None) -> list[Paths]:
         """For each sequence, its `n` likeliest paths in order, or as many as are possible."""
-        found = alternatives.best_paths(self.job(batch, labels), n)
-        return [Paths(*_as_rows(states), self.vocabulary, scores) for states, scores in found]
+        found = paths.best_paths(self._lattice(batch, labels), n)
+        return [Paths(*_as_rows(states), self._names, scores) for states, scores in found]
 
     def sample_paths(
         self, batch: Sequences, n: int = 1, labels: Labels | None = None, *, seed: Seed = None
     ) -> list[NamedBatch]:
-        """For each sequence, `n` paths drawn from its posterior."""
-        drawn = alternatives.drawn_paths(self.job(batch, labels), n, np.random.default_rng(seed))
-        return [NamedBatch(*_as_rows(states), self.vocabulary) for states in drawn]
+        """For each sequence, `n` paths drawn from its posterior; the same for the same `seed`."""
+        drawn = paths.drawn_paths(self._lattice(batch, labels), n, np.random.default_rng(seed))
+        return [NamedBatch(*_as_rows(states), self._names) for states in drawn]
 
     def sample(
         self, count: int = 1, length: int | Iterable[int] | None = None, *, seed: Seed = None
     ) -> Sample:
-        """Draw `count` sequences of one `length`, or of a length each, and their states.
+        """Draw sequences and their states.
 
-        A model with an end needs no length. Given one, it draws from its sequences of that length.
+        count: how many.
+        length: of all of them, or of each. A model with an end needs none, and given one, it draws
+            from its sequences of that length.
+        seed: gives the same sequences each time.
         """
         check_count(count, "the number of sequences", 0)
         rng = np.random.default_rng(seed)
@@ -180,26 +199,26 @@ class HMM(Frozen):
             path, offsets = markov.walk_to_end(self.start, self.transitions, self.end, count, rng)
         else:
             raise TrelliumError("this model has no end distribution, so give a length")
-        observations = self.emissions.decoded(self.emissions.draw(path, rng), offsets)
-        return Sample(observations, NamedBatch(path, offsets, self.vocabulary))
+        observations = self._stack.support.decode(self.emissions.draw(path, rng), offsets)
+        return Sample(observations, NamedBatch(path, offsets, self._names))
 
     def _draw_states(self, offsets: Ints, rng: np.random.Generator) -> Ints:
         if self.end is None:
             return markov.walk(self.start, self.transitions, offsets, rng)
-        unseen = Job(self.chain, self.emissions, Data(self.emissions.missing(offsets[-1]), offsets))
-        paths = [states[0] for states in alternatives.drawn_paths(unseen, 1, rng)]
-        return np.concatenate([np.empty(0, np.int32), *paths])
+        unseen = Observations(self._stack.support.missing(offsets[-1]), offsets)
+        drawn = paths.drawn_paths(self._stack.lattice(unseen, self._chain), 1, rng)
+        return np.concatenate([np.empty(0, np.int32), *(states[0] for states in drawn)])
 
     def filter(self) -> Filter:
         """A new filter, to follow one sequence as it arrives."""
-        return Filter(self.chain, self.emissions, self.columns)
+        return Filter(self._stack, self.columns)
 
-    def explain(self, sequence: Iterable[Any]) -> Trellis:
-        """All the tables for one short sequence."""
-        observations = list(sequence)
-        names = [str(name) for name in self.states]
-        shown = [",".join(map(str, np.ravel(each))) for each in observations]
-        return explain(self.job([observations]), shown, names)
+    def explain(self, sequence: Iterable[object]) -> Trellis:
+        """All the tables for one short `sequence`."""
+        observations = encode(self, [sequence])
+        shown = self._stack.support.as_text(observations.values)
+        lattice = self._stack.lattice(observations, self._chain)
+        return explain(lattice, shown, [str(name) for name in self.states])
 
     def stationary(self) -> Floats:
         """The long-run share of the time in each state. An end leads back to the start."""
@@ -209,39 +228,76 @@ class HMM(Frozen):
 
     def expected_stay(self) -> Floats:
         """The mean number of steps in each state before leaving it; inf if it is never left."""
-        leaving = self.moves * ~np.eye(*self.moves.shape, dtype=np.bool_)
-        with np.errstate(divide="ignore"):
+        table = self.transition_family.table()
+        leaving = table * ~np.eye(*table.shape, dtype=np.bool_)
+        with np.errstate(divide="ignore", over="ignore"):
             stays: Floats = 1 / leaving.sum(axis=1)
         return stays
 
     def save(self, path: PathLike) -> None:
-        """Write one model file, atomically. It loads back exactly."""
+        """Write one model file at `path`, atomically. It loads back exactly."""
         if base_name(path) not in (None, os.fspath(path)):
             self.save_text(path)
         else:
-            storage.save(path, self.to_record())
+            storage.save(path, saving.to_record(self))
 
     def save_text(self, base: PathLike) -> None:
         """Write `base`.trans and `base`.emit, with twelve significant digits."""
-        text.write_pair(base, self.start, self.moves, self.emissions, self.states)
+        text.write_pair(
+            base, self.start, self.transition_family.table(), self.emissions, self.states
+        )
 
     @staticmethod
     def load(path: PathLike, *, encoding: str = "utf-8", seed: int | None = 0) -> "HMM":
-        """Read a model file, or the .trans and .emit files with this base name.
+        """Read a model.
 
-        Rows of those that have no probability get a random one, from `seed`.
+        path: a model file, or the base name of a .trans and an .emit file.
+        encoding: of those two.
+        seed: for their rows that have no probability, which get a random one.
         """
         check_newest(path)
         if base_name(path) is not None:
             return HMM(**text.read_pair(path, encoding, seed))
-        return storage.load(path, {record.KIND: HMM.from_record})
+        return storage.load(path, {saving.KIND: from_record})
 
-    def to_record(self) -> storage.Record:
-        return record.to_record(self._arguments())
 
-    @staticmethod
-    def from_record(stored: storage.Record) -> "HMM":
-        return HMM(**record.from_record(stored))
+def from_record(record: storage.Record) -> HMM:
+    return HMM(**saving.model_arguments(record))
+
+
+def stack_of(model: HMM) -> Stack:
+    return model._stack
+
+
+def state_names(model: HMM) -> Vocabulary:
+    return model._names
+
+
+def encode(model: HMM, batch: Sequences, labels: Labels | None = None) -> Observations:
+    """Check a user's batch and its labels, and turn them into arrays."""
+    encoded = model._stack.support.encode(model.emissions, batch, model.columns)
+    if labels is None:
+        return Observations(encoded.values, encoded.offsets)
+    known = encode_labels(labels, encoded.offsets, model._names)
+    return Observations(encoded.values, encoded.offsets, *known)
+
+
+def with_text_names(model: HMM) -> HMM:
+    """The same model with every name as text, which is how text files hold them."""
+    emissions, symbols = model.emissions, model._stack.support.vocabulary
+    if symbols and int in map(type, symbols.names):
+        emissions = emissions.replace(symbols=map(str, symbols.names))
+    zeros = model.estimated_zeros
+    return model.replace(states=map(str, model.states), emissions=emissions, estimated_zeros=zeros)
+
+
+def _matrix(transitions: ArrayLike, end: ArrayLike | None, states: tuple[Name, ...]) -> Transitions:
+    table, part = frozen(transitions, "the transitions", (len(states), len(states))), "transitions"
+    if end is not None:
+        table = np.column_stack([table, frozen(end, "the end distribution", (len(states),))])
+        part += " and end"
+    check_distributions(table, lambda row: f"{part}, row {row} (state {states[row]!r})")
+    return TransitionMatrix(Estimate(table), end is not None)
 
 
 def _as_rows(states: Ints) -> tuple[Ints, Ints]:

@@ -80,7 +80,7 @@ def to_hmmlearn(model: HMM) -> Any:
         theirs, arrays = hmm.CategoricalHMM(**common), {"emissionprob_": ours.table}
     else:
         raise TrelliumError(f"hmmlearn has no {type(ours).__name__} emissions")
-    theirs.n_features = ours.shape[1]
+    theirs.n_features = ours.support.size
     for name, array in {
         "startprob_": model.start,
         "transmat_": model.transitions,

@@ -71,9 +71,12 @@ def read_pair(path: PathLike, encoding: str, seed: int | None) -> dict[str, Any]
     encoding: theirs.
     seed: for the probabilities that they leave out.
     """
-    moves, emits = (pair.read_rows(half, encoding) for half in pair.find_pair(path))
+    transitions, emits = (pair.read_rows(half, encoding) for half in pair.find_pair(path))
     states, symbols = {START: 0}, dict[str, int]()
-    sources, targets = _numbered(moves.sources, states), _numbered(moves.targets, states)
+    sources, targets = (
+        _numbered(transitions.sources, states),
+        _numbered(transitions.targets, states),
+    )
     emitters, outputs = _numbered(emits.sources, states), _numbered(emits.targets, symbols)
     try:
         check_limit(len(states) - 1, MAX_STATES, "states")
@@ -83,10 +86,12 @@ def read_pair(path: PathLike, encoding: str, seed: int | None) -> dict[str, Any]
     if not emitters.all():
         raise emits.error(int(emitters.argmin()), f"nothing is emitted from the start, {START!r}")
     if not (sources + targets).all():
-        raise moves.error(int((sources + targets).argmin()), "the start cannot lead to the end")
+        raise transitions.error(
+            int((sources + targets).argmin()), "the start cannot lead to the end"
+        )
 
     rng, names = np.random.default_rng(seed), list(states)
-    chain = _matrix(moves, sources, targets, names, len(names), rng)
+    chain = _matrix(transitions, sources, targets, names, len(names), rng)
     table = _matrix(emits, emitters - 1, outputs, names[1:], len(symbols), rng)
     return {
         "start": chain[0, 1:],
@@ -98,20 +103,24 @@ def read_pair(path: PathLike, encoding: str, seed: int | None) -> dict[str, Any]
 
 
 def write_pair(
-    path: PathLike, start: Floats, moves: Floats, emissions: Emissions, states: tuple[Name, ...]
+    path: PathLike,
+    start: Floats,
+    transitions: Floats,
+    emissions: Emissions,
+    states: tuple[Name, ...],
 ) -> None:
-    """`moves` has the end as its last column, if there is one. Neither file changes on failure."""
+    """`transitions` has any end as its last column. Neither file changes on failure."""
     if not isinstance(emissions, Categorical):
         raise TrelliumError(f"an .emit file cannot hold {type(emissions).__name__} emissions")
     names, symbols = ([composed(str(n)) for n in some] for some in (states, emissions.symbols))
     pair.check_names(names, "state")
     pair.check_names(symbols, "symbol")
-    arcs = np.count_nonzero(moves) + np.count_nonzero(start)
+    arcs = np.count_nonzero(transitions) + np.count_nonzero(start)
     check_limit(int(max(arcs, np.count_nonzero(emissions.table))), MAX_TEXT_ROWS, "rows of text")
     trans_path, emit_path = pair.names_of_pair(path)
     with write_text(trans_path) as trans:
         pair.write_rows(trans, START, zip(names, start.tolist(), strict=True))
-        for name, row in zip(names, moves, strict=True):
+        for name, row in zip(names, transitions, strict=True):
             pair.write_rows(trans, name, zip([*names, START], row.tolist(), strict=False))
         trans.flush()  # a full disk must show itself before the other file is replaced
         with write_text(emit_path) as emit:

@@ -30,13 +30,13 @@ def _wrapped(label: str, text: str) -> str:
 
 
 def _transitions(model: HMM) -> str:
-    states, moves = list(map(str, model.states)), model.moves
-    targets = [*states, "(end)"][: moves.shape[1]]
+    states, table = list(map(str, model.states)), model.transition_family.table()
+    targets = [*states, "(end)"][: table.shape[1]]
     if len(states) <= _WIDEST_MATRIX:
-        rows = [[name, *map(_number, row)] for name, row in zip(states, moves, strict=True)]
+        rows = [[name, *map(_number, row)] for name, row in zip(states, table, strict=True)]
         return "Transitions, from row to column\n" + aligned([["", *targets], *rows])
     lines = ["The likeliest transitions"]
-    for name, row in zip(states, moves, strict=True):
+    for name, row in zip(states, table, strict=True):
         order = np.argsort(-row, kind="stable")[:_ARCS_LISTED]
         lines.append(_wrapped(name, _listed(targets, row, order[row[order] > 0])))
     return "\n".join(lines)
@@ -79,7 +79,7 @@ def describe(model: HMM, top: int = 40) -> str:
     if isinstance(emissions, Categorical):
         title, body = f"{len(emissions.symbols):,} symbols", _symbols(model, emissions, top)
     else:
-        columns = ", ".join(model.columns) if model.columns else f"{emissions.shape[1]} numbers"
+        columns = ", ".join(model.columns) if model.columns else f"{emissions.support.size} numbers"
         title, body = f"{type(emissions).__name__} emissions of {columns}", _parameters(model)
     figures = zip(model.start, model.stationary(), model.expected_stay(), strict=True)
     rows = [[name, *map(_number, row)] for name, row in zip(model.states, figures, strict=True)]

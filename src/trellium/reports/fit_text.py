@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-from trellium.learning.selection import penalised
-from trellium.learning.training import Fit
+from trellium.learning.result import Fit
 
 
 def summary(
@@ -19,8 +18,12 @@ def summary(
         "sequences": sequences,
         "observations": observations,
         "parameters": fit.parameters,
-        "aic": penalised("aic", fit.log_likelihood, fit.parameters, observations),
-        "bic": penalised("bic", fit.log_likelihood, fit.parameters, observations),
+        "aic": fit.aic,
+        "bic": fit.bic,
+        "starts": len(fit.histories),
+        "starts_at_best": fit.starts_at_best,
+        "floored": fit.floored,
+        "notes": fit.notes,
         "history": fit.history,
         "candidates": candidates,
     }
@@ -33,6 +36,9 @@ def describe_fit(figures: dict[str, Any], data: str, output: str) -> str:
     if figures["iterations"]:
         ending = "converged" if figures["converged"] else "stopped, not converged,"
         lines.append(f"Training {ending} after {figures['iterations']} iterations.")
+    if figures["starts"] > 1:
+        lines.append("{starts_at_best} of {starts} starts reached this peak.".format(**figures))
+    lines += [f"Note: {note}." for note in figures["notes"]]
     bits = figures["log_likelihood"] / math.log(2)
     lines += [
         f"Log-likelihood {figures['log_likelihood']:.6f} ({bits:.2f} bits)",

@@ -3,14 +3,14 @@
 import numpy as np
 
 from trellium.files import PathLike
-from trellium.learning.training import Fit
+from trellium.learning.result import Fit
 from trellium.reports.figures import ACCENT, MUTED, figure
 
 
 def draw_histories(fit: Fit, path: PathLike) -> None:
     with figure(path, 7, 4) as drawing:
         axes = drawing.subplots()
-        others = [history for history in fit.histories if history and history is not fit.history]
+        others = [history for history in fit.histories if history and history != fit.history]
         for number, history in enumerate(others):
             label = None if number else f"{len(others)} other starts"
             axes.plot(

@@ -67,11 +67,11 @@ def _expectations(axes: Any, model: HMM, states: list[str]) -> None:
 
 
 def draw_model(model: HMM, path: PathLike) -> None:
-    states, moves = list(map(str, model.states)), model.moves
+    states, steps = list(map(str, model.states)), model.transition_family.table()
     side = min(3 + 0.17 * len(states), 11)
     with figure(path, side + 8, side) as drawing:
         left, right = drawing.subplots(1, 2, width_ratios=[side, 8])
-        _grid(left, moves, moves, states, [*states, "(end)"][: moves.shape[1]])
+        _grid(left, steps, steps, states, [*states, "(end)"][: steps.shape[1]])
         left.set(title="Transitions", xlabel="to", ylabel="from")
         if isinstance(model.emissions, Categorical):
             _symbols(right, model.emissions, states)

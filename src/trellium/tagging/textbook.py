@@ -51,7 +51,7 @@ class TextbookModel:
     def from_hmm(model: HMM) -> "TextbookModel":
         """Its probabilities serve as counts. Case is ignored if it knows no capitals."""
         emissions = model.emissions
-        if not isinstance(emissions, Categorical) or emissions.vocabulary.is_letters:
+        if not isinstance(emissions, Categorical) or emissions.support.vocabulary.is_letters:
             raise TrelliumError("the wrong kind of model for tagging: its symbols are not words")
         tags, words = list(map(str, model.states)), list(map(str, emissions.symbols))
         options = TaggerOptions(

@@ -5,144 +5,206 @@ import math
 import numpy as np
 
 from trellium.arrays import Floats
-from trellium.kernels.compiler import helper, kernel
-from trellium.kernels.hmm.layout import TILE
+from trellium.kernels.compiler import kernel, no_refcount
 from trellium.kernels.hmm.simd import (
     LANES,
-    Vector,
+    at_most,
+    exp,
     if_less,
-    load_row,
+    lane_numbers,
+    load_lanes,
     load_tile,
     maximum,
     multiply_add,
-    power_of_two,
     row_of,
     scatter,
     store,
+    store_lanes,
+    sum_of_lanes,
+    tile_type,
 )
 
-_ROWS = 16  # of lanes, taken at a time so that they stay in the first-level cache
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_ROUNDER = 1.5 * 2**52  # adding this leaves no bits for a fraction
-_TAYLOR = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
+_BLOCK = 16 * LANES  # positions taken at a time, so that they stay in the first-level cache
+_ROW = _BLOCK + 8  # a block's rows then fall in different sets of the cache
+_TILE = tile_type(4, LANES)
+_LOG_TWO_PI = math.log(2 * math.pi)
 
 
-def in_lanes(height: int, positions: int) -> Floats:
-    """Room for `height` numbers at each position, rounded up to whole lanes."""
-    return np.empty((height, -(-positions // LANES), LANES))
-
-
-@helper
-def _exp(row: Vector) -> Vector:
-    """For numbers up to 0, to within rounding; what would lose digits to underflow becomes 0."""
-    x = maximum(row, -708.0)
-    doublings = multiply_add(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
-    rest = multiply_add(doublings, -_LN2_LOW, multiply_add(doublings, -_LN2_HIGH, x))
-    series = row_of(0.0)
-    for term in range(len(_TAYLOR)):
-        series = multiply_add(series, rest, _TAYLOR[term])
-    return if_less(row, -708.0, 0.0, series * power_of_two(doublings))
-
-
-@helper
-def _into_lanes(array: Floats, begin: int, lanes: Floats) -> int:
-    """Set `lanes[column]` to the next of `array[begin:, column]`; return the rows they fill."""
-    count = min(_ROWS * LANES, len(array) - begin)
-    rows = -(-count // LANES)
-    flat = lanes.reshape(len(lanes), -1)
+@no_refcount
+def _transpose_block(array: Floats, begin: int, block: Floats) -> int:
+    """Copy the columns of `array[begin:]` to the rows of `block`, filling whole lanes."""
+    count = min(_BLOCK, len(array) - begin)
     for column in range(array.shape[1]):
-        source, target = array[begin : begin + count, column], flat[column]
+        source, target = array[begin : begin + count, column], block[column]
         for t in range(count):
             target[t] = source[t]
-        for t in range(count, rows * LANES):
+        for t in range(count, -(-count // LANES) * LANES):
             target[t] = 0.0
-    return rows
+    return count
 
 
 @kernel
-def tabulate(log_densities: Floats, logs: bool, table: Floats, tops: Floats) -> None:
-    """Copy each row of `log_densities` (T x K) to `table`, less its largest, which goes to `tops`.
+def tabulate(log_densities: Floats, logs: bool, table: Floats, tops: Floats) -> bool:
+    """Copy `log_densities` (T x SK) to `table` (T x S x K), less the largest of each K.
 
-    Unless `logs`, the table gets the exponentials. Both have room for T rounded up to whole lanes,
-    `tops` as 1 x rows x LANES. A row with a NaN or +inf gets a top that is not finite.
+    Those go to `tops` (S x T). Unless `logs`, the table gets the exponentials. The result is
+    whether all were sound: not NaN, nor +inf. The table has one more row, for spare lanes.
     """
-    states, width = log_densities.shape[1], table.shape[1]
-    given, made = np.empty((states, _ROWS, LANES)), np.empty((1, width, LANES))
-    made[:], starts = -math.inf if logs else 0.0, np.arange(LANES) * width
-    for begin in range(0, len(log_densities), _ROWS * LANES):
-        for row in range(_into_lanes(log_densities, begin, given)):
-            top, check = row_of(-math.inf), row_of(0.0)
-            for state in range(states):
-                top = maximum(load_row(given, state, row), top)
-                check = if_less(load_row(given, state, row), math.inf, check, math.nan)
-            top = if_less(-math.inf, top, top, 0.0)
-            store(tops, 0, begin // LANES + row, top + check)
-            for state in range(states):
-                relative = load_row(given, state, row) - top
-                store(made, 0, state, relative if logs else _exp(relative))
-            first = (begin + row * LANES) * width
-            for state in range(0, width, TILE):
-                scatter(table, starts, first + state, load_tile(made, 0, state))
+    models, states = table.shape[1:]
+    given, made = np.empty((models * states, _ROW)), np.empty((1, 1), _TILE)
+    faults = row_of(made, 0.0)
+    for begin in range(0, len(log_densities), _BLOCK):
+        for t in range(0, _transpose_block(log_densities, begin, given), LANES):
+            rows = at_most(lane_numbers(made) + (begin + t), len(log_densities)) * models
+            for model in range(models):
+                first, top = model * states, row_of(made, -math.inf)
+                for state in range(first, first + states):
+                    top = maximum(load_lanes(given, state, t), top)
+                    faults = if_less(load_lanes(given, state, t), math.inf, faults, 1.0)
+                top = if_less(-math.inf, top, top, 0.0)
+                store_lanes(tops, model, begin + t, top)
+                for state in range(0, states, 4):
+                    for row in range(min(4, states - state)):
+                        relative = load_lanes(given, first + state + row, t) - top
+                        store(made, 0, row, relative if logs else exp(relative))
+                    scatter(table, (rows + model) * states, state, load_tile(made, 0, 0))
+    sound: bool = sum_of_lanes(faults) == 0
+    return sound
 
 
 @kernel
-def gaussian_logs(
+def diagonal_gaussian(values: Floats, means: Floats, variances: Floats, logs: Floats) -> None:
+    """Fill `logs` (K x T) with the log-densities of `values` (T x D), leaving out each NaN."""
+    states, size = means.shape
+    given, shape = np.empty((size, _ROW)), np.empty((1, 1), _TILE)
+    peaks, whiteners = np.empty((states, size)), np.empty((states, size))
+    for state in range(states):
+        for d in range(size):
+            peaks[state, d] = -(_LOG_TWO_PI + math.log(variances[state, d])) / 2
+            whiteners[state, d] = math.sqrt(0.5) / math.sqrt(variances[state, d])
+    for begin in range(0, len(values), _BLOCK):
+        count = _transpose_block(values, begin, given)
+        for state in range(states):
+            for t in range(0, count, LANES):
+                total = row_of(shape, 0.0)
+                for d in range(size):
+                    value = load_lanes(given, d, t)
+                    white = (value - means[state, d]) * whiteners[state, d]
+                    more = total + (peaks[state, d] - white * white)
+                    total = if_less(value, math.inf, more, total)
+                store_lanes(logs, state, begin + t, total)
+
+
+@kernel
+def full_gaussian(
     values: Floats, means: Floats, whiteners: Floats, peaks: Floats, logs: Floats
 ) -> None:
-    """Fill `logs` (K x rows x LANES) with the log-densities of `values` (T x D).
-
-    `whiteners` are the inverse Cholesky factors, K x D x D, or just their diagonals, K x D x 1.
-    """
-    size, full = values.shape[1], whiteners.shape[2] > 1
-    given = np.empty((size, _ROWS, LANES))
-    for begin in range(0, len(values), _ROWS * LANES):
-        for row in range(_into_lanes(values, begin, given)):
-            for state in range(len(means)):
-                distance = row_of(0.0)
+    """The same for complete values. `whiteners` are the inverse Cholesky factors, K x D x D."""
+    states, size = means.shape
+    given, centred = np.empty((size, _ROW)), np.empty((size, LANES))
+    shape = np.empty((1, 1), _TILE)
+    for begin in range(0, len(values), _BLOCK):
+        count = _transpose_block(values, begin, given)
+        for state in range(states):
+            for t in range(0, count, LANES):
+                distance = row_of(shape, 0.0)
                 for d in range(size):
-                    white = (load_row(given, d, row) - means[state, d]) * whiteners[
-                        state, d, d * full
-                    ]
-                    for e in range(d * full):
-                        centred = load_row(given, e, row) - means[state, e]
-                        white = multiply_add(centred, whiteners[state, d, e], white)
+                    own = load_lanes(given, d, t) - means[state, d]
+                    store_lanes(centred, d, 0, own)
+                    white = own * whiteners[state, d, d]
+                    for e in range(d):
+                        white = multiply_add(
+                            load_lanes(centred, e, 0), whiteners[state, d, e], white
+                        )
                     distance = multiply_add(white, white, distance)
-                store(logs, state, begin // LANES + row, multiply_add(distance, -0.5, peaks[state]))
+                store_lanes(logs, state, begin + t, multiply_add(distance, -0.5, peaks[state]))
 
 
 @kernel
-def sum_moments(
-    values: Floats, weights: Floats, centres: Floats, visits: Floats, sums: Floats
+def moments(
+    values: Floats, weights: Floats, near: Floats, seen: Floats, means: Floats, scatters: Floats
 ) -> None:
-    """Add up `weights` (T x K), times each centred value (T x D), and times each product of two.
+    """Under each column of `weights` (T x K), the moments of `values` (T x D).
 
-    The first goes to `visits` (1 x K x LANES), and the second to `sums[k * D + d, 0]`. The rest of
-    that row is for the square alone if it has one more cell, or else for the lower triangle.
+    `seen` (K x D) gets the weight of what is not NaN. `scatters`, about the `means`, is K x D x D
+    for complete values, K x D x 1 for the squares alone, or K x D x 0. The sums are taken about
+    `near`, and again about the means if those are so far off that the scatter would cancel.
     """
-    size, products = values.shape[1], sums.shape[1] - 1
-    given, shares = np.empty((size, _ROWS, LANES)), np.empty((len(centres), _ROWS, LANES))
-    weighted = np.empty((1, _ROWS, LANES))
-    for begin in range(0, len(values), _ROWS * LANES):
-        rows = _into_lanes(values, begin, given)
-        _into_lanes(weights, begin, shares)
-        for state in range(len(centres)):
-            total = load_row(visits, 0, state)
-            for row in range(rows):
-                total += load_row(shares, state, row)
-            store(visits, 0, state, total)
-            for d in range(size):
-                cell, last = state * size + d, min(d + 1, products)
-                total, squares = load_row(sums, cell, 0), load_row(sums, cell, last)
-                for row in range(rows):
-                    centred = load_row(given, d, row) - centres[state, d]
-                    product = centred * load_row(shares, state, row)
-                    store(weighted, 0, row, product)
-                    total, squares = total + product, multiply_add(product, centred, squares)
-                store(sums, cell, 0, total)
-                store(sums, cell, last, squares)
-                for e in range(last - 1):
-                    total = load_row(sums, cell, 1 + e)
-                    for row in range(rows):
-                        centred = load_row(given, e, row) - centres[state, e]
-                        total = multiply_add(load_row(weighted, 0, row), centred, total)
-                    store(sums, cell, 1 + e, total)
+    states, size, products = scatters.shape
+    given, shares = np.empty((size, _ROW)), np.empty((states, _ROW))
+    weighted, sums = np.empty((1, _ROW)), np.empty((states * size, (3 + products) * LANES))
+    for state in range(states):
+        for d in range(size):
+            means[state, d] = near[state, d]
+    for _ in range(3):
+        sums[:] = 0.0
+        for begin in range(0, len(values), _BLOCK):
+            count = _transpose_block(values, begin, given)
+            _transpose_block(weights, begin, shares)
+            for state in range(states):
+                for d in range(size):
+                    _add_block(given, shares, count, means, state, d, products, weighted, sums)
+        if _finish_moments(sums, seen, means, scatters):
+            return
+
+
+@no_refcount
+def _add_block(
+    given: Floats,
+    shares: Floats,
+    count: int,
+    centres: Floats,
+    state: int,
+    d: int,
+    products: int,
+    weighted: Floats,
+    sums: Floats,
+) -> None:
+    """A row of `sums` has the lanes of the weight, the value, its square, and its products."""
+    cell = state * len(given) + d
+    seen, total = load_lanes(sums, cell, 0), load_lanes(sums, cell, LANES)
+    squares = load_lanes(sums, cell, 2 * LANES)
+    for t in range(0, count, LANES):
+        value = load_lanes(given, d, t)
+        share = if_less(value, math.inf, load_lanes(shares, state, t), 0.0)
+        centred = if_less(value, math.inf, value - centres[state, d], 0.0)
+        product = centred * share
+        if products > 1:
+            store_lanes(weighted, 0, t, product)
+        seen, total, squares = (
+            seen + share,
+            total + product,
+            multiply_add(product, centred, squares),
+        )
+    store_lanes(sums, cell, 0, seen)
+    store_lanes(sums, cell, LANES, total)
+    store_lanes(sums, cell, 2 * LANES, squares)
+    for e in range(d if products > 1 else 0):
+        total = load_lanes(sums, cell, (3 + e) * LANES)
+        for t in range(0, count, LANES):
+            centred = load_lanes(given, e, t) - centres[state, e]
+            total = multiply_add(load_lanes(weighted, 0, t), centred, total)
+        store_lanes(sums, cell, (3 + e) * LANES, total)
+
+
+@no_refcount
+def _finish_moments(sums: Floats, seen: Floats, means: Floats, scatters: Floats) -> bool:
+    """Move the sums from the centres to the means, and say whether enough digits are left."""
+    (states, size, products), accurate = scatters.shape, True
+    for state in range(states):
+        for d in range(size):
+            cell = state * size + d
+            weight = seen[state, d] = sum_of_lanes(load_lanes(sums, cell, 0))
+            total = sum_of_lanes(load_lanes(sums, cell, LANES))
+            shift = total / weight if weight > 0 else 0.0
+            means[state, d] += shift
+            if products == 0:
+                continue
+            squares = sum_of_lanes(load_lanes(sums, cell, 2 * LANES))
+            accurate &= not shift * total > 0.999 * squares
+            scatters[state, d, min(d, products - 1)] = squares - shift * total
+            for e in range(d if products > 1 else 0):
+                other = sum_of_lanes(load_lanes(sums, state * size + e, LANES))
+                product = sum_of_lanes(load_lanes(sums, cell, (3 + e) * LANES)) - shift * other
+                scatters[state, d, e] = scatters[state, e, d] = product
+    return accurate

@@ -1,19 +1,18 @@
-"""The arrays that the kernels of this folder take and fill.
+"""The arrays that the plain and the lane kernels both take and fill.
 
-A kernel works on pieces: whole sequences, or parts of one that was too long to run alone. A piece
-that is *linked* to a next one runs one step past its end, where nothing is observed. What it holds
-there is the next piece's entry, and what the next piece holds at its first position is its exit.
-
-W is the number of states, rounded up to a multiple of TILE with states that cannot be reached.
+There are K states, and S models side by side, of which there is usually one. A kernel works on
+chunks: whole sequences, or parts of long ones. A part's *entry* is alpha at the position before
+it, and its *exit* is beta at its last position. Its neighbours send it these as messages.
 """
 
 from typing import NamedTuple
 
-from trellium.arrays import Bools, Floats, Ints
+from trellium.arrays import Floats, Ints
 
-TILE = 4
+FORWARD, BACKWARD = 0, 1
 
-# Logarithms are shifted back to zero once they drift this far, before they lose digits.
+# Viterbi's scores are shifted back to zero once they drift this far, before they lose digits. All
+# kernels do so at the same steps, so that their rounding settles ties in the same way.
 DRIFT = 1024.0
 
 # Tracing back, a transition's logarithm is scaled by this. Of paths that tie to within rounding,
@@ -22,40 +21,56 @@ TIE_BREAK = 1 - 2.0**-40
 
 
 class Arcs(NamedTuple):
-    """Transitions grouped by target: group g is the entries from `bounds[g]` to `bounds[g + 1]`."""
+    """Which transitions are not zero, so that one loop serves dense and sparse chains.
+
+    The states are taken a tile at a time. Going FORWARD, the arcs into tile g come from
+    `sources[bounds[FORWARD, g] : bounds[FORWARD, g + 1]]`; going BACKWARD, they are reversed.
+    """
 
     bounds: Ints
     sources: Ints
-    weights: Floats  # one row per entry
 
 
-class Pieces(NamedTuple):
-    """P pieces and their evidence: probabilities or their logarithms, as the kernel prefers."""
+class ChainArrays(NamedTuple):
+    """`entries` and `exits` are probabilities or logarithms, like the table of emissions."""
 
-    table: Floats  # R x W; the last row is for a step at which nothing is observed
-    rows: Ints  # the table row of each position
-    firsts: Ints  # P; the position at which each piece begins
-    lengths: Ints  # P; at least 1
-    opens: Bools  # P; whether the piece begins its sequence
-    linked: Bools  # P; whether another piece follows it
-    entries: Floats  # P x W, or 1 x W for all; the states' weights before the first observation
-    exits: Floats  # P x W, or 1 x W for all; their weights after the last step
-    order: Ints  # P; the pieces from the longest to the shortest
+    entries: Floats  # S x K for whole sequences, and a row for each chunk otherwise
+    exits: Floats  # likewise
+    transitions: Floats  # S x K x K; if `time_varying`, that many for each position
+    log_arrivals: Floats  # their logarithms, transposed, for the kernels that work in those
+    models: int  # S
+    time_varying: bool
 
 
-class Outcome(NamedTuple):
-    """What a kernel finds. Messages are kept only if there is a row for each piece."""
+class Table(NamedTuple):
+    """The likelihood of each state at each position, up to 1; or its logarithm."""
 
-    scores: Floats  # P; log-likelihoods, of the likeliest state alone where the piece is linked
-    forward: Floats  # the entry for the next piece
-    backward: Floats  # the exit for the previous piece
+    values: Floats  # rows x S x K
+    rows: Ints  # each position's row
 
 
-class Tallies(NamedTuple):
-    """Where posteriors are added up. The last row of a table takes what belongs nowhere."""
+class ChunkArrays(NamedTuple):
+    firsts: Ints  # the position at which each chunk begins
+    lengths: Ints  # at least 1
+    order: Ints  # the chunks from the longest to the shortest
+    opens: Ints  # 1 if the chunk begins its sequence; empty if all are whole sequences
+    closes: Ints  # 1 if it ends its sequence
 
-    weights: Floats  # P; how much each piece counts
-    targets: Ints  # the row of `states` for each position
-    states: Floats  # any rows x W
-    edges: Floats  # 3 x W; first states and last states
-    arcs: Floats  # shaped like the forward arcs' weights, or empty to skip them
+
+class Output(NamedTuple):
+    """All but the scores may be empty, and are then not worked out."""
+
+    scores: Floats  # chunks x S; log P(the chunk | its entry)
+    forward: Floats  # chunks x K; the entry for the next chunk
+    backward: Floats  # chunks x K; the exit for the one before
+    states: Floats  # positions x S x K; the algorithm's own table, such as the posteriors
+    scales: Floats  # positions; what each row of that table was divided by
+
+
+class Sums(NamedTuple):
+    """Where forward-backward adds up expected counts. Any of these may be empty."""
+
+    weights: Floats  # how much each chunk counts
+    targets: Ints  # for each position, the row of `Output.states` to add its posteriors to
+    edges: Floats  # 2 x S x K; first states and last states
+    arrivals: Floats  # transitions, shaped and transposed like `log_arrivals`

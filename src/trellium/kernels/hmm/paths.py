@@ -1,4 +1,7 @@
-"""Paths other than the best one: the runners-up, and random ones."""
+"""Paths other than the best one: the runners-up, and random ones.
+
+`arrivals[t, j, i]` is the log-probability of stepping from i into j at t; one matrix serves all t.
+"""
 
 import math
 
@@ -6,7 +9,7 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.kernels.compiler import helper, kernel
-from trellium.kernels.hmm.layout import TIE_BREAK
+from trellium.kernels.hmm.plain import back_pointer
 
 
 @helper
@@ -23,6 +26,23 @@ def _offer(scores: Floats, forks: Ints, taken: int, score: float, fork: tuple[in
     scores[place] = score
     for field in range(3):
         forks[place, field] = fork[field]
+
+
+@kernel
+def back_pointers(delta: Floats, arrivals: Floats, pointers: Ints) -> None:
+    """For every cell of a Viterbi table (T x K) after its first row."""
+    for t in range(1, len(delta)):
+        for state in range(delta.shape[1]):
+            onward = arrivals[min(t, len(arrivals) - 1), state]
+            pointers[t, state] = back_pointer(delta[t - 1], onward)
+
+
+@kernel
+def running_sums(values: Floats, offsets: Ints) -> None:
+    """Replace each sequence's values by their cumulative sums."""
+    for sequence in range(len(offsets) - 1):
+        for position in range(offsets[sequence] + 1, offsets[sequence + 1]):
+            values[position] += values[position - 1]
 
 
 @kernel
@@ -45,11 +65,8 @@ def rank_paths(
             paths[rank, t] = paths[parent, t]
         paths[rank, position] = forks[rank, 2]
         for t in range(position - 1, -1, -1):
-            onward, best, top = arrivals[paths[rank, t + 1]], 0, -math.inf
-            for state in range(delta.shape[1]):
-                if delta[t, state] + onward[state] * TIE_BREAK > top:
-                    best, top = state, delta[t, state] + onward[state] * TIE_BREAK
-            paths[rank, t] = best
+            onward = arrivals[min(t + 1, len(arrivals) - 1), paths[rank, t + 1]]
+            best = paths[rank, t] = back_pointer(delta[t], onward)
             for state in range(delta.shape[1]):
                 loss = (delta[t, best] + onward[best]) - (delta[t, state] + onward[state])
                 if state != best:
@@ -92,7 +109,9 @@ def walk_back(
     cumulative = np.empty(alpha.shape[1])
     for draw in range(len(paths)):
         for t in range(len(alpha) - 1, -1, -1):
-            onward = log_end if t == len(alpha) - 1 else arrivals[paths[draw, t + 1]]
+            onward = log_end
+            if t < len(alpha) - 1:
+                onward = arrivals[min(t + 1, len(arrivals) - 1), paths[draw, t + 1]]
             top, total = -math.inf, 0.0
             for state in range(len(cumulative)):
                 top = max(top, alpha[t, state] + onward[state])

@@ -1,0 +1,252 @@
+"""Running an algorithm on all lanes and threads, with the result of running it straight through.
+
+Short sequences are just shared out. A long one is cut into parts, each of which needs a message
+from its neighbours. Most chains soon forget their past, so a short run-up guesses these. Each guess
+is then compared with what the neighbour really sends, and a part that was given a wrong one runs
+again. If the chain does not forget, the parts run in turn.
+
+Only the messages are kept, so they are also the checkpoints that bound the trellis's memory. No cut
+depends on the number of threads, so no result does either.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from trellium.arrays import Bools, Floats, Ints
+from trellium.inference import costs
+from trellium.inference.backends import PLAIN, Kernels, Result
+from trellium.inference.chunks import Chunks
+from trellium.inference.counts import added
+from trellium.inference.lattice import Lattice
+from trellium.threads import thread_map
+
+_ONWARD, _BACK = 1, -1  # from the sender of a message to its receiver
+_TOLERANCE = 1e-11
+_TRIAL_PLACES, _FIRST_TRIAL = 5, 64
+_FRONTS = 64  # of wrong messages that are put right at a time
+
+
+class Algorithm(ABC):
+    """One pass over a lattice.
+
+    Its methods may be given the same chunk twice, so they only return sums and overwrite tables.
+    """
+
+    effort = 1.0  # its time, in forward passes
+    sends_back = False  # whether a chunk needs its exit as well as its entry
+    count_cells = 0  # in the counts that each task returns, if it does
+    on_logs = False  # whether it works on logarithms with any kernels
+
+    def __init__(self, lattice: Lattice) -> None:
+        self.lattice = lattice
+
+    @abstractmethod
+    def run(self, kernels: Kernels, chunks: Chunks) -> Result: ...
+
+    @abstractmethod
+    def send_forward(self, kernels: Kernels, chunks: Chunks) -> Result:
+        """The quickest way to the chunks' forward messages."""
+
+    def send_back(self, kernels: Kernels, chunks: Chunks) -> Result:
+        raise NotImplementedError
+
+
+def solve(algorithm: Algorithm, kernels: Kernels, sequences: Chunks) -> Result:
+    """The scores of whole sequences, and the sum of their counts."""
+    chain = algorithm.lattice.chain
+    one_thread = sequences.total * chain.models * costs.alone(chain) * algorithm.effort
+    if one_thread < costs.JOINING:
+        return algorithm.run(kernels, sequences)
+    job, limit = _Job(algorithm, kernels), _longest_whole(algorithm, kernels, sequences)
+    if sequences.longest <= limit:
+        return job.run(sequences)
+    long = sequences.lengths > limit
+    result = job.run_long(sequences[long])
+    if long.all():
+        return result
+    short, scores = job.run(sequences[~long]), np.empty((len(long), 1))
+    scores[long], scores[~long] = result.scores, short.scores
+    return Result(scores, counts=added(result.counts, short.counts))
+
+
+def _longest_whole(algorithm: Algorithm, kernels: Kernels, sequences: Chunks) -> float:
+    """A sequence is long if it would leave lanes idle for long, or its trellis is too large."""
+    chain = algorithm.lattice.chain
+    if chain.models > 1:  # they fill the lanes by themselves
+        return np.inf
+    in_memory = costs.CHUNK_CELLS // chain.states
+    if kernels is PLAIN:
+        return in_memory
+    saving = algorithm.effort * (costs.alone(chain) - costs.in_lanes(chain))
+    worth_cutting = max(costs.JOINING * (1 + algorithm.sends_back) / saving, 8 * _FIRST_TRIAL)
+    among_equals = min(sequences.total / (3.5 * costs.GROUP), costs.LONGEST_IN_A_GROUP)
+    return min(max(worth_cutting, among_equals), in_memory)
+
+
+class _Job:
+    def __init__(self, algorithm: Algorithm, kernels: Kernels) -> None:
+        self._algorithm, self._kernels = algorithm, kernels
+        self._chain = algorithm.lattice.chain
+
+    # Threads
+
+    def run(self, chunks: Chunks) -> Result:
+        algorithm = self._algorithm
+        return self._on_threads(algorithm.run, chunks, algorithm.effort, algorithm.count_cells)
+
+    def _send(self, chunks: Chunks, direction: int) -> Floats:
+        if direction == _ONWARD:
+            return self._on_threads(self._algorithm.send_forward, chunks, 1, 0).forward
+        return self._on_threads(self._algorithm.send_back, chunks, 2, 0).backward
+
+    def _on_threads(
+        self, run: Callable[[Kernels, Chunks], Result], chunks: Chunks, effort: float, cells: int
+    ) -> Result:
+        tasks = self._tasks(chunks, effort, cells)
+        if len(tasks) == 1:
+            return run(self._kernels, chunks)
+        parts, counts = [], None
+        for result in thread_map(lambda task: run(self._kernels, task), tasks):
+            parts.append(result[:3])
+            counts = added(counts, result.counts)
+        scores, forward, backward = map(np.concatenate, zip(*parts, strict=True))
+        return Result(scores, forward, backward, counts)
+
+    def _tasks(self, chunks: Chunks, effort: float, count_cells: int) -> list[Chunks]:
+        chain, looks_up = self._chain, self._algorithm.lattice.likelihoods.table_rows
+        cells = chunks.total * chain.models * chain.states
+        kernel_time = self._kernels.cost(chain, chunks)
+        time = effort * kernel_time + (0 if looks_up else costs.DENSITY * cells)
+        overhead = costs.TASK * (1 if looks_up else 2) + costs.COUNT_CELL * count_cells
+        # The square root balances the tasks' overhead against the wait for the last of them.
+        count = int(0.7 * (time / overhead) ** 0.5)
+        for_memory = cells // costs.TASK_CELLS
+        if looks_up:  # only the symbols take room, and counts must not cost more than the work
+            for_memory = min(for_memory, max(chunks.total >> 20, int(time / overhead / 50)))
+        count = max(count, for_memory)
+        if count < 2 or len(chunks) < 2:
+            return [chunks]
+        in_groups = kernel_time < chunks.total * chain.models * costs.alone(chain)
+        group = max(1, costs.GROUP // chain.models) if in_groups else 1
+        return chunks.shared_out(count + count % 2, group)
+
+    # Long sequences
+
+    def run_long(self, sequences: Chunks) -> Result:
+        log_start, _, log_end = self._chain.logs
+        longest = max(1, costs.CHUNK_CELLS // self._chain.states)
+        in_a_group = min(longest, costs.LONGEST_IN_A_GROUP)
+        steps = None if self._kernels is PLAIN else self._memory(sequences, in_a_group // 2)
+        if steps is None:
+            length = longest if len(sequences) < 4 else in_a_group
+            parts = sequences.split(length, log_start, log_end)
+            result = self._in_turn(parts)
+        else:
+            # Enough parts to fill two threads' lanes, and then two more each time.
+            at_a_time = 2 * costs.GROUP
+            usual = min(max(costs.PART_LENGTH, 8 * steps), max(in_a_group // 4, 2 * steps))
+            groups = max(sequences.total / usual, 2 * len(sequences)) / at_a_time
+            # Each sequence may round its number of parts up.
+            count = at_a_time * math.ceil(groups) - len(sequences) + 1
+            length = max(math.ceil(sequences.total / count), 2 * steps)
+            parts = sequences.split(min(length, in_a_group), log_start, log_end)
+            result = self._side_by_side(parts, steps)
+        return Result(
+            np.add.reduceat(result.scores, parts.opens.nonzero()[0]), counts=result.counts
+        )
+
+    def _memory(self, sequences: Chunks, most: int) -> int | None:
+        """A run-up that is safely longer than the chain remembers, judging by a few places."""
+        which = sequences.lengths.argmax()
+        first, length = sequences.firsts[which], sequences.longest
+        ends = first + length * np.arange(1, _TRIAL_PLACES + 1) // _TRIAL_PLACES
+        most = min(most, length // _TRIAL_PLACES, max(sequences.total // 48, _FIRST_TRIAL))
+        steps = min(_FIRST_TRIAL, most)
+        while steps >= 4:
+            lengths = np.array([steps // 4, steps // 2, steps]).repeat(_TRIAL_PLACES)
+            windows = self._windows(np.tile(ends, 3) - lengths, lengths)
+            messages = self._send(windows, _ONWARD)
+            differ = self._differ(messages[:-_TRIAL_PLACES], messages[_TRIAL_PLACES:])
+            if not differ[_TRIAL_PLACES:].any():
+                return steps if differ[:_TRIAL_PLACES].any() else steps // 2
+            steps = min(4 * steps, most) if 2 * steps <= most else 0
+        return None
+
+    def _windows(self, firsts: Ints, lengths: Ints) -> Chunks:
+        """Chunks that know nothing of what lies either side."""
+        inside = np.zeros(len(firsts), np.bool_)
+        entries, exits = np.zeros((2, len(firsts), self._chain.states))
+        return Chunks(firsts, lengths).with_boundaries(inside, inside, entries, exits)
+
+    def _side_by_side(self, parts: Chunks, steps: int) -> Result:
+        directions = [_ONWARD, _BACK] if self._algorithm.sends_back else [_ONWARD]
+        if not len(before := np.flatnonzero(parts.closes == 0)):
+            return self.run(parts)
+        cuts = parts.firsts[before + 1]
+        lengths = np.minimum(parts.lengths[before], steps)
+        parts.entries[before + 1] = self._send(self._windows(cuts - lengths, lengths), _ONWARD)
+        if _BACK in directions:
+            windows = self._windows(cuts, np.minimum(parts.lengths[before + 1], steps))
+            windows.entries = parts.entries[before + 1]
+            parts.exits[before] = self._send(windows, _BACK)
+
+        result, spoiled = self.run(parts), False
+        for direction in directions:
+            sent = result.forward if direction == _ONWARD else result.backward
+            if len(affected := self._correct(parts, direction, sent)):
+                again = self.run(parts[affected])
+                result.scores[affected], result.backward[affected] = again.scores, again.backward
+                spoiled = self._algorithm.count_cells > 0  # a sum cannot be mended in part
+        return self.run(parts) if spoiled else result
+
+    def _correct(self, parts: Chunks, direction: int, sent: Floats) -> Ints:
+        """Replace each message that differs from the one `sent`; return the parts affected."""
+        given = parts.entries if direction == _ONWARD else parts.exits
+        sends = (parts.closes if direction == _ONWARD else parts.opens) == 0
+        wrong, affected = np.zeros((2, len(parts)), np.bool_)  # by sender, and by receiver
+        senders = sends.nonzero()[0]
+        wrong[senders] = self._differ(given[senders + direction], sent[senders])
+        # First all at once, in case the run-up was just too short; then from the earliest faults.
+        senders = wrong.nonzero()[0]
+        while len(senders):
+            receivers = senders + direction
+            given[receivers] = sent[senders]
+            wrong[senders], affected[receivers] = False, True
+            if len(receivers := receivers[sends[receivers]]):
+                sent[receivers] = self._send(parts[receivers], direction)
+                wrong[receivers] = self._differ(given[receivers + direction], sent[receivers])
+            earliest = (wrong & ~np.roll(wrong, direction)).nonzero()[0]
+            senders = earliest[:_FRONTS] if direction == _ONWARD else earliest[-_FRONTS:]
+        return affected.nonzero()[0]
+
+    def _differ(self, ours: Floats, theirs: Floats) -> Bools:
+        if not self._algorithm.on_logs:  # below this, the guard against underflow decides
+            ours, theirs = np.maximum(ours, -690), np.maximum(theirs, -690)
+        slack = _TOLERANCE - 1e-12 * np.maximum(ours, -1e300)
+        return np.asarray(((ours < theirs - slack) | (theirs < ours - slack)).any(axis=1))
+
+    def _in_turn(self, parts: Chunks) -> Result:
+        """Each sequence's first part, then its second, and so on; and back again if need be."""
+        scores, counts = np.empty((len(parts), 1)), None
+        there_and_back = self._algorithm.sends_back
+        current = parts.opens.nonzero()[0]
+        while len(current):
+            going_on = parts.closes[current] == 0
+            senders = current[going_on]
+            if not there_and_back:
+                result = self.run(parts[current])
+                scores[current] = result.scores
+                parts.entries[senders + 1] = result.forward[going_on]
+            elif len(senders):
+                parts.entries[senders + 1] = self._send(parts[senders], _ONWARD)
+            current = senders + 1
+        current = parts.closes.nonzero()[0] if there_and_back else current
+        while len(current):
+            result, going_on = self.run(parts[current]), parts.opens[current] == 0
+            scores[current], counts = result.scores, added(counts, result.counts)
+            current = current[going_on] - 1
+            parts.exits[current] = result.backward[going_on]
+        return Result(scores, counts=counts)

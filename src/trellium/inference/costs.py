@@ -1,0 +1,50 @@
+"""Estimates of time and memory, by which work is cut up and a kernel is chosen for it.
+
+They decide speed alone, never a result beyond its rounding, and depend on the job but not on the
+machine or its threads. Times are nanoseconds on one core of the machine in docs/benchmarks.md. They
+were fitted to the forward pass of each kernel, over 2 to 256 states, dense and banded.
+"""
+
+from trellium.inference.lattice import Chain
+
+GROUP = 16  # chunks that fill the widest lanes
+
+# Python's own time to hand a task to a thread, and to guess and check the messages between chunks.
+TASK = 40_000
+JOINING = 150_000
+# Per state and position, to work out a density and its exponential.
+DENSITY = 1.5
+# Per cell of a task's own table of counts, to clear it and add it to the others.
+COUNT_CELL = 3.0
+
+# States times positions. A task of about this size keeps its tables in the cache.
+TASK_CELLS = 1 << 19
+# The same, for the longest chunk in each lane: a group's trellis is then at most 128 MB.
+CHUNK_CELLS = 1 << 20
+LONGEST_IN_A_GROUP = 1 << 14
+# The parts of a long sequence are about this long, so that their trellis stays in the cache.
+PART_LENGTH = 2_000
+
+# Up to this many turns of an inner loop, a job runs on the plain kernels, which Python can finish
+# before Numba would have loaded.
+SMALL_JOB = 36_000
+
+
+def in_lanes(chain: Chain) -> float:
+    """For one position, where all the lanes are full."""
+    return 0.7 + 0.12 * chain.states + 0.011 * chain.arc_count
+
+
+def alone(chain: Chain) -> float:
+    """For one position of a lone sequence, which has to wait for each step before the next."""
+    return 4.5 + 0.4 * chain.states + 0.075 * chain.arc_count
+
+
+def plain(chain: Chain) -> float:
+    """For one position in log space."""
+    return 10 + 14 * chain.states + 0.8 * chain.arc_count
+
+
+def turns(chain: Chain) -> int:
+    """Of the plain kernels' inner loops, for one position."""
+    return 100 + 14 * chain.states + chain.arc_count

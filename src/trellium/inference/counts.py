@@ -1,0 +1,33 @@
+"""How often each part of a model was used, which is all that training needs of the data."""
+
+from typing import Any, NamedTuple
+
+from trellium.arrays import Floats
+
+Statistics = Any  # a family's own: anything that can be added, and multiplied by a float
+
+
+class Counts(NamedTuple):
+    """For S models side by side. Labels, the E-step, threads and clusters all yield these.
+
+    They can be added, and multiplied by a float. A part that was not counted is None.
+    """
+
+    start: Floats | None = None  # S x K
+    transitions: Statistics = None
+    end: Floats | None = None  # S x K
+    emissions: Statistics = None
+    log_likelihood: Floats | None = None  # S
+
+    def __add__(self, other: "Counts") -> "Counts":  # type: ignore[override]
+        return Counts(*map(added, self, other))
+
+    def __mul__(self, factor: float) -> "Counts":  # type: ignore[override]
+        return Counts(*(None if part is None else part * factor for part in self))
+
+
+def added(left: Statistics, right: Statistics) -> Statistics:
+    """The sum of two things, of which either may be None."""
+    if left is None or right is None:
+        return right if left is None else left
+    return left + right

@@ -1,0 +1,205 @@
+"""The forward algorithm: the likelihood of each sequence, and the states as seen from the past."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trellium.arrays import Bools, Floats, log
+from trellium.batch import error_at
+from trellium.errors import SequenceError
+from trellium.inference import costs
+from trellium.inference.backends import PLAIN, Call, Kernels, Result, lane_kernels
+from trellium.inference.chunking import solve
+from trellium.inference.chunks import Chunks
+from trellium.inference.lattice import Lattice, lattice_of_arrays
+from trellium.inference.underflow import LEAK, Rescaled, solve_exactly, total
+from trellium.kernels.hmm.paths import running_sums
+
+_ALL_DIGITS = 1e-130  # a share above this was no product that came near to underflow
+
+
+class ForwardResult:
+    """What `forward` finds. Its tables are worked out from the same arrays on first use."""
+
+    def __init__(self, lattice: Lattice, scores: Floats) -> None:
+        self._lattice = lattice
+        self.scores = scores
+        """For each sequence, the log of the summed weight of all its paths; -inf if none."""
+
+    @functools.cached_property
+    def filtered(self) -> Floats:
+        """T x K: P(the state at t | the observations up to t)."""
+        return filtered(self._lattice)
+
+    @functools.cached_property
+    def log_alpha(self) -> Floats:
+        """T x K: log P(the observations up to t, the state at t)."""
+        return log_alpha(self._lattice)
+
+    def __repr__(self) -> str:
+        return f"ForwardResult(scores={self.scores!r})"
+
+
+def forward(
+    start: ArrayLike,
+    transitions: ArrayLike,
+    log_emissions: ArrayLike,
+    lengths: Iterable[int] | None = None,
+    end: ArrayLike | None = None,
+) -> ForwardResult:
+    """Sum over all paths of K states through T steps. The weights need not sum to 1.
+
+    start: K weights for the first state.
+    transitions: K x K weights, from row to column; or T x K x K, whose entry t leads into step t.
+        The entry at the first step of a sequence is not used.
+    log_emissions: T x K natural logarithms, which may be -inf.
+    lengths: how the T steps divide into sequences. By default they are one.
+    end: K weights for the last state.
+
+    >>> forward([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], np.log([[1, 0.5], [1, 0.5]])).scores.round(3)
+    array([-0.49])
+    """
+    lattice, log_factor = lattice_of_arrays(start, transitions, log_emissions, lengths, end)
+    return ForwardResult(lattice, log_likelihoods(lattice) + log_factor)
+
+
+class Forward(Rescaled):
+    def __init__(self, lattice: Lattice, leak: float = 0.0) -> None:
+        self.lattice, self._leak = lattice, leak
+
+    def send_forward(self, kernels: Kernels, chunks: Chunks) -> Result:
+        call = Call(self.lattice, kernels, chunks, kernels.logs)
+        kernels.forward(call, self._leak)
+        return call.result()
+
+    run = send_forward
+
+    def within_bounds(self, scores: Floats) -> Bools:
+        upper = solve(Forward(self.lattice, LEAK), lane_kernels(), self.lattice.sequences).scores
+        return np.asarray(upper <= scores + 1e-12 + 1e-14 * abs(scores))
+
+
+def log_likelihoods(lattice: Lattice) -> Floats:
+    """Of each sequence, under one model."""
+    return lattice.all_scores(solve_exactly(Forward(lattice)).scores[:, 0])
+
+
+class _Tables(Forward):
+    """Keeps Rabiner's scaled alpha, or its `logs`, and the logarithms of its scales."""
+
+    effort = 2.0
+
+    def __init__(self, lattice: Lattice, logs: bool, leak: float = 0.0) -> None:
+        super().__init__(lattice, leak)
+        self._logs = logs
+        self.table = np.empty((lattice.offsets[-1], lattice.chain.states))
+        self.log_scales = np.empty(len(self.table))
+
+    def run(self, kernels: Kernels, chunks: Chunks) -> Result:
+        positions = chunks.layout()[0]
+        table, scales = self.table[positions], self.log_scales[positions]
+        call = Call(self.lattice, kernels, chunks, kernels.logs, table[:, None], scales)
+        kernels.forward(call, self._leak)
+        if kernels.logs:
+            table = table if self._logs else np.exp(table)
+        else:
+            scales = log(scales)
+            if self._logs:
+                call.output.scores[self._lost_digits(call, table)] = np.nan
+                table = log(table)
+        self.table[positions] = table
+        self.log_scales[positions] = scales if call.tops is None else scales + call.tops[0]
+        return call.result()
+
+    def _lost_digits(self, call: Call, table: Floats) -> Bools:
+        """The chunks in which a state's share is too small to take the logarithm of."""
+        if table.min() > _ALL_DIGITS:
+            return np.zeros(len(call.chunks), np.bool_)
+        can_emit = self.lattice.likelihoods.log_densities(call.positions) > -np.inf
+        tiny = (table <= _ALL_DIGITS) & can_emit
+        firsts = call.chunk_arrays.firsts
+        opening = firsts[call.chunks.opens == 1] if len(call.chunks.opens) else firsts
+        tiny[opening] &= self.lattice.chain.start[0] > 0
+        return np.logical_or.reduceat(tiny.any(axis=1), firsts)
+
+    def within_bounds(self, scores: Floats) -> Bools:
+        if self._logs:  # no state was lost, or the score is NaN already
+            return np.isfinite(scores)
+        # A lost state may lead for a while and then die out, so every step must agree.
+        upper, sequences = _Tables(self.lattice, False, LEAK), self.lattice.sequences
+        solve(upper, lane_kernels(), sequences)
+        with np.errstate(invalid="ignore"):
+            agree = upper.log_scales <= self.log_scales + 1e-11 + 1e-14 * abs(self.log_scales)
+        return np.logical_and.reduceat(agree, sequences.firsts)[:, None] & np.isfinite(scores)
+
+
+def filtered(lattice: Lattice) -> Floats:
+    """P(the state at t | the observations up to t)."""
+    tables = _Tables(lattice, logs=False)
+    solve_exactly(tables)
+    if tables.log_scales.min(initial=0) == -np.inf:
+        raise _no_path(lattice, int(tables.log_scales.argmin()))
+    return tables.table
+
+
+def scaled_log_alpha(lattice: Lattice) -> tuple[Floats, Floats]:
+    """The forward table less a number for each position, and those numbers."""
+    tables = _Tables(lattice, logs=True)
+    solve_exactly(tables)
+    running_sums.sized(len(tables.table))(tables.log_scales, lattice.offsets.astype(np.int64))
+    return tables.table, tables.log_scales
+
+
+def log_alpha(lattice: Lattice) -> Floats:
+    """log P(the observations up to t, the state at t)."""
+    table, shifts = scaled_log_alpha(lattice)
+    table += shifts[:, None]
+    return table
+
+
+class Stretch(NamedTuple):
+    first: int
+    log_scales: Floats  # for each position, log P(its observation | those before)
+    log_state: Floats  # log P(the state at the last position | the observations so far)
+
+
+def stretches(lattice: Lattice, sequence: Chunks, entry: Floats | None = None) -> Iterator[Stretch]:
+    """Go through one sequence in log space and constant memory, on from an `entry` if given."""
+    chain = lattice.chain
+    step = max(1, costs.TASK_CELLS // chain.states)
+    end = sequence.firsts.item() + sequence.total
+    for first in range(end - sequence.total, end, step):
+        opens = np.array([entry is None])
+        entries = chain.logs[0] if entry is None else entry[None]
+        length = min(step, end - first)
+        chunk = Chunks(np.array([first]), np.array([length]))
+        chunk.with_boundaries(opens, np.array([False]), entries, entries)
+        call = Call(lattice, PLAIN, chunk, True, scales=np.empty(length))
+        PLAIN.forward(call, 0.0)
+        entry, scales = call.output.forward[0], call.output.scales
+        yield Stretch(first, scales if call.tops is None else scales + call.tops[0], entry)
+
+
+def refuse_impossible(lattice: Lattice, scores: Floats) -> None:
+    """If a sequence has no path, raise the error that says where they run out."""
+    if total(scores) != -np.inf:
+        return
+    which = int(scores.argmin())
+    sequence = lattice.sequences[which : which + 1]
+    for stretch in stretches(lattice, sequence):
+        refuse_dead_end(lattice, stretch)
+    cause = "impossible under this model: no state that can be reached here can end a sequence"
+    raise error_at(lattice.offsets, sequence.firsts.item() + sequence.total - 1, cause)
+
+
+def refuse_dead_end(lattice: Lattice, stretch: Stretch) -> None:
+    if stretch.log_scales[-1] == -np.inf:
+        raise _no_path(lattice, stretch.first + int(stretch.log_scales.argmin()))
+
+
+def _no_path(lattice: Lattice, position: int) -> SequenceError:
+    cause = f"no state that can be reached here {lattice.likelihoods.requirement}"
+    return error_at(lattice.offsets, position, f"impossible under this model: {cause}")

@@ -1,0 +1,237 @@
+"""`fit`: the best model of the data, by a race between many starts."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trellium.batch import Sequences
+from trellium.components import Restrictions
+from trellium.datasets.flatten import flatten, infer_kind
+from trellium.emissions import Categorical, Emissions, Gaussian, GaussianMixture
+from trellium.errors import TrelliumError
+from trellium.files import PathLike
+from trellium.learning.em import e_step, m_step, own_counts
+from trellium.learning.locks import Lock, Prior, restrictions_for
+from trellium.learning.optimiser import Run
+from trellium.learning.result import ON_THE_FLOOR, Fit
+from trellium.learning.shards import Part, Shards, Spool, parts_of
+from trellium.learning.starts import (
+    Family,
+    blank_model,
+    first_start,
+    is_left_to_right,
+    varied_starts,
+)
+from trellium.learning.training import Method, Round, Settings, Training, any_seed
+from trellium.learning.training_data import TrainingData
+from trellium.limits import check_count
+from trellium.model.hmm import HMM
+from trellium.model.labels import Labels
+from trellium.model.stack import Stack
+from trellium.parameters import Estimate
+from trellium.vocabulary import Name
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+STARTS = 32
+# The share of the starts that are left in each round, and the steps that they have made by its end
+_ROUNDS = ((1, 12), (1 / 2, 33), (1 / 4, 72), (1 / 10, None))
+_MOST_CELLS = 1 << 25  # in the parameters of all the starts together
+# Above the first number of positions, the race is run on a share of the data, within these bounds.
+_ALL_THE_DATA, _SHARE, _LEAST_EXCERPT, _MOST_EXCERPT = 64_000, 1 / 50, 20_000, 200_000
+_FINALISTS, _FINAL_STEPS = 2, 6
+_FEW_VALUES, _FEW_POINTS = 12, 10
+_NARROW = 1 / 25  # a variance, against the widest state's
+
+
+def fit(
+    batch: Sequences | Shards,
+    states: int | Iterable[Name] | HMM,
+    family: Family | None = None,
+    seed: int | None = 0,
+    *,
+    starts: int = STARTS,
+    end: bool = False,
+    left_to_right: bool = False,
+    band: int | None = None,
+    labels: Labels | None = None,
+    weights: Iterable[float] | None = None,
+    lock: Lock = None,
+    prior: Prior = None,
+    max_iterations: int = 1000,
+    tolerance: float | None = 1e-4,
+    method: Method = "baum-welch",
+    progress: bool = True,
+    checkpoint: PathLike | None = None,
+    client: "Client | None" = None,
+    **options: object,
+) -> Fit:
+    """Find the likeliest model of the data, with its states in order of their means.
+
+    batch: the sequences, or `Shards` of them.
+    states: their number, or their names; or a model, whose zeros and locked values are kept.
+    family: of the emissions. By default text is `Categorical`, and fractions are `Gaussian`.
+    seed: the same one gives the same model.
+    starts: how many to race, by accelerated EM. Most are dropped early.
+    end, left_to_right, band, options: the structure and the family's, as for `initial_model`.
+    labels, weights, lock, prior, max_iterations, tolerance, method, progress, checkpoint, client:
+        as for `baum_welch`.
+
+    >>> fit([[0.1, -0.2, 0.0, 9.8, 10.1, 9.9, 0.2]], 2).model.emissions.means.round().tolist()
+    [[0.0], [10.0]]
+    """
+    if isinstance(batch, HMM):
+        raise TrelliumError("fit takes the data first, and then the states or a model")
+    check_count(starts, "the number of starts")
+    seed = any_seed(seed)
+    settings = Settings(max_iterations, tolerance, seed, method, progress, checkpoint, client)
+    parts, rng = parts_of(batch, labels, weights), np.random.default_rng(seed)
+    if isinstance(states, HMM):
+        if family or options or end or left_to_right or band is not None:
+            raise TrelliumError("a model has its family and its structure already")
+        model, data = states, TrainingData.of(states, parts, starts * max_iterations)
+    else:
+        family = family or plain_family(parts, options) or _for_measurements(parts[0].batch)
+        if family is None:
+            raise TrelliumError(
+                "whole numbers may be symbols, counts or measurements: "
+                "give the family, such as Categorical, Poisson or Gaussian"
+            )
+        structure = {"end": end, "left_to_right": left_to_right, "band": band}
+        blank = blank_model(parts, states, family, options, **structure)  # type: ignore[arg-type]
+        data = TrainingData.of(blank, parts, starts * max_iterations)
+        model = first_start(blank, data, rng)
+    restrictions = restrictions_for(model, lock, prior, data.sample)
+    with Training(model, data, restrictions, settings, accelerated=True) as training:
+        race = _Race(training, starts, rng)
+        state = training.run(race.rounds(), starts)
+        best = race.ranked(state.runs)[0]
+        if not (isinstance(states, HMM) or data.labelled or lock or _by_state(prior)):
+            best.stack = _in_order(best.stack, training.stack)
+        _, log_likelihood = training.figures(race.workers, best.stack)
+        return training.result(best, log_likelihood, state.histories)
+
+
+def plain_family(
+    parts: Spool[Part] | list[Part], options: dict[str, object]
+) -> type[Emissions] | None:
+    """The one that the options or the data leave no doubt about."""
+    if "components" in options:
+        return GaussianMixture
+    if options.keys() & {"full", "tied", "spherical"}:
+        return Gaussian
+    found = {infer_kind(part.batch) for part in parts}
+    if "symbols" in options or found <= {"symbols"}:
+        return Categorical
+    return Gaussian if "reals" in found and "symbols" not in found else None
+
+
+def _for_measurements(batch: Sequences) -> type[Emissions] | None:
+    """Whole numbers are measured if they take many values, as floats or in a named column."""
+    values, _, columns = flatten(batch)
+    values = np.asarray(values)
+    if (columns or values.dtype.kind == "f") and values.dtype.kind in "iuf":
+        return Gaussian if len(np.unique(values[:_MOST_EXCERPT])) > _FEW_VALUES else None
+    return None
+
+
+class _Race:
+    def __init__(self, training: Training, starts: int, rng: np.random.Generator) -> None:
+        self._training, self._rng, stack, data = training, rng, training.stack, training.data
+        size = sum(values.size for values in stack.parameters().values())
+        self._starts = max(1, min(starts, _MOST_CELLS // size))
+        self.workers = self._heats = training.workers(data)
+        wanted = max(min(max(data.positions * _SHARE, _LEAST_EXCERPT), _MOST_EXCERPT), size)
+        if self._starts > 1 and data.positions > max(_ALL_THE_DATA, 2 * wanted):
+            whole_course = is_left_to_right(stack) or stack.transitions.endings() is not None
+            self._heats = training.workers(data.excerpt(int(wanted), whole_course))
+
+    def rounds(self) -> list[Round]:
+        most = self._training.settings.max_iterations
+        rounds = []
+        for share, steps in _ROUNDS:
+            prepare = self._first if share == 1 else self._keeping(round(self._starts * share))
+            rounds.append(Round(prepare, min(steps or most, most), self._heats))
+        if self._heats is not self.workers:
+            rounds.append(Round(self._on_all_data, min(_FINAL_STEPS, most), self.workers))
+            rounds.append(Round(self._keeping(1), most, self.workers))
+        return rounds
+
+    def _first(self, _: list[Run]) -> list[Run]:
+        training = self._training
+        arguments = training.stack, training.data, training.restrictions
+        others = varied_starts(*arguments, self._starts - 1, self._rng)
+        return [Run(number, stack) for number, stack in enumerate([training.stack, *others])]
+
+    def _keeping(self, count: int) -> Callable[[list[Run]], list[Run]]:
+        return lambda runs: self.ranked(runs)[: max(count, 1)]
+
+    def ranked(self, runs: list[Run]) -> list[Run]:
+        """From the best down. One that has come to the same peak as a better one is left out."""
+        training, kept = self._training, list[Run]()
+        for run in sorted(runs, key=lambda run: -run.objective):
+            margin = 10 * (training.optimiser.tolerance or 0)
+            if not (kept and kept[-1].converged and kept[-1].objective - run.objective < margin):
+                kept.append(run)
+        if len(kept) == 1:
+            return kept
+        evidence = self._heats.data, training.restrictions
+        return sorted(kept, key=lambda run: _has_collapsed(run.stack, *evidence))
+
+    def _on_all_data(self, runs: list[Run]) -> list[Run]:
+        """A little of the first start goes in, so that what the excerpt lacks stays possible."""
+        training, finalists = self._training, []
+        a_little = own_counts(training.stack, 1)
+        for run in self.ranked(runs)[:_FINALISTS]:
+            counts = self._heats.count(e_step, run.stack) + a_little
+            finalists.append(Run(run.number, m_step(run.stack, counts, training.restrictions)))
+        return finalists
+
+
+def _has_collapsed(stack: Stack, data: TrainingData, restrictions: Restrictions) -> bool:
+    """Whether a state owes its likelihood to a few points, or to ties among another's values.
+
+    A state that is truly constant lasts, or is common, or lies outside the others' range.
+    """
+    headroom = stack.emissions.headroom(restrictions.within("emissions"))
+    if headroom is None:
+        return False
+    floored = headroom < ON_THE_FLOOR
+    suspects = np.flatnonzero(floored | (headroom < _NARROW * headroom.max()))
+    if not len(suspects):
+        return False
+    values = np.concatenate([observations.values for _, observations in data.shards])
+    logs = stack.support.log_densities(stack.emissions, values[stack.support.present(values)])
+    # Within about two standard deviations of each state's peak
+    near = logs > logs.max(axis=0) - 1.5 - stack.support.size / 2
+    for state in suspects:
+        points = np.count_nonzero(near[:, state])
+        few = points < max(_FEW_POINTS, 2 * stack.support.size)
+        inside = np.delete(near[near[:, state]], state, axis=1).any(axis=1).mean() > 0.5
+        passing = stack.transitions.matrix()[state, state] < 2 / 3 and points < len(logs) / 4
+        if (few and (inside or floored[state])) or (floored[state] and inside and passing):
+            return True
+    return False
+
+
+def _by_state(prior: Prior) -> bool:
+    return isinstance(prior, dict) and any(np.ndim(each) for each in prior.values())
+
+
+def _in_order(stack: Stack, first: Stack) -> Stack:
+    """With the states sorted by their means, if the structure of the `first` start allows it."""
+    if not (first.start.all() and first.transitions.matrix().all()):
+        return stack
+    try:
+        keys = stack.emissions.expectations()
+    except TrelliumError:
+        keys = next(iter(stack.emissions.parameters().values()))
+    keys = keys.reshape(len(keys), -1)
+    if stack.support.vocabulary is not None:
+        keys = keys @ np.arange(keys.shape[1])[:, None]
+    order = np.lexsort(keys.T[::-1])
+    rows = {name: values[order] for name, values in stack.emissions.parameters().items()}
+    emissions, transitions = stack.emissions.replace(**rows), stack.transitions.permuted(order)
+    return Stack(Estimate(stack.start[:, order]), transitions, emissions, stack.support)

@@ -1,0 +1,42 @@
+"""The textbook's transitions: one free matrix for all steps."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trellium.arrays import Floats, Ints
+from trellium.components import Restrictions
+from trellium.parameters import Estimate, Probabilities
+from trellium.transitions.base import Transitions
+
+
+class TransitionMatrix(Transitions):
+    """What `HMM` makes of a matrix.
+
+    probabilities: K x K, from row to column.
+    ends: whether there is one more column, for the end of the sequence.
+    """
+
+    probabilities = Probabilities("K x N")
+    side_by_side = True
+
+    def __init__(self, probabilities: ArrayLike, ends: bool = False) -> None:
+        self.probabilities, self.ends = probabilities, ends
+
+    def matrix(self) -> Floats:
+        return self.probabilities[:, :-1] if self.ends else self.probabilities
+
+    def endings(self) -> Floats | None:
+        return self.probabilities[:, -1] if self.ends else None
+
+    def statistics(self, steps: Floats, endings: Floats) -> Floats:
+        return np.column_stack([steps, endings]) if self.ends else steps
+
+    def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
+        rows = restrictions.distributions("probabilities", statistics, self.probabilities)
+        return type(self)(Estimate(rows), self.ends)
+
+    def permuted(self, order: Ints) -> Self:
+        columns = np.append(order, len(order)) if self.ends else order
+        return type(self)(self.probabilities[np.ix_(order, columns)], self.ends)
