@@ -6,18 +6,18 @@ the other consonants. Try it on a word list in any alphabet.
 
 from pathlib import Path
 
-from trellium import baum_welch, initial_model
+from trellium import fit
 
 text = Path(__file__).with_name("words.txt").read_text("utf-8")
 words = [list(word) for word in text.split()]
 
-# Baum-Welch finds the nearest peak, and many starts end on a lower one. So start often.
-fit = baum_welch(initial_model(words, 2), words, restarts=20)
-print("the starts ended at", sorted({round(history[-1]) for history in fit.histories}))
+# Baum-Welch finds only the nearest peak, so `fit` races many starts and drops the slow ones.
+result = fit(words, 2)
+print("the starts ended at", sorted({round(history[-1]) for history in result.histories}))
 
-letters, table = fit.model.emissions.symbols, fit.model.emissions.table
+letters, table = result.model.emissions.symbols, result.model.emissions.table
 owners = dict(zip(letters, table.argmax(axis=0), strict=True))
-for state in fit.model.states:
+for state in result.model.states:
     print(f"state {state} prefers", *(letter for letter in letters if owners[letter] == state))
 
 assert len({owners[letter] for letter in "aeiou"}) == 1
