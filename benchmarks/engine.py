@@ -1,11 +1,10 @@
 """Scoring, decoding and Baum-Welch on symbols, against the faster of hmmlearn and dynamax."""
 
 import statistics
-import time
 
 import numpy as np
 import peers
-from measure import best_time, print_table
+from measure import print_table
 from models import random_model, random_symbols
 
 JOBS = ("score", "decode", "train")
@@ -34,24 +33,9 @@ ODD_SIZES = [
 
 
 def measure(model, batch, job, **options):
-    """Seconds for Trellium and for each peer, once their answers are seen to agree."""
-    contenders = {"Trellium": peers.ours, "hmmlearn": peers.hmmlearn}
-    if isinstance(batch, np.ndarray) and model.emissions.fixed_rows:
-        contenders["dynamax"] = peers.dynamax
-    seconds, expected = {}, None
-    for name, contender in contenders.items():
-        run = contender(model, batch, **options)[job]
-        started = time.perf_counter()
-        answer = run()  # this also compiles
-        first = time.perf_counter() - started
-        if np.ndim(answer):
-            answer = peers.paths_score(model, batch, answer)
-        expected = answer if expected is None else expected
-        if abs(answer - expected) > 1e-8 * abs(expected):
-            raise SystemExit(f"{name} gives {answer} for {job}, and Trellium {expected}")
-        once_is_enough = name == "hmmlearn" and first > 1
-        seconds[name] = first if once_is_enough else best_time(run, 0.3, 1)
-    return seconds
+    """Seconds for Trellium and for each peer that can take the batch."""
+    rectangular = isinstance(batch, np.ndarray) and model.emissions.support.vocabulary
+    return peers.race(model, batch, job, ["hmmlearn"] + ["dynamax"] * bool(rectangular), **options)
 
 
 def cell(model, batch, job, ratios):
