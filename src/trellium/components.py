@@ -84,21 +84,25 @@ class Component(Frozen):
 
     def replace(self, **changes: object) -> Self:
         """A copy with some of the constructor's arguments, or of the nested parameters, changed."""
-
-        def changed(name: str, part: object) -> object:
-            if isinstance(part, Mapping):
-                return {key: changed(key, each) for key, each in part.items()}
-            if not isinstance(part, Component):
-                return part
-            inner = [key for key in changes if key.startswith(f"{name}.")]
-            own = {key.removeprefix(f"{name}."): changes.pop(key) for key in inner}
-            return part.replace(**own) if own else part
-
-        given = {name: changed(name, part) for name, part in arguments(self).items()}
-        return type(self)(**(given | changes))
+        given = arguments(self)
+        inner = {name: changes.pop(name) for name in list(changes) if name not in given}
+        for name, value in given.items() if inner else ():
+            if isinstance(value, Component):
+                given[name] = _with_changes(value, name, inner)
+            elif isinstance(value, dict):
+                given[name] = {key: _with_changes(part, key, inner) for key, part in value.items()}
+        return type(self)(**(given | changes | inner))
 
     def __reduce__(self) -> tuple[object, ...]:
         return functools.partial(type(self), **arguments(self)), ()
+
+
+def _with_changes(part: Component, name: str, changes: dict[str, Any]) -> Component:
+    """Those for the part of this name are taken out of `changes`."""
+    own = _under(name, changes)
+    for key in own:
+        del changes[f"{name}.{key}"]
+    return part.replace(**own) if own else part
 
 
 def defined_component(name: str) -> type[Component] | None:
@@ -122,7 +126,7 @@ def arguments(component: Component) -> dict[str, Any]:
 def nested(component: Component) -> dict[str, Component]:
     found: dict[str, Component] = {}
     for name, value in arguments(component).items():
-        each = value if isinstance(value, Mapping) else {name: value}
+        each = value if isinstance(value, dict) else {name: value}
         found |= {key: part for key, part in each.items() if isinstance(part, Component)}
     return found
 

@@ -42,7 +42,7 @@ def test_every_family_reaches_the_peak_near_the_truth_without_falling(name):
     assert result.converged
     assert result.log_likelihood == pytest.approx(result.model.score(batch).sum())
     assert all(np.diff(history).min() > -1e-7 for history in result.histories)
-    assert 1 <= result.starts_at_best <= len(result.histories) == 12
+    assert 1 <= result.starts_at_best <= len(result.histories) <= 12 + 3 * 6
     if name != "categorical":
         keys = (
             result.model.emissions.rates if name == "own" else result.model.emissions.expectations()

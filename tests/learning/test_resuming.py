@@ -31,12 +31,14 @@ def test_an_interrupted_fit_goes_on_to_the_same_bits(name, train, saves, tmp_pat
         if len(calls) == saves:
             raise KeyboardInterrupt
 
-    expected = run()
+    monkeypatch.setattr(checkpoints.Checkpoint, "save_if_due", lambda *_: calls.append(None))
+    expected, reports = run(checkpoint=path), len(calls)
+    calls.clear()
     monkeypatch.setattr(checkpoints.Checkpoint, "save_if_due", save_until_interrupted)
     with pytest.raises(KeyboardInterrupt):
         run(checkpoint=path)
     found = run(checkpoint=path)
-    assert len(calls) == (14 if train == "fit" else 5)  # nothing was done twice
+    assert len(calls) == reports  # nothing was done twice
     assert (found.histories, found.log_likelihood) == (expected.histories, expected.log_likelihood)
     assert_same_model(found.model, expected.model)
 

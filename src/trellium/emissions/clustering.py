@@ -81,7 +81,9 @@ def responsibilities(values: Floats, count: int, rng: np.random.Generator, tries
 
 def softened(members: Ints, count: int, leak: float = _LEAK) -> Floats:
     """Shares, N x count, that are all in each point's own cluster but for a `leak`."""
-    return np.where(members[:, None] == np.arange(count), 1 - leak, 0.0) + leak / count
+    shares = np.full((len(members), count), leak / count)
+    shares[np.arange(len(members)), members] += 1 - leak
+    return shares
 
 
 def partitions(
@@ -94,7 +96,7 @@ def partitions(
     """
     points = _standardised(values)
     for kind in cycle(("level", "spread", "seeds", "local level", "local spread", "stretches")):
-        leak = rng.choice([_LEAK, 0.03, 0.3])
+        leak = (_LEAK, 0.03, 0.3)[rng.integers(3)]
         if progress is not None:
             members = _cut(progress, count, rng)
         elif kind == "seeds":

@@ -1,6 +1,8 @@
 """`fit`: the best model of the data, by a race between many starts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +13,8 @@ from trellium.datasets.flatten import flatten, infer_kind
 from trellium.emissions import Categorical, Emissions, Gaussian, GaussianMixture
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
+from trellium.inference.forward_backward import posteriors
+from trellium.learning.checkpoints import Progress
 from trellium.learning.em import e_step, m_step, own_counts
 from trellium.learning.locks import Lock, Prior, restrictions_for
 from trellium.learning.optimiser import Run
@@ -19,6 +23,7 @@ from trellium.learning.shards import Part, Shards, Spool, parts_of
 from trellium.learning.starts import (
     Family,
     blank_model,
+    crossed,
     first_start,
     is_left_to_right,
     varied_starts,
@@ -38,12 +43,13 @@ if TYPE_CHECKING:
 STARTS = 32
 # The share of the starts that are left in each round, and the steps that they have made by its end
 _ROUNDS = ((1, 12), (1 / 2, 33), (1 / 4, 72), (1 / 10, None))
+_GENERATIONS = 4
 _MOST_CELLS = 1 << 25  # in the parameters of all the starts together
 # Above the first number of positions, the race is run on a share of the data, within these bounds.
 _ALL_THE_DATA, _SHARE, _LEAST_EXCERPT, _MOST_EXCERPT = 64_000, 1 / 50, 20_000, 200_000
 _FINALISTS, _FINAL_STEPS = 2, 6
 _FEW_VALUES, _FEW_POINTS = 12, 10
-_NARROW = 1 / 25  # a variance, against the widest state's
+_NARROW = 1 / 16  # a variance, against the widest state's
 
 
 def fit(
@@ -105,9 +111,9 @@ def fit(
         model = first_start(blank, data, rng)
     restrictions = restrictions_for(model, lock, prior, data.sample)
     with Training(model, data, restrictions, settings, accelerated=True) as training:
-        race = _Race(training, starts, rng)
+        race = _Race(training, starts)
         state = training.run(race.rounds(), starts)
-        best = race.ranked(state.runs)[0]
+        best = race.ranked(state.runs, 1)[0]
         if not (isinstance(states, HMM) or data.labelled or lock or _by_state(prior)):
             best.stack = _in_order(best.stack, training.stack)
         _, log_likelihood = training.figures(race.workers, best.stack)
@@ -138,8 +144,8 @@ def _for_measurements(batch: Sequences) -> type[Emissions] | None:
 
 
 class _Race:
-    def __init__(self, training: Training, starts: int, rng: np.random.Generator) -> None:
-        self._training, self._rng, stack, data = training, rng, training.stack, training.data
+    def __init__(self, training: Training, starts: int) -> None:
+        self._training, stack, data = training, training.stack, training.data
         size = sum(values.size for values in stack.parameters().values())
         self._starts = max(1, min(starts, _MOST_CELLS // size))
         self.workers = self._heats = training.workers(data)
@@ -149,27 +155,49 @@ class _Race:
             self._heats = training.workers(data.excerpt(int(wanted), whole_course))
 
     def rounds(self) -> list[Round]:
-        most = self._training.settings.max_iterations
-        rounds = []
-        for share, steps in _ROUNDS:
-            prepare = self._first if share == 1 else self._keeping(round(self._starts * share))
-            rounds.append(Round(prepare, min(steps or most, most), self._heats))
-        if self._heats is not self.workers:
+        most, rounds = self._training.settings.max_iterations, []
+        on_excerpt = self._heats is not self.workers
+        for generation in range(1 if on_excerpt else _GENERATIONS):
+            count = self._starts // 2 if generation else self._starts
+            for share, steps in _ROUNDS:
+                prepare = self._keeping(round(count * share) + bool(generation))
+                if share == 1:
+                    prepare = partial(self._children if generation else self._first, generation)
+                rounds.append(Round(prepare, min(steps or most, most), self._heats))
+        if on_excerpt:
             rounds.append(Round(self._on_all_data, min(_FINAL_STEPS, most), self.workers))
             rounds.append(Round(self._keeping(1), most, self.workers))
         return rounds
 
-    def _first(self, _: list[Run]) -> list[Run]:
+    def _varied(self, count: int, rng: np.random.Generator) -> Iterator[Stack]:
         training = self._training
-        arguments = training.stack, training.data, training.restrictions
-        others = varied_starts(*arguments, self._starts - 1, self._rng)
-        return [Run(number, stack) for number, stack in enumerate([training.stack, *others])]
+        return varied_starts(training.stack, training.data, training.restrictions, count, rng)
 
-    def _keeping(self, count: int) -> Callable[[list[Run]], list[Run]]:
-        return lambda runs: self.ranked(runs)[: max(count, 1)]
+    def _first(self, generation: int, _: Progress) -> list[Run]:
+        rng = np.random.default_rng([self._training.settings.seed, generation])
+        stacks = [self._training.stack, *self._varied(self._starts - 1, rng)]
+        return [Run(number, stack) for number, stack in enumerate(stacks)]
 
-    def ranked(self, runs: list[Run]) -> list[Run]:
-        """From the best down. One that has come to the same peak as a better one is left out."""
+    def _children(self, generation: int, state: Progress) -> list[Run]:
+        """While few starts agree on the best peak and it keeps rising, look near the leaders."""
+        training, count, done = self._training, self._starts // 2, len(state.histories)
+        leaders = self.ranked(state.runs, 2)
+        best = leaders[0]
+        last_bred = done == self._starts + (generation - 1) * count
+        rising = generation == 1 or (last_bred and best.number >= done - count)
+        settled = 2 * training.agreeing(best, state.histories) >= self._starts
+        if not rising or (settled and not self._has_collapsed(best)) or best.stack.start.size < 2:
+            return [best]
+        rng = np.random.default_rng([training.settings.seed, generation])
+        parents = zip(cycle([best, *leaders]), self._varied(count, rng))
+        children = (crossed(run.stack, donor, training.restrictions, rng) for run, donor in parents)
+        return [best, *(Run(number, stack) for number, stack in enumerate(children, done))]
+
+    def _keeping(self, count: int) -> Callable[[Progress], list[Run]]:
+        return lambda state: self.ranked(state.runs, max(count, 1))
+
+    def ranked(self, runs: list[Run], count: int) -> list[Run]:
+        """The best few, one for each peak, and those that have collapsed only if all have."""
         training, kept = self._training, list[Run]()
         for run in sorted(runs, key=lambda run: -run.objective):
             margin = 10 * (training.optimiser.tolerance or 0)
@@ -177,14 +205,17 @@ class _Race:
                 kept.append(run)
         if len(kept) == 1:
             return kept
-        evidence = self._heats.data, training.restrictions
-        return sorted(kept, key=lambda run: _has_collapsed(run.stack, *evidence))
+        sound = (run for run in kept if not self._has_collapsed(run))
+        return list(islice(sound, count)) or kept[:count]
 
-    def _on_all_data(self, runs: list[Run]) -> list[Run]:
+    def _has_collapsed(self, run: Run) -> bool:
+        return _has_collapsed(run.stack, self._heats.data, self._training.restrictions)
+
+    def _on_all_data(self, state: Progress) -> list[Run]:
         """A little of the first start goes in, so that what the excerpt lacks stays possible."""
         training, finalists = self._training, []
         a_little = own_counts(training.stack, 1)
-        for run in self.ranked(runs)[:_FINALISTS]:
+        for run in self.ranked(state.runs, _FINALISTS):
             counts = self._heats.count(e_step, run.stack) + a_little
             finalists.append(Run(run.number, m_step(run.stack, counts, training.restrictions)))
         return finalists
@@ -202,16 +233,20 @@ def _has_collapsed(stack: Stack, data: TrainingData, restrictions: Restrictions)
     suspects = np.flatnonzero(floored | (headroom < _NARROW * headroom.max()))
     if not len(suspects):
         return False
-    values = np.concatenate([observations.values for _, observations in data.shards])
-    logs = stack.support.log_densities(stack.emissions, values[stack.support.present(values)])
-    # Within about two standard deviations of each state's peak
-    near = logs > logs.max(axis=0) - 1.5 - stack.support.size / 2
+    support, shards = stack.support, [observations for _, observations in data.shards]
+    values = np.concatenate([observations.values for observations in shards])
+    present = support.present(values)
+    shares = np.concatenate([posteriors(stack.lattice(each)) for each in shards])[present]
+    logs = support.log_densities(stack.emissions, values[present])
+    near = logs > logs.max(axis=0) - 1.5 - support.size / 2  # about two standard deviations
     for state in suspects:
-        points = np.count_nonzero(near[:, state])
-        few = points < max(_FEW_POINTS, 2 * stack.support.size)
-        inside = np.delete(near[near[:, state]], state, axis=1).any(axis=1).mean() > 0.5
-        passing = stack.transitions.matrix()[state, state] < 2 / 3 and points < len(logs) / 4
-        if (few and (inside or floored[state])) or (floored[state] and inside and passing):
+        own = shares[:, state] * near[:, state]
+        points, few = own.sum(), max(_FEW_POINTS, 2 * support.size)
+        inside = own @ np.delete(near, state, axis=1).any(axis=1) > points / 2
+        passing = stack.transitions.matrix()[state, state] < 2 / 3
+        if points < few and (inside or floored[state]):
+            return True
+        if inside and passing and points < (len(logs) / 4 if floored[state] else 2 * few):
             return True
     return False
 

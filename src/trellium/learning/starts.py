@@ -228,3 +228,23 @@ def _chain_weights(table: Floats, stay: float | None, rng: np.random.Generator) 
     return np.asarray(
         stay * staying + (1 - stay) * leaving / leaving.sum(axis=1)[:, None].clip(0.5)
     )
+
+
+def crossed(
+    leader: Stack, donor: Stack, restrictions: Restrictions, rng: np.random.Generator
+) -> Stack:
+    """A good model with one state given up, for one of the `donor`'s or half of another's work."""
+    states, restrictions = leader.support.states, restrictions.without_priors()
+    (lost, other), gift = rng.permutation(states)[:2], rng.integers(states)
+    table, theirs = leader.transitions.table().copy(), donor.transitions.table()
+    own, gifts = restrictions.within("emissions"), donor.emissions.parameters()
+    split, changes = rng.random() < 0.5, {}
+    for name, values in leader.emissions.parameters().items():
+        new = values.copy()
+        # An average of two valid values is valid, whatever their kind.
+        new[lost] = 0.7 * values[other] + 0.3 * gifts[name][gift] if split else gifts[name][gift]
+        changes[name] = own.keep(name, new, values)
+    table[lost] = theirs[lost]
+    transitions = _like(leader.transitions, 0.9 * table + 0.1 * theirs, restrictions)
+    emissions = leader.emissions.replace(**changes)
+    return Stack(Estimate(donor.start), transitions, emissions, leader.support)

@@ -41,9 +41,9 @@ _CELLS_OF_STARTS = 1 << 22  # the most parameters of restarts to hold at once
 
 
 class Round(NamedTuple):
-    """`prepare` makes its runs from the last round's. They go on until so many `steps` in all."""
+    """`prepare` makes its runs from the progress so far. Each goes on to so many `steps`."""
 
-    prepare: Callable[[list[Run]], list[Run]]
+    prepare: Callable[[Progress], list[Run]]
     steps: int
     workers: Workers
 
@@ -111,7 +111,7 @@ class Training(ExitStack):
         )
         for prepare, steps, workers in rounds[state.round :]:
             if not state.begun:
-                state.runs, state.begun = prepare(state.runs), True
+                state.runs, state.begun = prepare(state), True
             while active := [run for run in state.runs if not run.converged and run.steps < steps]:
                 # A whole number of accelerated iterations, which are three steps each
                 stride = workers.steps_between_reports(len(active))
@@ -140,12 +140,22 @@ class Training(ExitStack):
         prior = log_prior(stack, self.restrictions)[0] if self.restrictions.priors else 0.0
         return float(log_likelihood[0] + prior), float(log_likelihood[0])
 
-    def result(self, best: Run, log_likelihood: float, histories: list[list[float]]) -> Fit:
-        peak = histories[best.number][-1:]
+    def agreeing(self, run: Run, histories: list[list[float]]) -> int:
+        """How many starts ended where this one did, itself included."""
+        if not (own := histories[run.number]) or len(histories) == 1:
+            return 1
         margin = self.data.scaled(SAME_PEAK)
-        reached = sum(abs(own[-1] - peak[0]) <= margin for own in histories if own and peak)
+        return sum(abs(other[-1] - own[-1]) <= margin for other in histories if other)
+
+    def result(self, best: Run, log_likelihood: float, histories: list[list[float]]) -> Fit:
         model = trained(self.model, best.stack)
-        figures = best.converged, histories, best.history, log_likelihood, max(reached, 1)
+        figures = (
+            best.converged,
+            histories,
+            best.history,
+            log_likelihood,
+            self.agreeing(best, histories),
+        )
         return assessed(model, self.data, self.restrictions, *figures)
 
 
@@ -215,8 +225,12 @@ def baum_welch(
             rng = np.random.default_rng([seed, number])
             return Run(number, random_start(stack, data.sample, restrictions, rng))
 
-        def adding(numbers: range) -> Callable[[list[Run]], list[Run]]:
-            return lambda runs: [*(likeliest(runs)[:1] if runs else []), *map(start, numbers)]
+        def adding(numbers: range) -> Callable[[Progress], list[Run]]:
+            def prepare(state: Progress) -> list[Run]:
+                kept = [likeliest(state.runs)[0]] if state.runs else []
+                return kept + [start(number) for number in numbers]
+
+            return prepare
 
         numbers = range(restarts + 1)
         size = sum(values.size for values in stack.parameters().values()) if restarts else 1

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from trellium.components import can_stack
 from trellium.inference import costs
 from trellium.inference.counts import Counts
-from trellium.kernels.compiler import jit_disabled
+from trellium.kernels.compiler import CAN_COMPILE
 from trellium.learning.em import EStep, count_shards
 from trellium.learning.optimiser import Optimiser, Run
 from trellium.learning.training_data import TrainingData
@@ -41,7 +41,7 @@ class Workers:
 
     def _suits_lanes(self, runs: int) -> bool:
         data, stack, states = self.data, self._stack, self._stack.start.size
-        if not (self._stackable and can_stack(stack)) or jit_disabled():
+        if not (CAN_COMPILE and self._stackable and can_stack(stack)):
             return False
         cells = max(data.longest * states, *(v.size for v in stack.parameters().values()))
         if states > _MOST_STATES_SIDE_BY_SIDE or cells > _MOST_CELLS_SIDE_BY_SIDE:
