@@ -10,8 +10,9 @@ from trellium.batch import Batch, error_at
 from trellium.emissions.covariances import Moments
 from trellium.limits import MAX_COUNT
 
-# Counts below this look their factorials up. From here on, the usual terms would cancel.
-LARGE_COUNT = 4096
+_TABLE_SIZE = 4096
+# From here on, the terms of the usual formulas would cancel to fewer than nine decimals.
+HUGE_COUNT = 300_000
 
 
 def check_whole_numbers(batch: Batch) -> None:
@@ -25,16 +26,26 @@ def check_whole_numbers(batch: Batch) -> None:
 
 @functools.cache
 def _small_log_factorials() -> Floats:
-    return np.array([math.lgamma(n + 1) for n in range(LARGE_COUNT)])
+    return np.array([math.lgamma(n + 1) for n in range(_TABLE_SIZE)])
 
 
 def log_factorials(counts: Floats) -> Floats:
-    """Of counts below LARGE_COUNT."""
-    return _small_log_factorials().take(counts.astype(np.intp))
+    if counts.max(initial=0) < _TABLE_SIZE:
+        return _small_log_factorials().take(counts.astype(np.intp))
+    large = np.maximum(counts, _TABLE_SIZE)
+    stirling = large * np.log(large) - large - _log_peaks(large)
+    return np.where(
+        counts < _TABLE_SIZE, log_factorials(counts.clip(max=_TABLE_SIZE - 1)), stirling
+    )
+
+
+def _log_peaks(counts: Floats) -> Floats:
+    """Of large counts at rates equal to them. The next term of Stirling's series is negligible."""
+    return np.asarray(-np.log(2 * np.pi * counts) / 2 - 1 / (12 * counts))
 
 
 def log_products(rates: Floats, counts: Floats) -> Floats:
-    """The log of the product of rate ** count / count!, for K x D rates and D x T small counts."""
+    """The log of the product of rate ** count / count!, for K x D rates and D x T counts."""
     logs: Floats = np.einsum("kd,dt->kt", np.log(np.where(rates > 0, rates, 1.0)), counts)
     logs -= log_factorials(counts).sum(axis=0)
     if not rates.all():
@@ -44,10 +55,9 @@ def log_products(rates: Floats, counts: Floats) -> Floats:
 
 def log_poisson(counts: Floats, rates: Floats) -> Floats:
     """Cell by cell, with all its digits for counts of any size (Loader 2000)."""
-    large, some = counts >= LARGE_COUNT, np.maximum(counts, 1)
-    # The density at a rate equal to the count; the next term of Stirling's series is negligible.
-    peaks = counts * np.log(some) - counts - log_factorials(np.where(large, 0, counts))
-    peaks = np.where(large, -np.log(2 * np.pi * some) / 2 - 1 / (12 * some), peaks)
+    some = np.maximum(counts, 1)
+    small_peaks = counts * np.log(some) - counts - log_factorials(counts)
+    peaks = np.where(counts < _TABLE_SIZE, small_peaks, _log_peaks(some))
     gaps = rates - counts
     with np.errstate(divide="ignore"):
         ratios = np.where(abs(gaps) < some / 2, np.log1p(gaps / some), np.log(rates / some))

@@ -8,18 +8,12 @@ from trellium.arrays import Bools, Floats, for_kernel, read_only
 from trellium.components import Restrictions
 from trellium.emissions.clustering import clipped
 from trellium.errors import TrelliumError
-from trellium.kernels.compiler import jit_disabled
+from trellium.kernels.compiler import CAN_COMPILE
 
 _CONDITION = 1e-12  # how thin a full covariance may be, against its own variances
 _ROUNDING_NOISE = 1e-11  # of a column's spread; values this close are the same one
 # From so many dimensions, the products of full covariances are quicker through BLAS.
 _MANY_DIMENSIONS = 48
-_CAN_COMPILE = not jit_disabled()
-
-
-def in_lanes(full_dimensions: int) -> bool:
-    """Whether the vector kernels suit full matrices of this size, which is 0 for variances."""
-    return _CAN_COMPILE and full_dimensions < _MANY_DIMENSIONS
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
@@ -41,18 +35,22 @@ class Moments(NamedTuple):
         """
         seen, means = np.empty(near.shape), np.empty(near.shape)
         scatter = np.empty((*near.shape, products))
-        if in_lanes(products):
+        if CAN_COMPILE and products < _MANY_DIMENSIONS:
             from trellium.kernels.hmm.densities import moments
 
             near = read_only(near) if near.flags.writeable else near
             moments(for_kernel(values), for_kernel(weights), near, seen, means, scatter)
             return Moments(seen, means, scatter)
-        present = ~np.isnan(values)
         for state, weight in enumerate(weights.T):
-            seen[state], centred = weight @ present, np.where(present, values - near[state], 0.0)
-            shift = _ratio(weight @ centred, seen[state])
-            means[state], roots = near[state] + shift, np.sqrt(weight)[:, None]
-            centred = (centred - shift) * (present * roots)
+            centred, weight = values[weight != 0] - near[state], weight[weight != 0]
+            absent = np.isnan(centred)
+            centred[absent] = 0.0
+            seen[state] = np.einsum("t,td->d", weight, ~absent)
+            shift = _ratio(np.einsum("t,td->d", weight, centred), seen[state])
+            means[state] = near[state] + shift
+            centred -= shift
+            centred *= np.sqrt(weight)[:, None]
+            centred[absent] = 0.0
             if products > 1:
                 scatter[state] = centred.T @ centred
             else:

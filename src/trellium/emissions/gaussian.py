@@ -8,33 +8,24 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Bools, Floats, Ints, for_kernel
+from trellium.arrays import Array, Floats, Ints, for_kernel
 from trellium.components import Restrictions
 from trellium.emissions import covariances as estimation
 from trellium.emissions.base import Emissions
 from trellium.emissions.covariances import Moments
 from trellium.emissions.support import Vectors, has_gaps
 from trellium.errors import TrelliumError
+from trellium.kernels.compiler import CAN_COMPILE
+from trellium.kernels.hmm.imputation import impute
 from trellium.parameters import Covariances, Estimate, Real
 
 _LOG_TWO_PI = math.log(2 * math.pi)
-_CELLS_AT_A_TIME = 1 << 20
 
 
 class _Factors(NamedTuple):
     roots: Floats  # K x D x D; the Cholesky factors
     whiteners: Floats  # their inverses
     peaks: Floats  # K; the log-density at the mean
-
-
-class _Gaps(NamedTuple):
-    """Rows that all lack as many numbers, and what one state expects of those numbers."""
-
-    rows: Ints  # N
-    columns: Ints  # N x M
-    shifts: Floats  # N x M; their conditional means, less the state's means
-    doubts: Floats  # N x M x M; their conditional covariances
-    peaks: Floats  # N; the conditional log-density at those means
 
 
 class Gaussian(Emissions):
@@ -89,54 +80,50 @@ class Gaussian(Emissions):
         return self.covariances.size == self.means.size
 
     def log_density(self, values: Array) -> Floats:
-        logs, diagonal = np.empty((len(self.means), len(values))), self._is_diagonal()
-        if estimation.in_lanes(0 if diagonal else values.shape[1]):
-            from trellium.kernels.hmm import densities
+        if self._is_diagonal() and CAN_COMPILE:
+            from trellium.kernels.hmm.densities import diagonal_gaussian
 
-            if diagonal:
-                variances = self.covariances.reshape(self.means.shape)
-                densities.diagonal_gaussian(for_kernel(values), self.means, variances, logs)
-                return logs.T
-            if not has_gaps(values):
-                _, whiteners, peaks = self._factors
-                densities.full_gaussian(for_kernel(values), self.means, whiteners, peaks, logs)
-                return logs.T
-        absent = np.isnan(values)
-        for state, (mean, whitener, peak) in enumerate(
-            zip(self.means, *self._factors[1:], strict=True)
-        ):
-            # The density of what was seen is that of the whole over that of the rest, at any
-            # value of the rest. Its conditional mean loses the fewest digits.
-            centred, logs[state] = np.where(absent, 0.0, values - mean), peak
-            for gaps in self._gaps(state, centred, absent):
-                centred[gaps.rows[:, None], gaps.columns] = gaps.shifts
-                logs[state, gaps.rows] -= gaps.peaks
-            white = centred @ whitener.T
-            logs[state] -= np.einsum("td,td->t", white, white) / 2
+            logs = np.empty((len(self.means), len(values)))
+            variances = self.covariances.reshape(self.means.shape)
+            diagonal_gaussian(for_kernel(values), self.means, variances, logs)
+            return logs.T
+        if not has_gaps(values):
+            return self._complete_logs(values, slice(None)).T
+        # The density of what was seen is that of the whole over that of the rest, at any value of
+        # the rest. Its conditional mean loses the fewest digits.
+        logs = np.empty((len(self.means), len(values)))
+        for state, (filled, peaks, _) in enumerate(self._completions(values, None)):
+            logs[state] = self._complete_logs(filled, slice(state, state + 1))[0] - peaks
         return logs.T
 
-    def _gaps(self, state: int, centred: Floats, absent: Bools) -> Iterator[_Gaps]:
-        """From the precision matrix, of which only the missing numbers' block is inverted."""
-        counts = np.count_nonzero(absent, axis=1)
-        if not counts.any():
-            return
-        whitener = self._factors.whiteners[state]
-        precision = whitener.T @ whitener
-        units = np.sqrt(precision.diagonal())
-        pulls, precision = centred @ precision / units, precision / units / units[:, None]
-        for count in np.unique(counts[counts > 0]).tolist():
-            members = np.flatnonzero(counts == count)
-            for rows in np.array_split(members, 1 + len(members) * count**2 // _CELLS_AT_A_TIME):
-                columns = absent[rows].nonzero()[1].reshape(-1, count)
-                keys = np.packbits(absent[rows], axis=1)  # rows often lack the same columns
-                keys = keys.view(f"V{keys.shape[1]}").ravel()
-                _, firsts, pattern = np.unique(keys, return_index=True, return_inverse=True)
-                blocks = precision[columns[firsts, :, None], columns[firsts, None]]
-                doubts, scales = np.linalg.inv(blocks)[pattern], units[columns]
-                shifts = -np.einsum("nij,nj->ni", doubts, pulls[rows[:, None], columns]) / scales
-                peaks = (np.linalg.slogdet(blocks)[1] - count * _LOG_TWO_PI)[pattern] / 2
-                doubts /= scales[:, :, None] * scales[:, None]
-                yield _Gaps(rows, columns, shifts, doubts, peaks + np.log(scales).sum(axis=1))
+    def _complete_logs(self, values: Floats, states: slice) -> Floats:
+        """Of some `states`, with a row for each."""
+        _, whiteners, peaks = self._factors
+        means, whiteners, peaks = self.means[states], whiteners[states], peaks[states]
+        if not CAN_COMPILE:
+            white = (values - means[:, None]) @ whiteners.mT
+            return np.asarray(peaks[:, None] - (white * white).sum(axis=2) / 2)
+        from trellium.kernels.hmm.densities import full_gaussian, in_tiles
+
+        logs = np.empty((len(means), len(values)))
+        full_gaussian(for_kernel(values), means, in_tiles(whiteners), peaks, logs)
+        return logs
+
+    def _completions(
+        self, values: Floats, weights: Floats | None
+    ) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """For each state: the values with its guesses, and the `peaks` and `doubt` of `impute`."""
+        absent = np.isnan(values)
+        rows = np.flatnonzero(absent.any(axis=1))
+        rows = rows[np.lexsort(np.packbits(absent[rows], axis=1).T)]  # alike ones together
+        for state, (mean, whitener) in enumerate(
+            zip(self.means, self._factors.whiteners, strict=True)
+        ):
+            weight = np.ones(len(values)) if weights is None else for_kernel(weights[:, state])
+            centred, peaks = for_kernel(values - mean), np.zeros(len(values))
+            doubt = np.zeros(whitener.shape)
+            impute(centred, rows, whitener.T @ whitener, weight, peaks, doubt)
+            yield centred + mean, peaks, doubt
 
     def statistics(self, values: Array, weights: Floats) -> Moments:
         size = values.shape[1]
@@ -144,16 +131,11 @@ class Gaussian(Emissions):
             return Moments.of(values, weights, self.means, 1)
         if not has_gaps(values):
             return Moments.of(values, weights, self.means, size)
-        absent, parts = np.isnan(values), []
-        for state, (mean, weight) in enumerate(zip(self.means, weights.T, strict=True)):
-            filled, doubt = np.where(absent, mean, values), np.zeros(size * size)
-            for gaps in self._gaps(state, filled - mean, absent):
-                filled[gaps.rows[:, None], gaps.columns] += gaps.shifts
-                cells = gaps.columns[:, :, None] * size + gaps.columns[:, None]
-                shares = gaps.doubts * weight[gaps.rows, None, None]
-                doubt += np.bincount(cells.ravel(), shares.ravel(), size * size)
-            seen, means, scatter = Moments.of(filled, weight[:, None], mean[None], size)
-            parts.append((seen, means, scatter + doubt.reshape(size, size)))
+        parts = []
+        for state, (filled, _, doubt) in enumerate(self._completions(values, weights)):
+            own = slice(state, state + 1)
+            seen, means, scatter = Moments.of(filled, weights[:, own], self.means[own], size)
+            parts.append((seen, means, scatter + doubt))
         return Moments(*map(np.concatenate, zip(*parts, strict=True)))
 
     def updated(self, statistics: Moments, restrictions: Restrictions) -> Self:

@@ -41,7 +41,7 @@ class Multinomial(Emissions):
     def log_density(self, values: Array) -> Floats:
         counts = np.ascontiguousarray(values.T)
         totals = counts.sum(axis=0)
-        if totals.max(initial=0) < counting.LARGE_COUNT:
+        if totals.max(initial=0) < counting.HUGE_COUNT:
             return (counting.log_products(self.table, counts) + counting.log_factorials(totals)).T
         # These are Poisson counts, given their total.
         logs = np.array(

@@ -33,17 +33,19 @@ class Poisson(Emissions):
         counting.check_whole_numbers(batch)
 
     def log_density(self, values: Array) -> Floats:
-        counts = np.ascontiguousarray(values.T)
-        if counts.max(initial=0) < counting.LARGE_COUNT:
+        counts, expected = np.ascontiguousarray(values.T), self.rates.sum(axis=1, keepdims=True)
+        present, most = None, counts.max(initial=0)
+        if np.isnan(most):
+            present, counts = ~np.isnan(counts), np.nan_to_num(counts)
+            expected, most = np.einsum("kd,dt->kt", self.rates, present), counts.max()
+        if most < counting.HUGE_COUNT:
             logs = counting.log_products(self.rates, counts)
-            logs -= self.rates.sum(axis=1, keepdims=True)
+            logs -= expected
             return logs.T
-        logs = np.zeros((len(self.rates), len(values)))
-        for column, rates in zip(counts, self.rates.T, strict=True):  # some are large, or missing
-            present = ~np.isnan(column)
-            each = counting.log_poisson(np.where(present, column, 0.0), rates[:, None])
-            logs += np.where(present, each, 0.0)
-        return logs.T
+        each = (counting.log_poisson(counts, rates[:, None]) for rates in self.rates)
+        return np.array(
+            [logs.sum(axis=0, where=True if present is None else present) for logs in each]
+        ).T
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
         """The events, and the positions at which they were looked for: 2 x K x D."""

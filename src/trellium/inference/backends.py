@@ -16,7 +16,7 @@ from trellium.kernels.hmm import plain
 from trellium.kernels.hmm.layout import Arcs, ChainArrays, Output, Sums, Table
 
 if TYPE_CHECKING:
-    from trellium.kernels.hmm.lanes import Arguments, Workspace
+    from trellium.kernels.hmm.groups import Arguments, Workspace
 
 NO_FLOATS, NO_MESSAGES, NO_TABLE = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
 NO_PATH = np.empty(0, np.int32)
@@ -145,9 +145,9 @@ class _Lanes:
     logs = False
 
     def __init__(self) -> None:
-        from trellium.kernels.hmm import densities, lanes, simd
+        from trellium.kernels.hmm import densities, groups, lanes, simd
 
-        self._densities, self._lanes, self._simd = densities, lanes, simd
+        self._densities, self._groups, self._lanes, self._simd = densities, groups, lanes, simd
 
     def tabulate(self, log_densities: Floats, models: int, logs: bool) -> tuple[Floats, Floats]:
         count, width = log_densities.shape
@@ -199,14 +199,14 @@ class _Lanes:
         height, lanes, states, arcs, own_weights, steps = shape
         tile, tiles = self._simd.tile_type(height, lanes), -(-states // height)
         tiles += tiles % 4 == 0  # or the steps would all fall in the same sets of the cache
-        beta_steps, own = self._lanes.BETA_STEPS, arcs * own_weights
+        beta_steps, own = self._groups.BETA_STEPS, arcs * own_weights
         size = (steps + beta_steps) * tiles
         memory = buffer("workspace", ((size + own) * height * lanes,)).view(tile)
         trellises = memory[:size].reshape(-1, tiles)
         shared = buffer("weights", (arcs - own, height))
         alpha, beta = trellises[beta_steps:], trellises[:beta_steps]
         found = np.empty((2, lanes, self._simd.STEPS_FOUND), np.int64)
-        space = self._lanes.Workspace(alpha, beta, shared, memory[size:].reshape(-1, 1), *found)
+        space = self._groups.Workspace(alpha, beta, shared, memory[size:].reshape(-1, 1), *found)
         if memory.nbytes + shared.nbytes < _LARGEST_KEPT:
             if len(_this_thread.workspaces) == _WORKSPACES_KEPT:
                 _this_thread.workspaces.clear()

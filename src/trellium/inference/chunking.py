@@ -160,6 +160,8 @@ class _Job:
 
     def _memory(self, sequences: Chunks, most: int) -> int | None:
         """A run-up that is safely longer than the chain remembers, judging by a few places."""
+        if not (self._chain.mixes_freely or np.tril(self._chain.transitions[-1], -1).any()):
+            return None  # a chain that never moves back
         which = sequences.lengths.argmax()
         first, length = sequences.firsts[which], sequences.longest
         ends = first + length * np.arange(1, _TRIAL_PLACES + 1) // _TRIAL_PLACES

@@ -15,11 +15,9 @@ from trellium.inference import costs
 from trellium.inference.backends import PLAIN, Kernels, Result, lane_kernels
 from trellium.inference.chunking import Algorithm, solve
 from trellium.inference.counts import added
-from trellium.kernels.compiler import jit_disabled
+from trellium.kernels.compiler import CAN_COMPILE
 
 LEAK = 1e-290
-
-_CAN_COMPILE = not jit_disabled()
 
 
 class Rescaled(Algorithm):
@@ -35,7 +33,7 @@ def best_kernels(algorithm: Algorithm) -> Kernels:
     lattice = algorithm.lattice
     size = lattice.sequences.total * algorithm.effort * costs.turns(lattice.chain)
     small = size * lattice.passes <= costs.SMALL_JOB and lattice.chain.models == 1
-    return lane_kernels() if _CAN_COMPILE and not small else PLAIN
+    return lane_kernels() if CAN_COMPILE and not small else PLAIN
 
 
 def solve_exactly(algorithm: Rescaled) -> Result:

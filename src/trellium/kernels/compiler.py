@@ -19,6 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., object])
 # No fastmath, which breaks infinities, and no parallel, which breaks under threads and forks.
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
+CAN_COMPILE = os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
+"""Otherwise kernels run as plain Python, and Numba is not loaded."""
+
 # About as many turns of an inner loop as Python runs in the time it takes to load Numba.
 _INTERPRETER_ALLOWANCE = 400_000
 # A few dozen calls, however small, are the sign of a loop that will make many more.
@@ -46,11 +49,6 @@ def no_refcount(function: Function) -> Function:
     """
     _without_refcount.add(function)
     return helper(function)
-
-
-def jit_disabled() -> bool:
-    """Whether NUMBA_DISABLE_JIT asks for kernels to run as plain Python. Numba is not loaded."""
-    return os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
 
 class Kernel(Generic[Arguments, Result]):
@@ -97,7 +95,7 @@ def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
 
 
 def _compile(function: Callable[..., Result], args: tuple[object, ...]) -> Callable[..., Result]:
-    if jit_disabled():
+    if not CAN_COMPILE:
         return function
     import numba
 

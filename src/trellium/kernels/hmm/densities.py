@@ -18,9 +18,12 @@ from trellium.kernels.hmm.simd import (
     multiply_add,
     row_of,
     scatter,
+    spread,
     store,
     store_lanes,
     sum_of_lanes,
+    sum_of_rows,
+    tile_of,
     tile_type,
 )
 
@@ -99,25 +102,33 @@ def diagonal_gaussian(values: Floats, means: Floats, variances: Floats, logs: Fl
 def full_gaussian(
     values: Floats, means: Floats, whiteners: Floats, peaks: Floats, logs: Floats
 ) -> None:
-    """The same for complete values. `whiteners` are the inverse Cholesky factors, K x D x D."""
-    states, size = means.shape
+    """The same for complete values. `whiteners` is from `in_tiles`."""
+    (states, size), tiles = means.shape, -(-means.shape[1] // 4)
     given, centred = np.empty((size, _ROW)), np.empty((size, LANES))
     shape = np.empty((1, 1), _TILE)
     for begin in range(0, len(values), _BLOCK):
         count = _transpose_block(values, begin, given)
         for state in range(states):
             for t in range(0, count, LANES):
-                distance = row_of(shape, 0.0)
                 for d in range(size):
-                    own = load_lanes(given, d, t) - means[state, d]
-                    store_lanes(centred, d, 0, own)
-                    white = own * whiteners[state, d, d]
-                    for e in range(d):
-                        white = multiply_add(
-                            load_lanes(centred, e, 0), whiteners[state, d, e], white
-                        )
-                    distance = multiply_add(white, white, distance)
-                store_lanes(logs, state, begin + t, multiply_add(distance, -0.5, peaks[state]))
+                    store_lanes(centred, d, 0, load_lanes(given, d, t) - means[state, d])
+                squares = tile_of(shape, 0.0)
+                for tile in range(tiles):
+                    white, first = tile_of(shape, 0.0), (state * tiles + tile) * size
+                    for d in range(min(4 * tile + 4, size)):  # the matrix is triangular
+                        weights = spread(shape, whiteners, first + d)
+                        white = multiply_add(load_lanes(centred, d, 0), weights, white)
+                    squares = multiply_add(white, white, squares)
+                density = multiply_add(sum_of_rows(squares), -0.5, peaks[state])
+                store_lanes(logs, state, begin + t, density)
+
+
+def in_tiles(whiteners: Floats) -> Floats:
+    """Inverse Cholesky factors (K x D x D), with each four rows' columns as the rows of a table."""
+    states, size, _ = whiteners.shape
+    padded = np.zeros((states, -(-size // 4) * 4, size))
+    padded[:, :size] = whiteners
+    return np.ascontiguousarray(padded.reshape(-1, 4, size).mT).reshape(-1, 4)
 
 
 @kernel

@@ -1,0 +1,64 @@
+"""What a Gaussian expects of the numbers that a row lacks, given those that it has."""
+
+import math
+
+import numpy as np
+
+from trellium.arrays import Floats, Ints
+from trellium.kernels.compiler import kernel, no_refcount
+
+
+@kernel
+def impute(
+    centred: Floats, rows: Ints, precision: Floats, weights: Floats, peaks: Floats, doubt: Floats
+) -> None:
+    """Replace each NaN in these `rows` of `centred` (T x D) by its conditional mean.
+
+    Each row's conditional log-density at those means goes to `peaks`, and the conditional
+    covariances, times the rows' `weights`, are added to `doubt` (D x D). Only the missing numbers'
+    block of the `precision` matrix is inverted, and only when a row's gaps differ from the last's.
+    """
+    size = centred.shape[1]
+    columns, block, pulls = np.empty(size, np.int64), np.empty((size, size)), np.empty(size)
+    count, peak = 0, 0.0
+    for row in rows:
+        before, count, changed = count, 0, False
+        for column in range(size):
+            if math.isnan(centred[row, column]):
+                changed |= count >= before or columns[count] != column
+                columns[count], centred[row, column] = column, 0.0
+                count += 1
+        if changed or count != before:
+            for i in range(count):
+                for j in range(count):
+                    block[i, j] = precision[columns[i], columns[j]]
+            peak = (_invert(block, count) - count * math.log(2 * math.pi)) / 2
+        peaks[row] = peak
+        for i in range(count):
+            pull = 0.0
+            for column in range(size):
+                pull += precision[columns[i], column] * centred[row, column]
+            pulls[i] = pull
+        for i in range(count):
+            for j in range(count):
+                centred[row, columns[i]] -= block[i, j] * pulls[j]
+                doubt[columns[i], columns[j]] += weights[row] * block[i, j]
+
+
+@no_refcount
+def _invert(matrix: Floats, size: int) -> float:
+    """A positive definite corner, in place, by Gauss-Jordan. Returns its log-determinant."""
+    log_determinant = 0.0
+    for pivot in range(size):
+        value, own = matrix[pivot, pivot], matrix[pivot]
+        log_determinant += math.log(value)
+        own[pivot] = 1.0
+        for column in range(size):
+            own[column] /= value
+        for row in range(size):
+            if row != pivot:
+                other, factor = matrix[row], matrix[row, pivot]
+                other[pivot] = 0.0
+                for column in range(size):
+                    other[column] -= factor * own[column]
+    return log_determinant
