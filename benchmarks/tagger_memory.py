@@ -13,7 +13,7 @@ from pathlib import Path
 from measure import corpus, print_table, run_command
 
 from trellium import read_corpus, write_corpus
-from trellium.tagging.tagger import ENGLISH
+from trellium.tagging.pipeline import ENGLISH
 
 COPIES = 10
 COMMANDS = {

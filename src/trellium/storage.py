@@ -80,12 +80,15 @@ def save(path: PathLike, record: Record, *, compress: bool = False) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def load(path: PathLike, builders: Mapping[str, Callable[[Record], Model]]) -> Model:
+def load(
+    path: PathLike, builders: Mapping[str, Callable[[Record], Model]], skipped: str | None = None
+) -> Model:
     """Read a file and build its model with the builder for its kind.
 
     path: the file, which may be gzipped or a pipe.
     builders: by kind. Each must check everything that a kernel relies on; what it raises is
         reported as damage.
+    skipped: arrays whose names begin with this are not read.
     """
     name = str(path)
     with Path(path).open("rb") as stream:
@@ -99,7 +102,7 @@ def load(path: PathLike, builders: Mapping[str, Callable[[Record], Model]]) -> M
                 arrays = {
                     member.removesuffix(".npy"): _read_array(archive, member)
                     for member in archive.namelist()
-                    if member != _HEADER
+                    if member != _HEADER and not (skipped and member.startswith(skipped))
                 }
             return builders[kind](Record(kind, header["model"], arrays, header["version"]))
         except FileError:

@@ -1,8 +1,11 @@
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+from treebank import treebank
 
 from trellium import Tagger, read_corpus
+from trellium.cli.main import trellium
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 KINDS = {
@@ -54,3 +57,25 @@ def any_tagger(request, train):
 @pytest.fixture(scope="session")
 def english():
     return Tagger.english()
+
+
+@pytest.fixture(scope="session")
+def made_up(tmp_path_factory):
+    path = tmp_path_factory.mktemp("treebank") / "train.conllu"
+    path.write_text(treebank(0, 300)[0])
+    return Tagger.train_files(path, column="all")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Write these files, with _ for the dot in their names, and run a command in this process."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(arguments, **files):
+        for name, content in files.items():
+            (tmp_path / name.replace("_", ".")).write_text(content, "utf-8")
+        result = CliRunner().invoke(trellium, arguments.split(), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    return run

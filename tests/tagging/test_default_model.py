@@ -175,8 +175,8 @@ def test_unseen_words_take_after_their_known_relatives(derive):
 
 
 def test_a_capital_says_less_at_the_start_of_a_sentence(english):
-    assert english.tag(["Zorbing", "is", "fun", "."])[0][1] in ("VERB", "NOUN")
-    assert english.tag(["I", "met", "Zorbing", "."])[2][1] == "PROPN"
+    assert english.tag(["Juggling", "is", "fun", "."])[0][1] in ("VERB", "NOUN")
+    assert english.tag(["I", "met", "Juggling", "."])[2][1] == "PROPN"
 
 
 def test_thousands_of_tags_need_no_table_of_their_triples():

@@ -6,27 +6,11 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
 from trellium import FileError, Tagger, TrelliumError, read_corpus, read_words
-from trellium.cli.main import trellium
 
 CHUNKS = "-DOCSTART- -X- O\n\nDogs NNS B-NP\nbark VBP B-VP\n. . O\n\nWe PRP B-NP\nwon VBD B-VP\n\n"
 PLUS = "# global.columns = ID FORM UPOS NE\n1\tWe\t{}\tO\n2\twon\t{}\tO\n\n"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments, **files):
-        for name, content in files.items():
-            (tmp_path / name.replace("_", ".")).write_text(content, "utf-8")
-        result = CliRunner().invoke(trellium, arguments.split(), catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
-    return run
 
 
 @pytest.mark.parametrize("options", [{}, {"smoothing": "laplace"}])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from treebank import treebank
 
 from trellium import HMM, Categorical, FileError, Tagger, storage
 from trellium.kernels.compiler import Kernel
@@ -40,7 +41,7 @@ def test_features_keep_their_hashes():
     """If this fails, saved models have changed their meaning: see TEMPLATES_VERSION."""
     spelling = Tagger.load(SAVED / "format1-default.tagger")._pipeline.model.parameters.spelling
     words = ["Ĉashundojn", "F-16s", "KURAS", "山川", "grand-domo"]
-    spelled = spell(words, np.arange(5) % 2 == 0, np.full(5, -1))
+    spelled = spell(words, np.arange(5) % 2 == 0, np.full(5, -1), spelling.hints)
     keys, values, offsets = features_of(spelled, spelling.dictionary)
     pinned = keys[: offsets[-1]].tobytes() + values[: offsets[-1]].tobytes()
     assert (features.TEMPLATES_VERSION, zlib.crc32(pinned)) == (1, 671149596)
@@ -88,7 +89,7 @@ def damaged(record, rng):
     return storage.Record(record.kind, header, arrays)
 
 
-def try_damaged(tagger, words, path, seeds):
+def try_damaged(tagger, words, path, seeds, text=""):
     """Kernels run as plain Python, where an index out of bounds raises. Returns how many loaded."""
     record, loaded = tagger._pipeline.to_record(), 0
     for seed in seeds:
@@ -100,6 +101,7 @@ def try_damaged(tagger, words, path, seeds):
         loaded += 1
         with np.errstate(all="ignore"):
             assert [word for word, _, _ in survivor.tag_with_confidence(words)] == words
+            assert len(survivor.annotate(text)) >= bool(text)
     return loaded
 
 
@@ -111,3 +113,12 @@ def test_damaged_numbers_are_refused_or_harmless(train, options, tmp_path, monke
         monkeypatch.setattr(Kernel, "sized", lambda kernel, steps: kernel.interpreted)
     words = ["La", "hundoj", "en", "LA", "."]
     assert 20 < try_damaged(tagger, words, tmp_path / "model", range(400)) < 300
+
+
+def test_damaged_stages_are_refused_or_harmless(tmp_path, monkeypatch):
+    (path := tmp_path / "a.conllu").write_text(treebank(0, 25, spaces=False)[0])
+    tagger = Tagger.train_files(path, column="all", lexicon={"wot": ["VERB"]}, unlabelled=path)
+    monkeypatch.setattr(Kernel, "sized", lambda kernel, steps: kernel.interpreted)
+    assert (
+        10 < try_damaged(tagger, ["wot", "Zo"], tmp_path / "model", range(200), "Dembakin.") < 150
+    )

@@ -17,7 +17,7 @@ import pytest
 from trellium import SequenceError, Tagger, TrelliumError
 from trellium.formats import sentences
 from trellium.tagging import corpus_counts, textbook
-from trellium.tagging.tagger import ENGLISH
+from trellium.tagging.pipeline import ENGLISH
 from trellium.threads import thread_limit
 
 ODD_WORDS = [
@@ -183,9 +183,12 @@ def test_the_bundled_model(english):
         "PRON AUX PART VERB PART VERB PRON PART VERB DET NOUN PUNCT",
         "NOUN VERB PUNCT",
     ]
-    assert ENGLISH.stat().st_size < 5_000_000
+    assert ENGLISH.stat().st_size < 8_000_000
     assert "creativecommons.org/licenses/by-sa" in ENGLISH.with_name("LICENSE.txt").read_text()
     record = english._pipeline.to_record()
     private = re.compile(r"\w@\w|://|www\.|\w\.(com|org|net|edu|gov)\b|\d{3}.?\d{4}", re.I)
     assert list(filter(private.search, record.header["words"])) == []
+    lemmas = json.loads(record.arrays["morphology/lemmas/lemmas"].tobytes())
+    forms = json.loads(record.arrays["morphology/lemmas/words"].tobytes())
+    assert list(filter(private.search, lemmas + forms)) == []
     assert "://" not in "".join(map(chr, record.arrays["dictionary.letters"]))

@@ -10,11 +10,12 @@ from trellium.cli.tagging_options import counted, tag_field_option, tagged_forma
 from trellium.files import check_extension, check_output, display_name
 from trellium.formats.corpus import CorpusReader
 from trellium.formats.pair import model_files
-from trellium.formats.sentences import TAG_COLUMNS
+from trellium.formats.sentences import COLUMNS, main_column
 from trellium.reports.evaluation_page import write_page
-from trellium.reports.evaluation_text import describe_evaluation
+from trellium.reports.evaluation_text import describe_evaluation, describe_raw, raw_scores_as_dict
 from trellium.tagging.evaluation import Evaluation, align
-from trellium.tagging.tagger import ENGLISH, load_pipeline
+from trellium.tagging.pipeline import ENGLISH, Pipeline
+from trellium.tagging.raw_evaluation import evaluate_raw
 
 
 @click.command("eval")
@@ -28,11 +29,14 @@ from trellium.tagging.tagger import ENGLISH, load_pipeline
     help="A tagger to run. Beside PREDICTED, it only says which words were seen in training.  "
     "[default: the bundled English one]",
 )
+@click.option(
+    "--raw", is_flag=True, help="Start from the text of GOLD, a treebank, and score the split too."
+)
 @json_option
 @click.option("--report", metavar="PAGE.html", help="Write a page for exploring the mistakes.")
 @click.option(
     "--column",
-    type=click.Choice(TAG_COLUMNS),
+    type=click.Choice(COLUMNS),
     help="Which of CoNLL-U's tags to compare.  [default: the tagger's, or upos]",
 )
 @tag_field_option
@@ -42,6 +46,7 @@ def command(
     gold: str,
     predicted: str | None,
     model_path: str | None,
+    raw: bool,
     as_json: bool,
     report: str | None,
     column: str | None,
@@ -61,8 +66,20 @@ def command(
     if report:
         check_output(report, gold, predicted, *(model_files(model_path) if model_path else ()))
         check_extension(report, "a web page", ".html")
-    pipeline = load_pipeline(model_path) if model_path or not predicted else None
-    column = column or (pipeline.options.column if pipeline else "upos")
+    if raw and (predicted or report):
+        raise click.UsageError("--raw runs a tagger on GOLD's text, without PREDICTED or --report.")
+    pipeline = Pipeline.load(model_path) if model_path or not predicted else None
+    if pipeline and raw:
+        pipeline = pipeline.for_column(column or ("all" if pipeline.morphology else None))
+        reader = CorpusReader(format, pipeline.options.column, encoding)
+        scores = evaluate_raw(pipeline, counted(reader.tagged(gold), "Evaluating"))
+        click.echo(json.dumps(raw_scores_as_dict(scores)) if as_json else describe_raw(scores))
+        return
+    if column == "all":
+        raise click.UsageError("Compare one --column at a time, or all of them with --raw.")
+    if pipeline and pipeline.morphology:
+        pipeline = pipeline.for_column(column)
+    column = column or main_column(pipeline.options.column if pipeline else "upos")
     reader = CorpusReader(format, column, encoding, tag_field)
     batches = counted(reader.tagged(gold), "Evaluating")
     if predicted:

@@ -16,7 +16,7 @@ from trellium.reports.figures import check_plot
 from trellium.reports.trellis_plot import draw_trellis
 from trellium.reports.trellis_text import describe_trellis
 from trellium.tagging.pipeline import KIND as TAGGER_KIND
-from trellium.tagging.tagger import ENGLISH, Tagger, tagger_from_record
+from trellium.tagging.tagger import Tagger, tagger_from_record
 from trellium.vocabulary import composed
 
 
@@ -49,7 +49,7 @@ def command(
         check_plot(plot)
     tokens = split_fields(" ".join(words))
     try:
-        trellis = _explain(_load(model_path or ENGLISH, encoding), tokens)
+        trellis = _explain(_load(model_path, encoding) if model_path else Tagger.english(), tokens)
     except SequenceError as error:
         raise TrelliumError(f"word {error.position + 1}: {error.cause}") from None
     click.echo(describe_trellis(trellis, log))

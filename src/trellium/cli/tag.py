@@ -10,8 +10,8 @@ from trellium.errors import TrelliumError
 from trellium.files import check_output, is_whole_file
 from trellium.formats import corpus
 from trellium.formats.pair import model_files
-from trellium.tagging.pipeline import map_ahead
-from trellium.tagging.tagger import load_pipeline
+from trellium.formats.sentences import COLUMNS
+from trellium.tagging.pipeline import Pipeline, map_ahead
 
 
 @click.command("tag")
@@ -22,7 +22,13 @@ from trellium.tagging.tagger import load_pipeline
 @click.option(
     "--output-format",
     type=click.Choice(corpus.TAGGED_OUTPUTS),
-    help="By default, that of the output's name, or else of a tagged input, or else tt.",
+    help="By default, that of the output's name, or else of a tagged input, or else tt; "
+    "for all columns, conllu.",
+)
+@click.option(
+    "--column",
+    type=click.Choice(COLUMNS),
+    help="What to fill in, for a tagger that learned all columns.  [default: the tagger's own]",
 )
 @tag_field_option
 @click.option("--confidence", is_flag=True, help="Add each tag's probability.")
@@ -39,6 +45,7 @@ def command(
     output: str,
     format: str | None,
     output_format: str | None,
+    column: str | None,
     tag_field: int | None,
     confidence: bool,
     keep_tags: bool,
@@ -56,11 +63,18 @@ def command(
     """
     check_output(output, file, *(model_files(model_path) if model_path else ()))
     written = corpus.output_format(output, output_format)
-    pipeline = load_pipeline(model_path)
-    column = pipeline.options.column
-    reader = corpus.CorpusReader(format, column, encoding, tag_field, pipeline.tokeniser)
+    pipeline = Pipeline.load(model_path).for_column(column)
+    reader = corpus.CorpusReader(
+        format, pipeline.options.column, encoding, tag_field, pipeline.tokeniser
+    )
     format, batches = reader.open(file, skips_tags=not keep_tags)
-    written = written or (format if format in corpus.TAGGED_FORMATS else "tt")
+    if not written and format in corpus.TAGGED_FORMATS and column != "all":
+        written = format
+    written = written or ("conllu" if pipeline.options.column == "all" else "tt")
+    if pipeline.options.column == "all" and written not in ("conllu", "jsonl"):
+        if column:
+            raise TrelliumError(f"{written} has room for one column; write conllu or jsonl for all")
+        pipeline = pipeline.for_column("upos")
     if written not in corpus.TAGGED_OUTPUTS:
         raise TrelliumError(f"{output}: a .t file has no room for tags; name a .tt file")
     if confidence and written not in ("tt", "columns", "conllu", "jsonl"):
@@ -71,4 +85,4 @@ def command(
     # Reading ahead would keep a pipe waiting for its answer.
     tagged = map_ahead(annotate, batches) if is_whole_file(file) else map(annotate, batches)
     shown = counted(tagged, "Tagging", output != "-")
-    corpus.write_batches(output, shown, written, column, dummy_heads)
+    corpus.write_batches(output, shown, written, pipeline.options.column, dummy_heads)

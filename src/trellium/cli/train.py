@@ -8,11 +8,11 @@ from trellium.cli.options import encoding_option
 from trellium.cli.tagging_options import counted, tag_field_option, tagged_format_option
 from trellium.files import check_extension, check_output
 from trellium.formats.corpus import CorpusReader
-from trellium.formats.sentences import TAG_COLUMNS
+from trellium.formats.sentences import COLUMNS
+from trellium.formats.word_list import read_word_list
 from trellium.progress import on_terminal
 from trellium.tagging.options import NGRAMS, SMOOTHINGS, UNKNOWNS, TaggerOptions
-from trellium.tagging.tagger import save_pipeline
-from trellium.tagging.training import train_pipeline
+from trellium.tagging.training import Trainer
 
 
 @click.command("train")
@@ -24,8 +24,15 @@ from trellium.tagging.training import train_pipeline
 @click.option("--lowercase", is_flag=True, help="Ignore case, in training and in tagging.")
 @click.option(
     "--column",
-    type=click.Choice(TAG_COLUMNS),
-    help="Which of CoNLL-U's tags: morph is UPOS with the features.  [default: upos]",
+    type=click.Choice(COLUMNS),
+    help="What to learn from CoNLL-U: morph is UPOS with the features, and all is UPOS, XPOS, "
+    "features and lemmas.  [default: upos]",
+)
+@click.option(
+    "--lexicon", metavar="FILE", help="Lines of a word and its possible tags, between tabs."
+)
+@click.option(
+    "--unlabelled", metavar="FILE", multiple=True, help="Raw text to learn from. May be repeated."
 )
 @tag_field_option
 @tagged_format_option
@@ -38,26 +45,35 @@ def command(
     unknown: str | None,
     lowercase: bool,
     column: str | None,
+    lexicon: str | None,
+    unlabelled: tuple[str, ...],
     tag_field: int | None,
     format: str | None,
     encoding: str,
 ) -> None:
     """Train a tagger on tagged text.
 
+    From CoNLL-U, it also learns to split raw text into sentences and words.
+
     The defaults are the most accurate: --ngram 3 --smoothing interpolated --unknown spelling.
     Any other smoothing, or way with unseen words, gives one of the textbook's bigram taggers.
 
     \b
     Examples:
-      trellium train train.conllu -o my.model
+      trellium train train.conllu -o my.model --column all
+      trellium train few.tt -o my.model --lexicon words.tsv --unlabelled stories.txt
       trellium train train.tt -o plain.model --ngram 2 --smoothing laplace --unknown uniform
     """
     options = TaggerOptions.complete(ngram, smoothing, unknown, lowercase, column or "upos")
-    check_output(output, *corpora)
+    check_output(output, *corpora, lexicon, *unlabelled)
     check_extension(output, "a tagger", ".model")
     reader = CorpusReader(format, options.column, encoding, tag_field)
     batches = counted(chain.from_iterable(map(reader.tagged, corpora)), "Reading")
-    pipeline = train_pipeline(batches, options, chooses_column=column is None)
-    save_pipeline(output, pipeline)
+    trainer = Trainer(options, chooses_column=column is None)
+    if lexicon:
+        trainer.lexicon = read_word_list(lexicon, encoding)
+    trainer.read_unlabelled(unlabelled, encoding)
+    pipeline = trainer.train(batches)
+    pipeline.save(output)
     if on_terminal():
         click.echo(f"Saved a tagger with {len(pipeline.model.tags):,} tags to {output}.", err=True)

@@ -74,7 +74,9 @@ def _scan(
     source = SourceConllu(data, gaps, breaks[rows], fields)
     ids = _numbers(data, *_span(source, "id", name)) if "id" in fields else None
     lines = rows if ids is None else rows[ids >= 0]
-    offsets = np.unique(np.append(0, lines.searchsorted(np.flatnonzero(is_blank))))
+    offsets = np.flatnonzero(
+        np.bincount(np.append(0, lines.searchsorted(np.flatnonzero(is_blank))))
+    )
     if not is_tidy and np.equal(*_span(source, "form", name)).any():
         return None
     if not is_tidy and ids is not None:

@@ -18,7 +18,6 @@ from trellium.formats import columns, conllu, sentence_lines
 from trellium.formats.annotations import format_json_lines
 from trellium.formats.prose import Tokeniser, read_prose
 from trellium.formats.recognition import EXTENSIONS, named_format, recognise
-from trellium.formats.rule_tokeniser import RuleTokeniser
 from trellium.formats.sentence_lines import MARKS
 from trellium.formats.sentences import (
     COLUMNS,
@@ -102,7 +101,11 @@ class CorpusReader:
             return sentence_lines.read_obs_sentences(path, self.encoding, column)
         if format == "conllu":
             return conllu.read_conllu(blocks, name, None if skips_tags else self.column)
-        return read_prose(blocks, name, self.tokeniser or RuleTokeniser(), format == "lines")
+        if (tokeniser := self.tokeniser) is None:
+            from trellium.formats.rule_tokeniser import RuleTokeniser  # whose patterns take a while
+
+            tokeniser = RuleTokeniser()
+        return read_prose(blocks, name, tokeniser, by_line=format == "lines")
 
 
 def _check_choice(kind: str, name: str | None, names: tuple[str, ...]) -> None:
@@ -197,12 +200,11 @@ def read_corpus(
 ) -> Iterator[list[tuple[str, str]]]:
     """Yield each sentence of a tagged corpus as (word, tag) pairs. A tag left open is "_".
 
-    Args:
-        path: A file, which may be gzipped, or "-" for standard input.
-        format: One of the corpus formats, if the file's name or first lines do not show it.
-        column: Which of CoNLL-U's tags to take: "upos", "xpos" or "morph".
-        encoding: That of the file.
-        tag_field: In a file of several columns, the one with the tags, counted from 1.
+    path: A file, which may be gzipped, or "-" for standard input.
+    format: One of the corpus formats, if the file's name or first lines do not show it.
+    column: Which of CoNLL-U's tags to take: "upos", "xpos" or "morph".
+    encoding: That of the file.
+    tag_field: In a file of several columns, the one with the tags, counted from 1.
     """
     _check_choice("column", column, TAG_COLUMNS)
     for batch in CorpusReader(format, column, encoding, tag_field).tagged(path):
@@ -229,11 +231,10 @@ def write_corpus(
 ) -> None:
     """Write tagged sentences, atomically.
 
-    Args:
-        path: The file, which is gzipped if its name ends in .gz, or "-" for standard output.
-        sentences: Each is a list of (word, tag) pairs.
-        format: One of the corpus formats, if the file's name does not show it.
-        column: Where the tags go in CoNLL-U: "upos", "xpos" or "morph".
+    path: The file, which is gzipped if its name ends in .gz, or "-" for standard output.
+    sentences: Each is a list of (word, tag) pairs.
+    format: One of the corpus formats, if the file's name does not show it.
+    column: Where the tags go in CoNLL-U: "upos", "xpos" or "morph".
     """
     _check_choice("column", column, TAG_COLUMNS)
     if not (format := output_format(path, format)):

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from trellium.arrays import Bools, Ints
+from trellium.arrays import Array, Bools, Ints
 from trellium.errors import TrelliumError
 from trellium.formats.scanning import NEWLINE, code_points
 from trellium.formats.sentences import Blocks, SentenceBatch, SourceText, too_long
@@ -30,14 +30,17 @@ WHOLE_TOKENS = rf"""
     | (?<![\w@\#])(?:@|\#(?!\d+\b))\w+                               # a mention or a hashtag
     | (?:{SMILEY})(?![\w(])(?![.,]\d)
     | {EMOJI} | [\d\#*]\ufe0f\u20e3
-    | \#{{2,}} | \*+ | (?<![^\W_])_+ | _+(?![^\W_])                  # Markdown
+    | \#{{2,}} | \*+ | `+(?![a-z]{{1,2}}\b) | (?<![^\W_])_+ | _+(?![^\W_])        # markup
 """
 
 _HEADING = r"#{1,6}[ \t]"
 _ITEM = r"[-*+•][ \t]|\d{1,2}[.)][ \t]"
 _MARKED_LINE = re.compile(rf"\n[ \t]*(?:(?P<heading>{_HEADING})|{_ITEM})")
 _LINE_ENDS = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
-_CHARACTERS_AT_A_TIME = 1 << 19
+_CHARACTERS_AT_A_TIME, _LONGEST_LINE = 1 << 19, 1 << 17
+# So that memory stays flat, a very long line is wrapped, at a space that this stands in for.
+_WRAP = "\0"
+_PLACES_TO_WRAP = re.compile(r"(?<=[^\W\d_]{3}) (?=[^\W\d_]{3})"), re.compile(" ")
 
 
 class Tokens(NamedTuple):
@@ -58,6 +61,9 @@ class Tokeniser(Protocol):
         the words on either side. So where a stream is cut into blocks changes nothing.
         """
 
+    def to_arrays(self) -> tuple[dict[str, object], dict[str, Array]]:
+        """What goes into a model file's header, and its arrays."""
+
 
 def read_prose(
     blocks: Blocks, name: str, tokeniser: Tokeniser, by_line: bool = False
@@ -65,7 +71,8 @@ def read_prose(
     """With `by_line`, each line is one sentence."""
     reader = _ProseReader(name, tokeniser, by_line)
     for _, block in blocks:
-        yield from reader.read(block, is_last=False)
+        for piece in _pieces(block, wraps=not by_line):
+            yield from reader.read(piece, is_last=False)
     yield from reader.read("", is_last=True)
 
 
@@ -74,11 +81,32 @@ def read_string(text: str, tokeniser: Tokeniser, by_line: bool = False) -> Itera
     if not isinstance(text, str):
         raise TrelliumError(f"the text must be a string, not {text!r:.60}")
     text = _LINE_ENDS.sub("\n", text.replace("\0", " ")) + "\n"  # which moves no character
-    reader, start = _ProseReader("the text", tokeniser, by_line), 0
-    while start < len(text):
-        stop = text.find("\n", start + _CHARACTERS_AT_A_TIME) + 1 or len(text)
-        yield from reader.read(text[start:stop], is_last=stop == len(text))
-        start = stop
+    reader, left = _ProseReader("the text", tokeniser, by_line), len(text)
+    for piece in _pieces(text, wraps=not by_line):
+        left -= len(piece)
+        yield from reader.read(piece, is_last=not left)
+
+
+def _pieces(lines: str, wraps: bool) -> Iterator[str]:
+    """Cut whole lines into bounded pieces. Where a line is wrapped depends on it alone."""
+    start = at = 0  # of the piece, and of the line or what is left of it
+    while len(lines) - at > _LONGEST_LINE:
+        if line_end := lines.rfind("\n", at, at + _LONGEST_LINE) + 1:
+            at = line_end
+        else:
+            reach = at + 2 * _LONGEST_LINE
+            span = at + _LONGEST_LINE, lines.find("\n", at, reach) + 1 or reach
+            found = next(filter(None, (p.search(lines, *span) for p in _PLACES_TO_WRAP)), None)
+            if found and wraps:
+                yield lines[start : found.start()] + _WRAP
+                start = at = found.end()
+            else:
+                at = lines.index("\n", at) + 1
+        if at - start >= _CHARACTERS_AT_A_TIME:
+            yield lines[start:at]
+            start = at
+    if start < len(lines):
+        yield lines[start:]
 
 
 class _ProseReader:
@@ -93,15 +121,21 @@ class _ProseReader:
     def read(self, block: str, is_last: bool) -> Iterator[SentenceBatch]:
         if not block and not self._is_waiting:
             return
-        text = self._held + block
-        codes = code_points(text)
+        wrapped = self._held + block
+        text, codes = wrapped.replace(_WRAP, " "), code_points(wrapped.replace(_WRAP, "\n"))
         tokens = self._tokeniser.split(text, codes)
         if not tokens.words:
-            self._hold(text, len(text), len(text))
+            self._hold(wrapped, len(text), len(text))
             return
         breaks = np.flatnonzero(codes == NEWLINE)
-        lines = np.diff(tokens.starts.searchsorted(breaks), prepend=0)
-        lines = np.arange(len(breaks)).repeat(lines)
+        sizes = np.diff(tokens.starts.searchsorted(breaks), prepend=0)
+        lines = np.arange(len(breaks)).repeat(sizes)
+        is_real = (
+            np.array([text[at] == "\n" for at in breaks.tolist()])
+            if _WRAP in wrapped
+            else breaks >= 0
+        )
+        numbers = (self._lines + 1 + is_real.cumsum() - is_real).repeat(sizes)
         steps = np.diff(lines, append=len(breaks))  # to the next word's line
         closes = steps > 0 if self._by_line else _closes(text, tokens, steps)
         closes[-1] |= is_last
@@ -110,14 +144,14 @@ class _ProseReader:
         offsets = np.append(first, first + 1 + np.flatnonzero(closes[first:]))
         if (stop := int(offsets[-1])) > first:
             opens = np.append(True, steps > 1)[offsets[:-1]]
-            yield self._batch(text, tokens, offsets, lines + self._lines + 1, opens)
+            yield self._batch(text, tokens, offsets, numbers, opens)
         self._is_waiting = stop < len(closes)
         if len(closes) - stop > MAX_SENTENCE_WORDS:
-            raise too_long(self._name, int(lines[stop]) + self._lines + 1)
+            raise too_long(self._name, int(numbers[stop]))
         # The line before is kept too: it says whether a paragraph or a list goes on.
         kept = lines[min(stop, len(lines) - 1)] - self._is_waiting
         done = int(tokens.starts[stop]) if self._is_waiting else len(text)
-        self._hold(text, int(breaks[kept - 1]) + 1 if kept > 0 else 0, done)
+        self._hold(wrapped, int(breaks[kept - 1]) + 1 if kept > 0 else 0, done)
 
     def _hold(self, text: str, start: int, done: int) -> None:
         self._lines += text.count("\n", 0, start)

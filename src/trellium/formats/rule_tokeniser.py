@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from trellium.arrays import Ints
+from trellium.arrays import Array, Ints
 from trellium.formats.prose import CLOSERS, STOPS, WHOLE_TOKENS, Tokens, read_string
 from trellium.formats.scanning import is_space
 
@@ -28,7 +28,7 @@ _TOKEN = re.compile(
       {WHOLE_TOKENS}
     | (?<!\S)['’](?:s|re|ve|ll|d|m)$                         # a clitic that is split off already
     | \#?[^\W_](?:[^\W_]|\u200d|(?:_+|[-‐'’.&·׳״])(?=[^\W_])|(?<=\d)[,:/](?=\d))*  # a word
-    | [.]{{2,}} | [!?]+ | -+ | `` | '' | =+
+    | [.]{{2,}} | [!?]+ | -+ | '' | =+
     | .(?:{_MARK}|\u200d.)*                                 # any other sign
     """,
     re.VERBOSE,
@@ -51,13 +51,10 @@ _MARKS_AS_LETTERS = _MarksAsLetters()
 
 
 class RuleTokeniser:
-    """With a tagger's `known` words, it follows that corpus's abbreviations and apostrophes.
+    """With a tagger's `known` words, it follows that corpus's abbreviations and apostrophes."""
 
-    With `ordinals`, a period after a short number mostly stands inside a sentence, as in German.
-    """
-
-    def __init__(self, known: Container[str] | None = None, ordinals: bool = False) -> None:
-        self._known, self.ordinals, self._pieces = known, ordinals, _Pieces(known)
+    def __init__(self, known: Container[str] | None = None) -> None:
+        self._known, self._pieces = known, _Pieces(known)
 
     def split(self, text: str, codes: Ints) -> Tokens:
         marked = list(chain.from_iterable(map(self._pieces.__getitem__, text.split())))
@@ -73,21 +70,22 @@ class RuleTokeniser:
         closes[places] = [self._closes(words, place, glued) for place, glued in ends]
         return Tokens(words, starts, starts + sizes, np.empty((0, 2), np.int64), closes)
 
+    def to_arrays(self) -> tuple[dict[str, object], dict[str, Array]]:
+        return {}, {}
+
     def _closes(self, words: list[str], last: int, is_glued: bool) -> bool:
         """After a quotation, an abbreviation, an ellipsis or a number, the next word decides."""
         word, following = words[last], words[last + 1]
-        is_ordinal = word == "." and is_glued and is_short_number(words[last - 1])
-        if word[0] in STOPS and word[:2] not in ("..", "…") and not is_ordinal:
+        before = words[last - 1] if word == "." and is_glued else ""
+        is_ordinal = len(before) < 3 and before.isdigit()
+        is_doubtful = is_ordinal or len(before) == 1
+        if word[0] in STOPS and word[:2] not in ("..", "…") and not is_doubtful:
             return True
         if following[0].islower() or following[0] in ",;:":
             return False
-        if is_ordinal and self.ordinals and self._known is not None:
-            return following.lower() in self._known  # so its capital is for being first
+        if is_ordinal and self._known is not None and following in self._known:
+            return following.lower() in self._known  # unlike "Mai", which always has its capital
         return True
-
-
-def is_short_number(word: str) -> bool:
-    return len(word) < 3 and word.isdigit()
 
 
 def split_text(text: str, known: Container[str] | None = None) -> list[list[str]]:

@@ -2,12 +2,25 @@
 
 from trellium.reports.columns import aligned
 from trellium.tagging.evaluation import Evaluation
+from trellium.tagging.raw_evaluation import RawScore
 
 _MOST_TAGS, _MOST_CONFUSIONS = 60, 10
 
 
 def percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{fraction:.2%}"
+
+
+def describe_raw(scores: dict[str, RawScore]) -> str:
+    rows = [(name, *map(percent, (s.precision, s.recall, s.f1))) for name, s in scores.items()]
+    return "From raw text\n" + aligned([("measure", "precision", "recall", "F1"), *rows])
+
+
+def raw_scores_as_dict(scores: dict[str, RawScore]) -> dict[str, dict[str, float]]:
+    return {
+        name: {"precision": s.precision, "recall": s.recall, "f1": s.f1, **s._asdict()}
+        for name, s in scores.items()
+    }
 
 
 def describe_evaluation(evaluation: Evaluation) -> str:

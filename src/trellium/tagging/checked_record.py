@@ -1,10 +1,14 @@
 """Taking arrays from a model file. Kernels index without checking, so nothing is taken on trust."""
 
+import json
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
+from trellium.limits import MAX_TAGS
 from trellium.storage import Record, Unavailable
 
 _LARGEST = 1e20
@@ -16,13 +20,42 @@ class CheckedRecord:
     """Each method returns a fresh array of one dtype, or raises ValueError."""
 
     def __init__(self, record: Record) -> None:
-        self.header, self._arrays = record.header, record.arrays
+        self._record, self.header, self._arrays = record, record.header, record.arrays
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
+
+    def part(self, name: str) -> "CheckedRecord":
+        """What `as_part` put under this name."""
+        arrays = {
+            key.removeprefix(f"{name}/"): array
+            for key, array in self._arrays.items()
+            if key.startswith(f"{name}/")
+        }
+        return CheckedRecord(replace(self._record, header=self.header[name], arrays=arrays))
+
+    def strings(self, name: str) -> list[str]:
+        """From `packed_strings`."""
+        strings = json.loads(self._vector(name, None, "u").tobytes())
+        require(type(strings) is list and set(map(type, strings)) <= {str}, name)
+        return list(strings)
+
+    def rising(self, name: str, below: int) -> Ints:
+        """Distinct integers in order, from their `differences`."""
+        values = self.ints(name, None, below, np.int64).cumsum()
+        require((values[1:] > values[:-1]).all() and values[-1:].sum() < below, name)
+        return values
 
     def names(self, key: str) -> list[str]:
         names = self.header[key]
         require(type(names) is list and all(names), key)
         require(all(issubclass(kind, str) for kind in set(map(type, names))), key)
         return list(names)
+
+    def tags(self) -> list[str]:
+        tags = self.names("tags")
+        require(0 < len(tags) <= MAX_TAGS, "tags")
+        return tags
 
     def number(self, key: str, kind: type[Number], low: float, high: float) -> Number:
         require(type(self.header[key]) is kind and low <= self.header[key] <= high, key)
@@ -66,6 +99,23 @@ class CheckedRecord:
 def require(condition: object, name: str) -> None:
     if not condition:
         raise ValueError(f"{name} does not fit the rest of the model")
+
+
+def as_part(
+    name: str, header: dict[str, object], arrays: dict[str, Array]
+) -> tuple[dict[str, object], dict[str, Array]]:
+    """The header and arrays of one stage, under names that no other stage has."""
+    return {name: header}, {f"{name}/{key}": array for key, array in arrays.items()}
+
+
+def packed_strings(strings: Iterable[str]) -> Array:
+    """Unlike the header, an array is read only if it is needed."""
+    return np.frombuffer(json.dumps(list(strings), separators=(",", ":")).encode(), np.uint8)
+
+
+def differences(values: Ints) -> Ints:
+    """Those of sorted values are small, and so take less room."""
+    return np.diff(values, prepend=0)
 
 
 def compact(values: Array) -> Array:

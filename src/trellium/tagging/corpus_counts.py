@@ -17,7 +17,7 @@ from trellium.arrays import Bools, Ints
 from trellium.errors import TrelliumError
 from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, column_names
 from trellium.limits import MAX_TAGS, check_limit
-from trellium.tagging.tally import Tally
+from trellium.tagging.tally import Tally, merged
 from trellium.tagging.words import Matching, folded
 from trellium.vocabulary import composed
 
@@ -127,15 +127,9 @@ class CorpusCounts:
 
     def tally(self, what: Callable[..., Sequence[Ints]], shape: tuple[int, ...]) -> Tally:
         """Count the tuples that `what` makes of each window."""
-        parts: list[Tally] = []
-        for window in self.windows():
-            parts.append(Tally.of(what(*window), shape))
-            # Merging only parts of like size keeps the whole as quick as one sort.
-            while len(parts) > 1 and 2 * len(parts[-1].keys) >= len(parts[-2].keys):
-                parts.append(parts.pop().plus(parts.pop()))
-        while len(parts) > 1:
-            parts.append(parts.pop().plus(parts.pop()))
-        return parts[0]
+        total = merged(Tally.of(what(*window), shape) for window in self.windows())
+        assert total is not None
+        return total
 
 
 def places_among(names: list[str], distinct: list[str]) -> Ints:

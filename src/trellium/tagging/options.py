@@ -32,6 +32,10 @@ class TaggerOptions:
             if (value := getattr(self, name)) not in allowed:
                 listed = " or ".join(map(repr, allowed))
                 raise TrelliumError(f"{name} must be {listed}, not {value!r}")
+        if self.column == "all" and self.is_textbook:
+            raise TrelliumError(
+                "a textbook tagger learns one column; the default one can learn all"
+            )
         if self.ngram == 3 and self.smoothing != "interpolated":
             raise TrelliumError(
                 f"smoothing {self.smoothing!r} is for the textbook's bigram model. Most trigrams "

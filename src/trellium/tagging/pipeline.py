@@ -1,49 +1,89 @@
-"""A tagger's stages, from text to tokens to tags, and how one model file holds them."""
+"""A tagger's stages, from text to words to tags to lemmas, and how one model file holds them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import cache, cached_property
 from itertools import chain, islice
-from typing import TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
-from trellium.errors import TrelliumError
-from trellium.formats.rule_tokeniser import RuleTokeniser
-from trellium.formats.sentences import SentenceBatch
-from trellium.limits import MAX_TAGS
-from trellium.storage import Record
-from trellium.tagging.checked_record import CheckedRecord, require
-from trellium.tagging.evaluation import Evaluation
+from trellium import storage
+from trellium.arrays import Array, Floats, Ints
+from trellium.errors import FileError, TrelliumError
+from trellium.files import PathLike
+from trellium.formats.pair import base_name
+from trellium.formats.prose import Tokeniser
+from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, main_column
+from trellium.tagging.checked_record import CheckedRecord, as_part, require
 from trellium.tagging.options import TaggerOptions
 from trellium.tagging.protocol import Allowed, TagModel
-from trellium.tagging.trigram import parameters
+from trellium.tagging.splitting.tokeniser import LearnedTokeniser
 from trellium.tagging.trigram.model import TrigramModel
-from trellium.tagging.words import Matching, WordIds, WordIndex
+from trellium.tagging.words import Matching, WordIds
+
+# Modules that the commonest job does not need are imported where they are used, since one
+# sentence takes less time to tag than they take to load.
+if TYPE_CHECKING:
+    from trellium.tagging.evaluation import Evaluation
+    from trellium.tagging.morphology import Morphology
 
 KIND = "tagger"
+ENGLISH = Path(__file__).parent / "data" / "english.model"
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Pipeline:
+    """With `morphology`, which is a function so that it can be read late, any column can be had."""
+
     options: TaggerOptions
-    tokeniser: RuleTokeniser
+    tokeniser: Tokeniser
     model: TagModel
+    morphology: "Callable[[], Morphology] | None" = None
+
+    def for_column(self, column: str | None) -> "Pipeline":
+        if column in (None, self.options.column):
+            return self
+        options = replace(self.options, column=str(column))
+        if self.morphology is None:
+            cause = f"this tagger learned only {self.options.column}, not {column}"
+            raise TrelliumError(f"{cause}; one that is trained with --column all gives any")
+        return replace(self, options=options)
+
+    @cached_property
+    def _fine(self) -> "tuple[Morphology, list[str], Ints] | None":
+        """If the column's tags come from fine tags: those tags, and each fine tag's among them."""
+        if self.morphology is None or main_column(self.options.column) == "upos":
+            return None
+        return self.morphology(), *self.morphology().tags_of(self.options.column)
+
+    @cached_property
+    def names(self) -> Array:
+        """The tags that `predict` numbers."""
+        return np.array(self._fine[1] if self._fine else self.model.tags, object)
 
     def predict(
         self, batch: SentenceBatch, confident: bool = False, keeps_tags: bool = False
     ) -> tuple[WordIds, Ints, Floats]:
         """The words' ids, their tags' ids and, if `confident`, the tags' probabilities."""
-        found = self.model.words.look_up(batch.words)
-        allowed = self._given(batch) if keeps_tags else None
-        return found, *self.model.decode(found, np.array(batch.offsets), confident, allowed)
+        found, offsets = self.model.words.look_up(batch.words), np.array(batch.offsets)
+        given = self._given(batch) if keeps_tags else None
+        if self._fine is None:
+            return found, *self.model.decode(found, offsets, confident, given)
+        morphology, _, groups = self._fine
+        given = given and Allowed(given.sets[:, groups], given.rows)
+        allowed = given and morphology.coarse_allowed(given)
+        upos, chances = self.model.decode(found, offsets, confident, allowed)
+        tags, shares = morphology.decode(found, offsets, upos, groups if confident else None, given)
+        return found, groups[tags], chances * shares
 
     def _given(self, batch: SentenceBatch) -> Allowed:
         given = batch.tags(self.options.column)
         try:
-            return Allowed.from_given(given, self.model.tags)
+            return Allowed.from_given(given, self.names.tolist())
         except KeyError as error:
             cause = f"{error.args[0]!r} is not one of the tagger's tags"
             raise batch.error(given.index(error.args[0]), cause) from None
@@ -51,45 +91,111 @@ class Pipeline:
     def annotate(
         self, batch: SentenceBatch, confident: bool = False, keeps_tags: bool = False
     ) -> SentenceBatch:
-        """The batch with the columns that this tagger gives, and no others."""
-        _, tags, chances = self.predict(batch, confident, keeps_tags)
-        columns = {self.options.column: np.array(self.model.tags, object)[tags].tolist()}
+        """The batch with the columns that this pipeline gives, and no others."""
+        found, tags, chances = self.predict(batch, confident, keeps_tags)
+        columns = {main_column(self.options.column): self.names[tags].tolist()}
+        if self.options.column == "all" and self.morphology:
+            morphology = self.morphology()
+            tags, _ = morphology.decode(found, np.array(batch.offsets), tags, None, None)
+            rest = {name: morphology.cells[name][tags].tolist() for name in ("xpos", "feats")}
+            rest["lemma"] = morphology.lemmas(found, tags)
+            for name in rest.keys() & batch.columns.keys() if keeps_tags else ():
+                both = zip(batch.columns[name], rest[name], strict=True)
+                rest[name] = [new if old == UNKNOWN_TAG else old for old, new in both]
+            columns |= rest
         return replace(batch, columns=columns, confidences=chances.tolist() if confident else None)
 
-    def evaluate(self, gold: Iterable[SentenceBatch], column: str, examples: bool) -> Evaluation:
-        evaluation, names = Evaluation(examples), np.array(self.model.tags, object)
+    def evaluate(self, gold: Iterable[SentenceBatch], column: str, examples: bool) -> "Evaluation":
+        """Compare its tags with the `column` of `gold`."""
+        from trellium.tagging.evaluation import Evaluation
+
+        evaluation = Evaluation(examples)
         for batch, (found, tags, _) in map_ahead(lambda batch: (batch, self.predict(batch)), gold):
-            evaluation.add(batch, column, names[tags].tolist(), found.unseen_places)
+            evaluation.add(batch, column, self.names[tags].tolist(), found.unseen_places)
         if not evaluation.tokens:
             raise TrelliumError("there are no tagged words to evaluate on")
         return evaluation
 
-    def to_record(self) -> Record:
-        header, arrays = self.model.to_arrays()
-        header |= {"options": asdict(self.options), "ordinals": self.tokeniser.ordinals}
-        header |= {"tags": self.model.tags, "words": self.model.words.forms}
-        return Record(KIND, header, arrays)
+    def save(self, path: PathLike) -> None:
+        storage.save(path, self.to_record(), compress=True)
 
     @staticmethod
-    def from_record(record: Record) -> "Pipeline":
+    def load(path: PathLike | None) -> "Pipeline":
+        """With no `path`, the bundled one."""
+        if path is None:
+            return storage.load(ENGLISH, {KIND: _english}, skipped="morphology/")
+        if base_name(path) is None:
+            return storage.load(path, {KIND: Pipeline.from_record})
+        from trellium.formats.rule_tokeniser import RuleTokeniser
+        from trellium.model import HMM
+        from trellium.tagging.textbook import TextbookModel
+
+        plain = HMM.load(path)
+        try:
+            model = TextbookModel.from_hmm(plain)
+        except TrelliumError as error:
+            raise FileError(str(path), None, str(error)) from None
+        return Pipeline(model.options, RuleTokeniser(model.words), model)
+
+    def to_record(self) -> storage.Record:
+        parts = [self.model.to_arrays(), as_part("tokeniser", *self.tokeniser.to_arrays())]
+        if self.morphology:
+            parts.append(as_part("morphology", *self.morphology().to_arrays()))
+        header: dict[str, object] = {"options": asdict(self.options)}
+        header["variants"] = self.model.words.matching.variants
+        arrays: dict[str, Array] = {}
+        for more_header, more_arrays in parts:
+            header, arrays = header | more_header, arrays | more_arrays
+        return storage.Record(KIND, header, arrays)
+
+    @staticmethod
+    def from_record(record: storage.Record) -> "Pipeline":
         saved = CheckedRecord(_migrated(record))
-        options, tags = TaggerOptions(**saved.header["options"]), saved.names("tags")
-        require(0 < len(tags) <= MAX_TAGS, "tags")
-        index = WordIndex(saved.names("words"), Matching(options.lowercase))
-        model: TagModel
-        if options.is_textbook:
-            from trellium.tagging.textbook import TextbookModel
-
-            model = TextbookModel.from_arrays(saved, tags, index, options)
-        else:
-            model = TrigramModel(tags, index, parameters.from_arrays(saved, len(tags), len(index)))
-        return Pipeline(options, RuleTokeniser(index, saved.flag("ordinals")), model)
+        pipeline = _first_stages(saved)
+        if "morphology" not in saved.header:
+            require(pipeline.options.column != "all", "options")
+            return pipeline
+        morphology = _morphology(saved, pipeline.model)
+        return replace(pipeline, morphology=lambda: morphology)
 
 
-def _migrated(record: Record) -> Record:
+def _migrated(record: storage.Record) -> storage.Record:
     if record.version > 1:
         return record
-    return replace(record, header=record.header | {"templates": 1, "ordinals": False})
+    added = {"templates": 1, "variants": False, "tokeniser": {}}
+    return replace(record, header=record.header | added)
+
+
+def _first_stages(saved: CheckedRecord) -> Pipeline:
+    options = TaggerOptions(**saved.header["options"])
+    model: TagModel
+    if options.is_textbook:
+        from trellium.tagging.textbook import TextbookModel
+
+        model = TextbookModel.from_arrays(saved, options)
+    else:
+        model = TrigramModel.from_arrays(saved, Matching(options.lowercase, saved.flag("variants")))
+    if (tokeniser := saved.part("tokeniser")).header:
+        return Pipeline(options, LearnedTokeniser.from_arrays(tokeniser), model)
+    from trellium.formats.rule_tokeniser import RuleTokeniser
+
+    return Pipeline(options, RuleTokeniser(model.words), model)
+
+
+def _morphology(saved: CheckedRecord, coarse: TagModel) -> "Morphology":
+    from trellium.tagging.morphology import Morphology
+
+    return Morphology.from_arrays(saved.part("morphology"), coarse)
+
+
+def _english(record: storage.Record) -> Pipeline:
+    """Its morphology is most of the file, and is read only if it is asked for."""
+    pipeline = _first_stages(CheckedRecord(_migrated(record)))
+
+    def build(whole: storage.Record) -> "Morphology":
+        return _morphology(CheckedRecord(whole), pipeline.model)
+
+    return replace(pipeline, morphology=cache(lambda: storage.load(ENGLISH, {KIND: build})))
 
 
 def map_ahead(

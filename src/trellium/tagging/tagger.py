@@ -1,19 +1,16 @@
 """The part-of-speech tagger, as users meet it."""
 
 import gc
-from collections.abc import Callable, Iterable
-from pathlib import Path
+import os
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
-
 from trellium import storage
-from trellium.errors import FileError, TrelliumError
+from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.formats.annotations import Sentence, annotated_sentences
-from trellium.formats.pair import base_name
 from trellium.formats.prose import read_string
-from trellium.formats.rule_tokeniser import RuleTokeniser
 from trellium.formats.sentences import (
     SentenceBatch,
     TaggedSentence,
@@ -21,18 +18,17 @@ from trellium.formats.sentences import (
     batches_of_words,
 )
 from trellium.limits import MAX_EXPLAINED, check_limit
-from trellium.tagging.evaluation import Evaluation
 from trellium.tagging.options import TaggerOptions
-from trellium.tagging.pipeline import KIND, Pipeline, map_ahead
+from trellium.tagging.pipeline import Pipeline, map_ahead
 from trellium.tagging.trigram.settings import Settings
 
 # Modules that tagging with the default model does not need are imported where they are used,
 # since one sentence takes less time to tag than they take to load.
 if TYPE_CHECKING:
+    from trellium.formats.word_list import Lexicon
     from trellium.inference.trellis import Trellis
     from trellium.model import HMM
-
-ENGLISH = Path(__file__).parent / "data" / "english.model"
+    from trellium.tagging.evaluation import Evaluation
 
 Item = TypeVar("Item")
 
@@ -49,8 +45,8 @@ class Tagger:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, self.options = pipeline, pipeline.options
-        self.tags = tuple(pipeline.model.tags)
-        self._names = np.array(self.tags, object)
+        self._names = pipeline.names
+        self.tags: tuple[str, ...] = tuple(self._names)
 
     @staticmethod
     def train(
@@ -61,26 +57,71 @@ class Tagger:
         unknown: str | None = None,
         lowercase: bool = False,
         column: str | None = None,
+        lexicon: "Lexicon | None" = None,
+        unlabelled: Iterable[Iterable[str]] | None = None,
         settings: Settings | None = None,
     ) -> "Tagger":
         """Learn from tagged sentences, in one pass over them. The defaults are the most accurate.
 
-        Args:
-            sentences: Each is a list of (word, tag) pairs. The tag "_" is one that is not known,
-                and "A|B" is one of A and B, where those are tags too.
-            ngram: 3, or 2 for a tag that depends only on the one before.
-            smoothing: "interpolated", or the textbook's "none" or "laplace".
-            unknown: How to tag unseen words: "spelling", or the textbook's "uniform" or "floor".
-            lowercase: Ignore case, in training and in tagging.
-            column: Where the tags belong in CoNLL-U: "upos", "xpos" or "morph". By default it is
-                "upos" if they are all universal tags, and otherwise "xpos".
-            settings: For experiments with the default model.
+        sentences: Each is a list of (word, tag) pairs. The tag "_" is one that is not known,
+            and "A|B" is one of A and B, where those are tags too.
+        ngram: 3, or 2 for a tag that depends only on the one before.
+        smoothing: "interpolated", or the textbook's "none" or "laplace".
+        unknown: How to tag unseen words: "spelling", or the textbook's "uniform" or "floor".
+        lowercase: Ignore case, in training and in tagging.
+        column: Where the tags belong in CoNLL-U: "upos", "xpos" or "morph". By default it is
+            "upos" if they are all universal tags, and otherwise "xpos".
+        lexicon: The tags that words may have, as in {"walk": ["NOUN", "VERB"]}, or with lemmas
+            as in {"went": {"VERB": "go"}}. A word also keeps the tags that it was seen with.
+        unlabelled: Sentences of words without tags, which are read once.
+        settings: For experiments with the default model.
         """
-        from trellium.tagging.training import train_pipeline
+        from trellium.formats.word_list import as_word_list
+        from trellium.tagging.training import Trainer
 
+        if column == "all":
+            raise TrelliumError("(word, tag) pairs have one column; train_files can learn all")
         options = TaggerOptions.complete(ngram, smoothing, unknown, lowercase, column or "upos")
-        batches = batches_of_pairs(sentences, options.column)
-        return Tagger(train_pipeline(batches, options, settings, chooses_column=column is None))
+        trainer = Trainer(options, column is None, settings or Settings())
+        if lexicon is not None:
+            trainer.lexicon = as_word_list(lexicon)
+        if unlabelled is not None:
+            trainer.unlabelled = lambda _: batches_of_words(unlabelled)
+        return Tagger(trainer.train(batches_of_pairs(sentences, options.column)))
+
+    @staticmethod
+    def train_files(
+        *paths: PathLike,
+        column: str | None = None,
+        format: str | None = None,
+        encoding: str = "utf-8",
+        tag_field: int | None = None,
+        lowercase: bool = False,
+        lexicon: "Lexicon | None" = None,
+        unlabelled: Sequence[PathLike] | PathLike = (),
+        settings: Settings | None = None,
+    ) -> "Tagger":
+        """Train the default tagger on corpus files, as `trellium train` does.
+
+        From CoNLL-U it also learns to split raw text as the treebank does.
+
+        paths: One file or more.
+        column: As in `train`, or "all" for CoNLL-U's UPOS, XPOS, features and lemmas.
+        format, encoding, tag_field: As in `read_corpus`.
+        lowercase, lexicon, settings: As in `train`.
+        unlabelled: Files of raw text, or corpora whose tags are ignored.
+        """
+        from trellium.formats.corpus import CorpusReader
+        from trellium.formats.word_list import as_word_list
+        from trellium.tagging.training import Trainer
+
+        options = TaggerOptions.complete(None, None, None, lowercase, column or "upos")
+        listed = {} if lexicon is None else as_word_list(lexicon)
+        trainer = Trainer(options, column is None, settings or Settings(), listed)
+        reader = CorpusReader(format, options.column, encoding, tag_field)
+        raw = [unlabelled] if isinstance(unlabelled, str | os.PathLike) else unlabelled
+        trainer.read_unlabelled(raw, encoding)
+        return Tagger(trainer.train(chain.from_iterable(map(reader.tagged, paths))))
 
     def tag(self, words: Iterable[str]) -> list[tuple[str, str]]:
         """The (word, tag) pairs of one sentence, which is a list of `words`."""
@@ -97,15 +138,16 @@ class Tagger:
     def annotate(self, text: str, *, by_line: bool = False) -> list[Sentence]:
         """Split raw text into sentences and words that know their place in it, and annotate them.
 
-        Args:
-            text: Ordinary prose.
-            by_line: Take each line for one sentence.
+        They get every column that the tagger learned.
+
+        text: Ordinary prose.
+        by_line: Take each line for one sentence.
 
         >>> word = Tagger.english().annotate("Hi. Dogs bark.")[1][0]
         >>> word.text, word.start, word.end, word.upos
         ('Dogs', 4, 8, 'NOUN')
         """
-        pipeline = self._pipeline
+        pipeline = self._pipeline.for_column("all" if self._pipeline.morphology else None)
         batches = read_string(text, pipeline.tokeniser, by_line)
         return _gathered(lambda batch: annotated_sentences(pipeline.annotate(batch)), batches)
 
@@ -136,7 +178,7 @@ class Tagger:
         names = self._names[tags].tolist()
         return batch.split(list(zip(batch.words, names, chances.tolist(), strict=True)))
 
-    def evaluate(self, gold: Iterable[TaggedSentence]) -> Evaluation:
+    def evaluate(self, gold: Iterable[TaggedSentence]) -> "Evaluation":
         """Tag the words of `gold`, sentences of (word, tag) pairs, and compare the tags."""
         column = self.options.column
         return self._pipeline.evaluate(batches_of_pairs(gold, column), column, examples=False)
@@ -168,40 +210,29 @@ class Tagger:
 
     def save(self, path: PathLike) -> None:
         """Write one model file at `path`, atomically."""
-        save_pipeline(path, self._pipeline)
+        self._pipeline.save(path)
 
     @staticmethod
-    def load(path: PathLike) -> "Tagger":
-        """Read the tagger's file at `path`, or a .trans and .emit pair whose states are tags."""
-        return Tagger(load_pipeline(path))
+    def load(path: PathLike, column: str | None = None) -> "Tagger":
+        """Read a saved tagger.
+
+        path: A model file, or the base name of a .trans and .emit pair whose states are tags.
+        column: For a tagger that learned all columns, the one that `tag` and its like give.
+        """
+        return Tagger(Pipeline.load(path).for_column(column))
 
     @staticmethod
-    def english() -> "Tagger":
-        """The bundled model: Universal Dependencies' 17 tags, trained on English-EWT."""
-        return Tagger(load_pipeline(None))
+    def english(column: str = "upos") -> "Tagger":
+        """The bundled model, which was trained on English-EWT and has all columns.
+
+        column: The tags that `tag` and its like give: Universal Dependencies' 17 for "upos",
+            the Penn Treebank's for "xpos", or UPOS with the features for "morph".
+        """
+        return Tagger(Pipeline.load(None).for_column(column))
 
 
 def tagger_from_record(record: storage.Record) -> Tagger:
     return Tagger(Pipeline.from_record(record))
-
-
-def save_pipeline(path: PathLike, pipeline: Pipeline) -> None:
-    storage.save(path, pipeline.to_record(), compress=True)
-
-
-def load_pipeline(path: PathLike | None) -> Pipeline:
-    """With no `path`, that of the bundled tagger."""
-    if path is None or base_name(path) is None:
-        return storage.load(path or ENGLISH, {KIND: Pipeline.from_record})
-    from trellium.model import HMM
-    from trellium.tagging.textbook import TextbookModel
-
-    plain = HMM.load(path)
-    try:
-        model = TextbookModel.from_hmm(plain)
-    except TrelliumError as error:
-        raise FileError(str(path), None, str(error)) from None
-    return Pipeline(model.options, RuleTokeniser(model.words), model)
 
 
 def _gathered(

@@ -1,6 +1,6 @@
 """Sparse counts: a sorted array of integer keys, and the count of each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +64,19 @@ class Tally(NamedTuple):
         table = np.zeros(self.shape)
         table.ravel()[self.keys] = self.counts
         return table
+
+
+def merged(tallies: Iterable[Tally]) -> Tally | None:
+    """Their sum, if there are any."""
+    parts: list[Tally] = []
+    for tally in tallies:
+        parts.append(tally)
+        # Merging only parts of like size keeps the whole as quick as one sort.
+        while len(parts) > 1 and 2 * len(parts[-1].keys) >= len(parts[-2].keys):
+            parts.append(parts.pop().plus(parts.pop()))
+    while len(parts) > 1:
+        parts.append(parts.pop().plus(parts.pop()))
+    return parts[0] if parts else None
 
 
 def _summed(keys: Ints, counts: Array, shape: tuple[int, ...]) -> Tally:

@@ -142,16 +142,15 @@ class TextbookModel:
         arrays: dict[str, Array] = {}
         for name, tally in (("pairs", self._pairs), ("bigrams", self._bigrams)):
             arrays |= {f"{name}.keys": compact(tally.keys), f"{name}.counts": tally.counts}
-        return {}, arrays
+        return {"tags": self.tags, "words": self.words.forms}, arrays
 
     @staticmethod
-    def from_arrays(
-        saved: CheckedRecord, tags: list[str], index: WordIndex, options: TaggerOptions
-    ) -> "TextbookModel":
+    def from_arrays(saved: CheckedRecord, options: TaggerOptions) -> "TextbookModel":
         def tally(name: str, rows: int, columns: int) -> Tally:
             keys = saved.ints(f"{name}.keys", None, rows * columns, np.int64)
             return Tally(keys, saved.floats(f"{name}.counts", len(keys)), (rows, columns))
 
+        tags, index = saved.tags(), WordIndex(saved.names("words"), Matching(options.lowercase))
         pairs = tally("pairs", len(index), len(tags))
         bigrams = tally("bigrams", len(tags) + 1, len(tags) + 1)
         model = TextbookModel(tags, index, pairs, bigrams, options)

@@ -1,77 +1,146 @@
-"""Training each stage of the pipeline from one pass over a corpus."""
+"""Training each stage of the pipeline, from one pass over a corpus."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress
 
 import numpy as np
 
 from trellium.arrays import Bools
 from trellium.errors import TrelliumError
+from trellium.files import PathLike
 from trellium.formats.conllu import UNIVERSAL_TAGS
-from trellium.formats.rule_tokeniser import RuleTokeniser, is_short_number
-from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, SourceConllu
+from trellium.formats.corpus import CorpusReader
+from trellium.formats.prose import Tokeniser
+from trellium.formats.rule_tokeniser import RuleTokeniser
+from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, SourceConllu, column_names
+from trellium.formats.word_list import WordList
 from trellium.tagging.corpus_counts import CorpusCounts, SpooledCorpus, spooled
+from trellium.tagging.morphology import Morphology, fine_tag
 from trellium.tagging.options import TaggerOptions
 from trellium.tagging.pipeline import Pipeline
 from trellium.tagging.protocol import Allowed, TagModel
+from trellium.tagging.splitting.training import TrainingText
+from trellium.tagging.trigram.hints import Usage
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.trigram.settings import Settings
+from trellium.tagging.unlabelled import study
 from trellium.tagging.words import Matching
 
 _COLUMN = "upos"  # where the tags of a passing corpus are kept
+_GOLD_COPIES = 2  # how much more a corpus's own tags count than those that a model gave raw text
 
 
-def train_pipeline(
-    batches: Iterable[SentenceBatch],
-    options: TaggerOptions,
-    settings: Settings | None = None,
-    chooses_column: bool = False,
-) -> Pipeline:
-    """With `chooses_column`, tags that are not the universal ones are meant for XPOS."""
-    if options.is_textbook and settings is not None:
-        raise TrelliumError("settings are for the default tagger; a textbook one has none")
-    matching = Matching(options.lowercase)
-    treebank = _Treebank()
-    with spooled(treebank.watch(batches), options.column) as corpus:
-        tags = next(iter(corpus.columns.values()))
-        model: TagModel
-        if options.is_textbook:
-            from trellium.tagging.textbook import TextbookModel
+@dataclass
+class Trainer:
+    """With `chooses_column`, tags that are not the universal ones are meant for XPOS.
 
-            settled = np.array([tag != UNKNOWN_TAG for tag in tags])
-            model = TextbookModel.train(CorpusCounts(corpus, tags, settled, matching), options)
-        else:
-            model = _train_trigram(corpus, tags, matching, options.ngram, settings or Settings())
-        tokeniser = RuleTokeniser(model.words, _has_ordinals(corpus))
-    if chooses_column and not treebank.is_conllu and not UNIVERSAL_TAGS.issuperset(model.tags):
-        options = replace(options, column="xpos")
-    return Pipeline(options, tokeniser, model)
+    `unlabelled` gives batches of raw text, once there is a tokeniser to split it with.
+    """
 
+    options: TaggerOptions
+    chooses_column: bool = False
+    settings: Settings = field(default_factory=Settings)
+    lexicon: WordList = field(default_factory=dict)
+    unlabelled: Callable[[Tokeniser], Iterable[SentenceBatch]] | None = None
 
-class _Treebank:
-    """What a corpus shows besides its words and tags."""
+    def read_unlabelled(self, paths: Sequence[PathLike], encoding: str) -> None:
+        """Take the unlabelled text from these files, when its turn comes."""
 
-    def __init__(self) -> None:
-        self.is_conllu = False
+        def batches(tokeniser: Tokeniser) -> Iterator[SentenceBatch]:
+            reader = CorpusReader(encoding=encoding, tokeniser=tokeniser)
+            for path in paths:
+                yield from reader.open(path, skips_tags=True)[1]
 
-    def watch(self, batches: Iterable[SentenceBatch]) -> Iterator[SentenceBatch]:
-        for batch in batches:
-            self.is_conllu |= isinstance(batch.source, SourceConllu)
-            yield batch
+        self.unlabelled = batches if paths else None
 
+    def train(self, batches: Iterable[SentenceBatch]) -> Pipeline:
+        options, text, is_conllu = self.options, TrainingText(), False
+        if options.is_textbook and (self.lexicon or self.unlabelled or self.settings != Settings()):
+            cause = "settings, a lexicon and unlabelled text are for the default tagger"
+            raise TrelliumError(f"{cause}; a textbook one only counts")
 
-def _train_trigram(
-    corpus: SpooledCorpus, tags: list[str], matching: Matching, ngram: int, settings: Settings
-) -> TrigramModel:
-    """Open tags are filled in by a model of the settled ones, and then all is counted again."""
-    settled = _are_settled(tags)
-    model = TrigramModel.train(CorpusCounts(corpus, tags, settled, matching), ngram, settings)
-    if settled.all():
-        return model
-    with spooled(_filled(corpus.batches(_COLUMN, tags), model), _COLUMN) as whole:
-        settled = np.ones(len(whole.words), np.bool_)
-        counts = CorpusCounts(whole, whole.columns[_COLUMN], settled, matching)
-        return TrigramModel.train(counts, ngram, settings)
+        def watched() -> Iterator[SentenceBatch]:
+            nonlocal is_conllu
+            for batch in batches:
+                is_conllu |= isinstance(batch.source, SourceConllu)
+                if not options.is_textbook:
+                    text.add(batch, options.column)
+                yield batch
+
+        with spooled(watched(), options.column) as corpus:
+            tags = next(iter(corpus.columns.values()))
+            model = (
+                self._textbook(corpus, tags) if options.is_textbook else self._trigram(corpus, tags)
+            )
+            learned = text.train()
+            if self.unlabelled and isinstance(model, TrigramModel):
+                raw = self.unlabelled(learned or RuleTokeniser(model.words))
+                model = self._with_raw_text(corpus, tags, model, raw)
+            morphology = self._morphology(corpus, model) if options.column == "all" else None
+        if self.chooses_column and not is_conllu and not UNIVERSAL_TAGS.issuperset(model.tags):
+            options = replace(options, column="xpos")
+        tokeniser = learned or RuleTokeniser(model.words)
+        return Pipeline(options, tokeniser, model, (lambda: morphology) if morphology else None)
+
+    def _counts(self, corpus: SpooledCorpus, tags: list[str], settled: Bools) -> CorpusCounts:
+        matching = Matching(self.options.lowercase, variants=not self.options.is_textbook)
+        return CorpusCounts(corpus, tags, settled, matching)
+
+    def _textbook(self, corpus: SpooledCorpus, tags: list[str]) -> TagModel:
+        from trellium.tagging.textbook import TextbookModel
+
+        settled = np.array([tag != UNKNOWN_TAG for tag in tags])
+        return TextbookModel.train(self._counts(corpus, tags, settled), self.options)
+
+    def _trigram(
+        self, corpus: SpooledCorpus, tags: list[str], usage: Usage | None = None
+    ) -> TrigramModel:
+        """Open tags are filled in by a model of the settled ones, and then all is counted again."""
+        settled = _are_settled(tags)
+        counts = self._counts(corpus, tags, settled)
+        model = TrigramModel.train(counts, self.options.ngram, self.settings, self.lexicon, usage)
+        return (
+            model if settled.all() else self._retrained(corpus.batches(_COLUMN, tags), model, usage)
+        )
+
+    def _retrained(
+        self, batches: Iterable[SentenceBatch], model: TagModel, usage: Usage | None
+    ) -> TrigramModel:
+        with spooled(_filled(batches, model), _COLUMN) as whole:
+            settled = np.ones(len(whole.words), np.bool_)
+            counts = self._counts(whole, whole.columns[_COLUMN], settled)
+            return TrigramModel.train(
+                counts, self.options.ngram, self.settings, self.lexicon, usage
+            )
+
+    def _with_raw_text(
+        self,
+        corpus: SpooledCorpus,
+        tags: list[str],
+        first: TrigramModel,
+        raw: Iterable[SentenceBatch],
+    ) -> TrigramModel:
+        usage, sample = study(raw, first, corpus, self.settings)
+        model = self._trigram(corpus, tags, usage)
+        if corpus.counts().sum() >= self.settings.small_corpus:
+            return model
+        gold = list(corpus.batches(_COLUMN, tags))
+        return self._retrained(chain(*[gold] * _GOLD_COPIES, sample), model, usage)
+
+    def _morphology(self, corpus: SpooledCorpus, coarse: TagModel) -> Morphology:
+        upos, xpos, feats, lemmas = (corpus.columns[name] for name in column_names("all"))
+        tags, settled = list(map(fine_tag, upos, xpos, feats)), _are_settled(upos)
+        counts, settings = self._counts(corpus, tags, settled), self.settings.for_fine_tags()
+        model = TrigramModel.train(counts, self.options.ngram, settings)
+
+        entries: Counter[tuple[str, str, str]] = Counter()
+        rows = zip(corpus.words, tags, lemmas, corpus.counts().tolist(), strict=True)
+        for word, tag, lemma, count in compress(rows, settled):
+            if lemma != UNKNOWN_TAG and word in coarse.words:
+                entries[word, tag, lemma] += count
+        return Morphology.train(coarse, model, entries, self.lexicon)
 
 
 def _are_settled(tags: list[str]) -> Bools:
@@ -88,14 +157,3 @@ def _filled(batches: Iterable[SentenceBatch], model: TagModel) -> Iterator[Sente
         found = model.words.look_up(batch.words)
         tags, _ = model.decode(found, np.array(batch.offsets), False, allowed)
         yield replace(batch, columns={_COLUMN: names[tags].tolist()})
-
-
-def _has_ordinals(corpus: SpooledCorpus) -> bool:
-    """Whether a period after a short number mostly stands inside a sentence."""
-    is_number = np.array([False, *map(is_short_number, corpus.words)])
-    is_period = np.array([False, *map(".".__eq__, corpus.words)])
-    pairs = inside = 0
-    for ids in corpus.ids():
-        after = ids[2:][is_number[ids[:-2]] & is_period[ids[1:-1]]]
-        pairs, inside = pairs + len(after), inside + int(np.count_nonzero(after))
-    return 2 * inside > pairs

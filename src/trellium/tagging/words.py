@@ -3,35 +3,64 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from trellium.arrays import Array, Ints
+from trellium.batch import offsets_of
 from trellium.errors import TrelliumError
-from trellium.formats.scanning import utf8
+from trellium.formats.prose import EMOJI
+from trellium.formats.scanning import code_points, utf8
 from trellium.kernels.tagging.distinct import number_words
+from trellium.kernels.tagging.hashing import Strings
 from trellium.vocabulary import composed
 
 _LONGEST_SPELLING = 48
 _MANY_WORDS = 4000
 _DIGITS = re.compile("[1-9]")
+_PLAIN = {"’": "'", "ʼ": "'", "‐": "-", "‑": "-", "\xa0": " ", "\u202f": " "}
+# An unseen sign is taken for the first known one of its group.
+_ALIKE = (
+    "\" “ ” « » „ `` '' 「 」 『 』 ‹ › ' ‘ ‚ ` _ __ ** ***",
+    "- – — -- ― − --- •",
+    "... … .. ⋯ .",
+    "( [ { （ 〈 《",
+    ") ] } ） 〉 》",
+    ", ， 、 ، ; ； ؛",
+    "? ？ ؟ ! ！ ¿ ¡ . 。",
+    '* # ## ### #### - "',
+    ':) :-) ;) ;-) :( :-( :D :P <3 </3 "',
+)
+_SMILEY = ":)"
 
 
 class Matching(NamedTuple):
     """Which spellings count as one word."""
 
     lowercase: bool
+    variants: bool = False  # whether typographic ones do, and words of a sentence in capitals
 
     def form(self, word: str) -> str:
         """The form under which a word is counted and looked up."""
-        return composed(word.lower() if self.lowercase else word)
+        word = composed(word.lower() if self.lowercase else word)
+        return self._plain(word) if self.variants else word
 
     def forms(self, words: list[str]) -> list[str]:
-        if self.lowercase or not unicodedata.is_normalized("NFC", " ".join(words)):
+        text = " ".join(words)
+        if self.lowercase or not unicodedata.is_normalized("NFC", text):
             return list(map(self.form, words))
+        if self.variants and not text.isascii() and any(variant in text for variant in _PLAIN):
+            return [word if word.isalnum() else self._plain(word) for word in words]
         return words
+
+    @staticmethod
+    def _plain(word: str) -> str:
+        for variant, plain in _PLAIN.items():
+            word = word.replace(variant, plain)
+        return word
 
 
 def abridged(words: Sequence[str]) -> Sequence[str]:
@@ -52,6 +81,10 @@ def folded(words: Sequence[str]) -> list[str]:
     # The dot that İ leaves behind would keep it from matching i.
     text = unicodedata.normalize("NFD", text.casefold()).replace("i\u0307", "i")
     return _DIGITS.sub("0", text).split("\n")
+
+
+def as_strings(words: Sequence[str]) -> Strings:
+    return Strings(code_points("".join(words)), offsets_of(map(len, words)))
 
 
 class WordTypes(NamedTuple):
@@ -116,10 +149,28 @@ class WordIndex:
     def __contains__(self, word: object) -> bool:
         return isinstance(word, str) and self.matching.form(word) in self.ids
 
+    @cached_property
+    def _stand_ins(self) -> dict[str, int]:
+        ids: dict[str, int] = {}
+        for signs in map(str.split, reversed(_ALIKE)):
+            if known := [self.ids[sign] for sign in signs if sign in self.ids]:
+                ids |= dict.fromkeys(signs, known[0])
+        return ids
+
+    def _stand_in(self, sign: str) -> int:
+        """The id of a known sign that is like this one, or -1. An emoji is like a smiley."""
+        if not sign.isascii() and re.fullmatch(f"(?:{EMOJI})+", sign):
+            sign = _SMILEY
+        return self._stand_ins.get(sign, -1)
+
     def look_up(self, words: list[str] | WordTypes) -> WordIds:
         types = words if isinstance(words, WordTypes) else WordTypes.of(words)
         forms = self.matching.forms(types.types)
         ids = np.fromiter(map(self.ids.get, forms, repeat(-1)), np.int64, len(forms))
         places = (ids < 0).nonzero()[0]
+        signs = [place for place in places.tolist() if not forms[place][:1].isalnum()]
+        if signs and self.matching.variants:
+            ids[signs] = [self._stand_in(forms[place]) for place in signs]
+            places = places[ids[places] < 0]
         ids[places] = np.arange(~0, ~len(places), -1)
         return WordIds(types, ids[types.numbers], [forms[place] for place in places.tolist()])

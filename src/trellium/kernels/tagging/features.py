@@ -13,14 +13,19 @@ TEMPLATES_VERSION = 1
 
 CAPITAL, MARK = ord("A"), ord("m")
 
+# A word's hints: the number of its set of tags in a lexicon, how much raw text capitalises it, the
+# tags that its neighbours there suggest, and the share of each in SHARE_STEPS.
+SUGGESTIONS, SHARE_STEPS, NO_HINT = 3, 15, -1
+LISTED, HABIT, SUGGESTED, SHARES, HINTS = 0, 1, 2, 2 + SUGGESTIONS, 2 + 2 * SUGGESTIONS
+
 _SUFFIXES, _PREFIXES, _CASINGS, _NEIGHBOURS = 6, 5, 4, 2
-# Besides two for each letter.
+# Besides two for each letter and for each hint.
 OTHER_FEATURES = 4 + _SUFFIXES + 2 + _PREFIXES + 4 * _CASINGS + 4 + 2 + 6 * _NEIGHBOURS
 
 (
     _BIAS, _SHAPE, _OPENING, _LENGTH, _SUFFIX, _CASED_SUFFIX, _PREFIX, _LETTER, _TRIGRAM,
-    _CASING, _ONE_CASING, _STEM, _ENDING, _NO_STEM, _HEAD, _JOINT, _NEIGHBOUR, _SWAP,
-) = seeds(18)  # fmt: skip
+    _CASING, _ONE_CASING, _STEM, _ENDING, _NO_STEM, _HEAD, _JOINT, _NEIGHBOUR, _SWAP, _HINT,
+) = seeds(19)  # fmt: skip
 
 
 class Spelled(NamedTuple):
@@ -30,6 +35,7 @@ class Spelled(NamedTuple):
     kinds: Strings  # the kind of each character: capital, small letter, digit...
     opens: Bools  # whether it is first in its sentence
     own: Ints  # its place in the dictionary, which is no evidence about itself, or -1
+    hints: Ints  # N x 2 x HINTS, or N x 0 x HINTS where there are none
 
 
 class Features(NamedTuple):
@@ -57,6 +63,7 @@ def describe(words: Spelled, known: Dictionary, out: Features) -> None:
         at = _add_neighbours(out, at, known, place, after, letters, start, stop)
         at = _add_stem(out, at, known, letters, start, stop, case)
         at = _add_head(out, at, known, letters, start, stop, case)
+        at = _add_hints(out, at, words.hints, word, case)
         out.offsets[word + 1] = at
 
 
@@ -190,6 +197,21 @@ def _add_head(
             tag, hyphen = known.form_tags[found], 1 if letters[cut - 1] == ord("-") else 0
             at = _add(out, at, mix(mix(_HEAD, tag), min(stop - cut, 6)), 1.0)
             return _add(out, at, mix(mix(_JOINT, tag), 2 * case + hyphen), 1.0)
+    return at
+
+
+@no_refcount
+def _add_hints(out: Features, at: int, hints: Ints, word: int, case: int) -> int:
+    """Those of the word, and if it has a capital, those of the same word without."""
+    for form in range(min(hints.shape[1], 2 if case else 1)):
+        for hint in range(SHARES):
+            number, strength = int(hints[word, form, hint]), 1.0
+            if hint >= SUGGESTED:
+                strength = float(hints[word, form, hint + SUGGESTIONS]) / SHARE_STEPS
+            if number != NO_HINT and strength > 0:
+                key = mix(mix(_HINT, 2 * min(hint, SUGGESTED) + form), number)
+                at = _add(out, at, key, strength)
+                at = _add(out, at, mix(key, case), strength)
     return at
 
 

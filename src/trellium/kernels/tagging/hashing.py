@@ -67,8 +67,25 @@ def find(index: KeyIndex, key: int) -> int:
     return -1
 
 
+@no_refcount
+def _word_key(words: Strings, word: int) -> int:
+    start, stop = int(words.offsets[word]), int(words.offsets[word + 1])
+    return mix_span(WHOLE_WORD, words.letters, start, stop)
+
+
 @kernel
 def word_keys(words: Strings, keys: Ints) -> None:
     for word in range(len(keys)):
-        start, stop = int(words.offsets[word]), int(words.offsets[word + 1])
-        keys[word] = mix_span(WHOLE_WORD, words.letters, start, stop)
+        keys[word] = _word_key(words, word)
+
+
+@kernel
+def find_words(index: KeyIndex, words: Strings, places: Ints) -> None:
+    for word in range(len(places)):
+        places[word] = find(index, _word_key(words, word))
+
+
+@kernel
+def find_each(index: KeyIndex, keys: Ints, places: Ints) -> None:
+    for at in range(len(keys)):
+        places[at] = find(index, int(keys[at]))

@@ -25,8 +25,9 @@ def tag_sentences(
     beam: float,
     tags: Ints,
     confidences: Floats,
+    groups: Ints,
 ) -> None:
-    """Fill in `tags`, and their posterior probabilities unless `confidences` is empty."""
+    """Fill in `tags`, and the posteriors of their `groups` unless `confidences` is empty."""
     most_cells = longest = 0
     for sentence in range(len(offsets) - 1):
         start, stop = offsets[sentence], offsets[sentence + 1]
@@ -43,7 +44,7 @@ def tag_sentences(
             cell = cells[cell]["back"]
             tags[start + position - 1] = cells[cell]["tag"]
             if len(confidences):
-                chance = posterior(cells, columns, position, cells[cell]["tag"])
+                chance = posterior(cells, columns, position, cells[cell]["tag"], groups)
                 confidences[start + position - 1] = chance
 
 
@@ -168,10 +169,10 @@ def forward_backward(model: Transitions, cells: Array, columns: Ints, positions:
 
 
 @no_refcount
-def posterior(cells: Array, columns: Ints, position: int, tag: int) -> float:
-    """P(this tag at this position | the sentence), after `forward_backward`."""
+def posterior(cells: Array, columns: Ints, position: int, tag: int, groups: Ints) -> float:
+    """P(this tag's group at this position | the sentence), after `forward_backward`."""
     total = 0.0
     for at in range(columns[position], columns[position + 1]):
-        if cells[at]["tag"] == tag:
+        if groups[cells[at]["tag"]] == groups[tag]:
             total += cells[at]["forward"] * cells[at]["backward"]
     return min(total, 1.0)

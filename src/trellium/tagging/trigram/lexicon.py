@@ -59,7 +59,9 @@ def _tag_chances(
     rare, places = np.flatnonzero(is_rare), places_in(listed)
     for start in range(0, len(rare), _WORDS_AT_A_TIME):
         some = rare[start : start + _WORDS_AT_A_TIME]
-        spelled = spell([corpus.words[i] for i in some], np.zeros(len(some), bool), places[some])
+        spelled = spell(
+            [corpus.words[i] for i in some], np.zeros(len(some), bool), places[some], spelling.hints
+        )
         beam, allowed = settings.beam_for(spelling.tags), Allowed.anything(len(some), spelling.tags)
         guesses = spelling.guess(spelled, settings.candidates, beam, allowed)
         guessed = some.repeat(np.diff(guesses.offsets))

@@ -12,6 +12,7 @@ from trellium.kernels.tagging.loglinear import LogLinear, Rows
 from trellium.kernels.tagging.relatives import Dictionary
 from trellium.kernels.tagging.trie import FIRST_ROOT, NODE
 from trellium.tagging.checked_record import CheckedRecord, compact, require
+from trellium.tagging.trigram.hints import Hints
 from trellium.tagging.trigram.spelling import CLASSES, MOST_PARTS, SpellingModel
 
 _TRIES = ("tags", "mixed", "states", "gap", "before", "after")
@@ -29,7 +30,7 @@ class Parameters(NamedTuple):
 
 def to_arrays(model: Parameters) -> tuple[dict[str, object], dict[str, Array]]:
     """What goes into the header, and the arrays."""
-    dictionary, index, (weights, parts, units) = model.spelling
+    dictionary, index, (weights, parts, units), hints = model.spelling
     candidates = model.lexicon.candidates
     floats: dict[str, Array] = {  # emissions were rounded in training, so nothing is lost
         "tag_prior": model.transitions.tag_prior,
@@ -61,7 +62,28 @@ def to_arrays(model: Parameters) -> tuple[dict[str, object], dict[str, Array]]:
         floats |= {f"{name}.own": trie["own"], f"{name}.rest": trie["rest"]}
     header: dict[str, object] = {"units": units, "most": model.most, "beam": model.beam}
     header["templates"] = TEMPLATES_VERSION
-    return header, floats | {name: compact(values) for name, values in ints.items()}
+    floats = {name: _narrowest(values) for name, values in floats.items()}
+    return header, floats | hints.to_arrays() | {
+        name: compact(values) for name, values in ints.items()
+    }
+
+
+def _narrowest(values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        halves = values.astype(np.float16)
+    return halves if np.array_equal(halves, values) else values
+
+
+def round_to_half(model: Parameters) -> None:
+    """In place. Emissions are too small for half precision, and only lose their last bits."""
+    tries = [getattr(model.transitions, name) for name in _TRIES]
+    candidates, limits = model.lexicon.candidates, np.finfo(np.float16)
+    for values in (candidates["odds"], *(trie[name] for trie in tries for name in ("own", "rest"))):
+        values[:] = np.where(
+            values > 0, values.clip(limits.smallest_subnormal, limits.max), 0
+        ).astype(np.float16)
+    fractions, exponents = np.frexp(candidates["emission"])
+    candidates["emission"] = np.ldexp((fractions * 256).round() / 256, exponents)
 
 
 def from_arrays(saved: CheckedRecord, tags: int, words: int) -> Parameters:
@@ -134,7 +156,9 @@ def _spelling(saved: CheckedRecord, words: int, tags: int) -> SpellingModel:
     columns = saved.ints("parts.columns", None, units)
     offsets = saved.offsets("parts.sizes", tags, len(columns), 0, MOST_PARTS)
     parts = Rows(offsets, columns, np.ones(len(columns)))
-    return SpellingModel(dictionary, feature_index, LogLinear(weights, parts, units))
+    return SpellingModel(
+        dictionary, feature_index, LogLinear(weights, parts, units), Hints.from_arrays(saved, tags)
+    )
 
 
 def _index(saved: CheckedRecord, name: str) -> KeyIndex:

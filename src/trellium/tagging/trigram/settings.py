@@ -1,11 +1,22 @@
 """The one set of settings for all languages, chosen on the development sets together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trellium.errors import TrelliumError
 
-_MAY_BE_ZERO = ("own_states", "own_state_count", "rare", "links_per_sighting", "least_weight")
+_MAY_BE_ZERO = (
+    "own_states",
+    "own_state_count",
+    "rare",
+    "links_per_sighting",
+    "least_weight",
+    "lexicon_examples",
+    "small_corpus",
+    "dropout",
+    "binding_lexicon",
+    "half_precision",
+)
 
 
 @dataclass(frozen=True)
@@ -31,14 +42,30 @@ class Settings:
     rare: int = 40
     most_examples: int = 200_000
     passes: int = 4
-    rate: float = 0.25
-    damping: float = 0.5  # AdaGrad's sum of squared gradients starts here
+    rate: float = 0.18
+    damping: float = 0.25  # AdaGrad's sum of squared gradients starts here
+    dropout: float = 0.25  # the share of its features that an example loses in each pass
+    sharpening: float = 1.25  # the weights end this much larger, as dropout leaves them timid
     links_per_sighting: int = 20  # a feature seen often enough gets a weight for every tag
     least_weight: float = 0.03
+
+    # So many of a lexicon's words teach the spelling model too, each as this part of an example.
+    lexicon_examples: int = 20_000
+    lexicon_weight: float = 1.0
+    binding_lexicon: bool = True  # if not, a word's listed tags are only evidence
+
+    # From raw text, the neighbours of so many different words are kept. Beside a corpus of fewer
+    # than `small_corpus` words, the first `self_trained` words are also tagged, and counted.
+    most_described: int = 200_000
+    self_trained: int = 200_000
+    small_corpus: int = 20_000
 
     # Pruning keeps a word's likeliest tags, and the paths, down to `beam` times the best.
     candidates: int = 16
     beam: float | None = None
+
+    # Estimates keep 11 bits in place of 24, which makes a model file smaller.
+    half_precision: bool = False
 
     # Words for which this is true teach the model like any other, but it does not list them.
     unlisted: Callable[[str], object] | None = None
@@ -51,6 +78,17 @@ class Settings:
                 is_fit = name == "unlisted" or value > 0 or (value == 0 and name in _MAY_BE_ZERO)
             if not is_fit:
                 raise TrelliumError(f"the setting {name} cannot be {value!r}")
+
+    def for_fine_tags(self) -> "Settings":
+        """With a word's UPOS settled, little is left to choose: a leaner model does as well."""
+        beam = 1e-3 if self.beam is None else self.beam
+        return replace(
+            self,
+            own_states=self.own_states // 2,
+            least_weight=3 * self.least_weight,
+            beam=beam,
+            half_precision=True,
+        )
 
     def beam_for(self, tags: int) -> float:
         """The more pairs of tags there are, the more a context can raise an unlikely one."""

@@ -15,7 +15,8 @@ from trellium.kernels.tagging.hashing import KeyIndex, Strings
 from trellium.kernels.tagging.loglinear import LogLinear, Rows, likeliest
 from trellium.kernels.tagging.relatives import Dictionary
 from trellium.tagging.protocol import Allowed
-from trellium.tagging.words import abridged, folded
+from trellium.tagging.trigram.hints import Hints
+from trellium.tagging.words import abridged, as_strings, folded
 
 MOST_PARTS = 64  # of one tag
 PLAIN, CAPITALISED, SYMBOLIC = range(CLASSES := 3)
@@ -48,10 +49,6 @@ _CLASS_OF_KIND[:_FIRST_SCRIPT] = SYMBOLIC
 _CLASS_OF_KIND[[ord("a"), CAPITAL]] = PLAIN, CAPITALISED
 
 
-def as_strings(words: Sequence[str]) -> Strings:
-    return Strings(code_points("".join(words)), offsets_of(map(len, words)))
-
-
 def kinds_of(words: Sequence[str]) -> Strings:
     words = abridged(words)
     return Strings(code_points("".join(words).translate(_KINDS)), offsets_of(map(len, words)))
@@ -71,13 +68,13 @@ def word_classes(words: Sequence[str]) -> Ints:
     return classes_of(kinds_of(words))
 
 
-def spell(words: Sequence[str], opens: Bools, own: Ints) -> Spelled:
-    return Spelled(as_strings(folded(words)), kinds_of(words), opens, own)
+def spell(words: list[str], opens: Bools, own: Ints, hints: Hints) -> Spelled:
+    return Spelled(as_strings(folded(words)), kinds_of(words), opens, own, hints.look_up(words))
 
 
 def features_of(words: Spelled, dictionary: Dictionary) -> Features:
     count = len(words.opens)
-    room = OTHER_FEATURES * count + 2 * len(words.folded.letters)
+    room = OTHER_FEATURES * count + 2 * (len(words.folded.letters) + words.hints.size)
     features = Features(np.empty(room, np.int64), np.empty(room), np.zeros(count + 1, np.int64))
     describe.sized(_STEPS_TO_DESCRIBE * count)(words, dictionary, features)
     return features
@@ -87,6 +84,7 @@ class SpellingModel(NamedTuple):
     dictionary: Dictionary
     features: KeyIndex  # the key of each row of weights
     model: LogLinear
+    hints: Hints
 
     @property
     def tags(self) -> int:
@@ -95,7 +93,7 @@ class SpellingModel(NamedTuple):
     def guess(self, words: Spelled, most: int, cutoff: float, allowed: Allowed) -> Rows:
         """Words x tags: the probabilities of the `most` likeliest, down to `cutoff` of the best."""
         count, features = len(words.opens), features_of(words, self.dictionary)
-        room = count * most + 1
+        allowed, room = self.hints.narrowed(allowed, words.hints), count * most + 1
         out = Rows(np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room))
         run = likeliest.sized(40 * self.model.units * count)
         run(self.model, self.features, features, *allowed, most, cutoff, out)

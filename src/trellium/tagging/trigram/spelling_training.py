@@ -1,52 +1,85 @@
 """Training the spelling model on rare words, which are the most like unseen ones."""
 
+import re
+from typing import NamedTuple
+
 import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
 from trellium.batch import offsets_of
 from trellium.formats.scanning import places_within
+from trellium.kernels.tagging.features import LISTED, NO_HINT, Spelled
 from trellium.kernels.tagging.hashing import index_keys, word_keys
 from trellium.kernels.tagging.loglinear import LogLinear, Rows, descend
 from trellium.kernels.tagging.relatives import Dictionary
 from trellium.tagging.corpus_counts import CorpusCounts
 from trellium.tagging.tally import Tally
+from trellium.tagging.trigram.hints import Hints
 from trellium.tagging.trigram.settings import Settings
 from trellium.tagging.trigram.spelling import (
     CAPITALISED,
     MOST_PARTS,
     SpellingModel,
-    as_strings,
     features_of,
     spell,
     word_classes,
 )
-from trellium.tagging.words import folded
+from trellium.tagging.words import as_strings, folded
 
 _WEIGHT_GRID = 256  # weights are rounded to 1/256, which makes a model file much smaller
-_STEPS_AT_A_TIME = 4096
+_STRETCHES = 16
+_FROM_LEXICON = 1 << 30
+_BETWEEN_PARTS = re.compile("[|\t]")
 
 
-def train_spelling(corpus: CorpusCounts, listed: Bools, settings: Settings) -> SpellingModel:
-    """`listed` says which words of the corpus the model may hold."""
+class _Examples(NamedTuple):
+    words: list[str]
+    opens: Bools
+    own: Ints  # as in `Spelled`
+    targets: Rows
+    is_hinted: bool
+    is_lexicon: bool = False
+
+
+def train_spelling(
+    corpus: CorpusCounts, listed: Bools, settings: Settings, hints: Hints, lexicon: list[str]
+) -> SpellingModel:
+    """`listed` says which of the corpus's words the model may hold. `lexicon` has those hinted."""
     rng = np.random.default_rng(0)
     dictionary = _dictionary(corpus, listed)
-    words, opens, targets = _examples(corpus, settings, rng)
-    spelled = spell([corpus.words[word] for word in words], opens, places_in(listed)[words])
+    groups = [_corpus_examples(corpus, listed, settings, rng)]
+    if len(hints.words.keys):
+        # Each word comes again without its hints, or spelling would be left with nothing to learn.
+        groups.append(groups[0]._replace(is_hinted=False))
+    if lexicon:
+        groups.append(_lexicon_examples(corpus, hints, lexicon, settings, rng))
+    spelled, targets = _together(groups, hints)
     features = features_of(spelled, dictionary)
     keys, columns = np.unique(features.keys[: features.offsets[-1]], return_inverse=True)
     examples = Rows(features.offsets, columns.astype(np.int32), features.values)
 
     parts, units = _parts(corpus.tags)
     model = LogLinear(_links(examples, targets, parts, units, settings), parts, units)
-    squares = np.full(len(model.weights.values), settings.damping)
-    order = np.concatenate([rng.permutation(len(words)) for _ in range(settings.passes)])
-    run = descend.sized(2 * settings.passes * len(columns) * units)
-    for start in range(0, len(order), _STEPS_AT_A_TIME):
-        steps = order[start : start + _STEPS_AT_A_TIME]
-        run(model, squares, examples, targets, steps, settings.rate)
-
+    _fit(model, examples, targets, settings, rng)
     weights, used = _thinned(model.weights, units, settings.least_weight)
-    return SpellingModel(dictionary, index_keys(keys[used]), model._replace(weights=weights))
+    return SpellingModel(dictionary, index_keys(keys[used]), model._replace(weights=weights), hints)
+
+
+def _fit(
+    model: LogLinear, examples: Rows, targets: Rows, settings: Settings, rng: np.random.Generator
+) -> None:
+    """The weights end as their mean over the last pass, which the examples' order sways less."""
+    weights, count = model.weights.values, len(examples.offsets) - 1
+    squares, total = np.full(len(weights), settings.damping), np.zeros(len(weights))
+    run = descend.sized(2 * settings.passes * len(examples.columns) * model.units)
+    for passes_left in reversed(range(settings.passes)):
+        kept = rng.random(len(examples.columns), np.float32) >= settings.dropout
+        values = examples.values[: len(kept)] * kept / (1 - settings.dropout)
+        for steps in np.array_split(rng.permutation(count), _STRETCHES):
+            run(model, squares, examples._replace(values=values), targets, steps, settings.rate)
+            if not passes_left:
+                total += weights
+    weights[:] = settings.sharpening * total / _STRETCHES
 
 
 def _thinned(weights: Rows, units: int, least: float) -> tuple[Rows, Bools]:
@@ -83,9 +116,9 @@ def _dictionary(corpus: CorpusCounts, listed: Bools) -> Dictionary:
     return Dictionary(strings, capital, tags, shares, index_keys(keys), tags[by_count[first], 0])
 
 
-def _examples(
-    corpus: CorpusCounts, settings: Settings, rng: np.random.Generator
-) -> tuple[Ints, Bools, Rows]:
+def _corpus_examples(
+    corpus: CorpusCounts, listed: Bools, settings: Settings, rng: np.random.Generator
+) -> _Examples:
     """Each rare word, first in a sentence or not, and its tags there. A word weighs 1 in all."""
     (word, tag), counts = corpus.pairs.ids, corpus.pairs.totals()
     rare = np.flatnonzero(counts <= max(settings.rare, counts.min()))
@@ -97,13 +130,52 @@ def _examples(
     cases = cases.where(cases.counts > 0)
     kinds, sizes = np.unique(cases.ids[0], return_counts=True)
     targets = Rows(offsets_of(sizes), cases.ids[1].astype(np.int32), cases.counts)
-    return kinds // 2, kinds % 2 == 1, targets
+    words = [corpus.words[each] for each in kinds // 2]
+    return _Examples(words, kinds % 2 == 1, places_in(listed)[kinds // 2], targets, is_hinted=True)
+
+
+def _lexicon_examples(
+    corpus: CorpusCounts,
+    hints: Hints,
+    lexicon: list[str],
+    settings: Settings,
+    rng: np.random.Generator,
+) -> _Examples:
+    """Words that only the lexicon has. The more tags one may have, the less it weighs."""
+    forms = set(lexicon)
+    new = sorted(forms.difference(corpus.words))
+    words = [new[place] for place in rng.permutation(len(new))[: settings.lexicon_examples]]
+    opens = np.array([word.istitle() and word.lower() in forms for word in words], np.bool_)
+    sets = hints.sets[hints.look_up(words)[:, 0, LISTED]]
+    sizes, tags = sets.sum(axis=1), sets.nonzero()[1].astype(np.int32)
+    targets = Rows(offsets_of(sizes), tags, (settings.lexicon_weight / sizes**2).repeat(sizes))
+    return _Examples(
+        words, opens, np.full(len(words), -1), targets, is_hinted=False, is_lexicon=True
+    )
+
+
+def _together(groups: list[_Examples], hints: Hints) -> tuple[Spelled, Rows]:
+    words = [word for group in groups for word in group.words]
+    opens, own = np.concatenate([g.opens for g in groups]), np.concatenate([g.own for g in groups])
+    spelled, start = spell(words, opens, own, hints), 0
+    for group in groups:
+        mine = slice(start, start := start + len(group.words))
+        if group.is_lexicon:  # a feature of their own takes up how they differ from running text
+            spelled.hints[mine, :, LISTED] = _FROM_LEXICON
+        elif not group.is_hinted:
+            spelled.hints[mine] = NO_HINT
+    sizes = np.concatenate([np.diff(group.targets.offsets) for group in groups])
+    tags = np.concatenate([group.targets.columns for group in groups])
+    return spelled, Rows(
+        offsets_of(sizes), tags, np.concatenate([g.targets.values for g in groups])
+    )
 
 
 def _parts(tags: list[str]) -> tuple[Rows, int]:
     """The parts of tags such as "NOUN|Case=Dat|Number=Sing", and the number of units."""
     units: dict[str, int] = {}
-    split = [tag.split("|", MOST_PARTS - 1) if "|" in tag else [] for tag in tags]
+    split = [_BETWEEN_PARTS.split(tag, MOST_PARTS - 1) for tag in tags]
+    split = [parts if len(parts) > 1 else [] for parts in split]
     rows = [[units.setdefault(part, len(tags) + len(units)) for part in row] for row in split]
     columns = np.array([unit for row in rows for unit in row], np.int32)
     return Rows(offsets_of(map(len, rows)), columns, np.ones(len(columns))), len(tags) + len(units)

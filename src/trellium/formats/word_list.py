@@ -1,0 +1,42 @@
+"""A lexicon: lines of a word and its tags, between tabs. A space and a lemma may follow a tag."""
+
+from collections.abc import Iterable, Mapping
+
+from trellium.errors import FileError, TrelliumError
+from trellium.files import PathLike, display_name, read_lines
+from trellium.formats.columns import split_row
+
+NO_LEMMA = ""
+
+WordList = dict[str, dict[str, str]]  # for each word and tag, the lemma
+Lexicon = Mapping[str, Iterable[str] | Mapping[str, str]]
+
+
+def read_word_list(path: PathLike, encoding: str = "utf-8") -> WordList:
+    """A word may come on several lines."""
+    listed: WordList = {}
+    for number, line in read_lines(path, encoding):
+        if fields := split_row(line.strip(" \t")):
+            if len(fields) == 1:
+                cause = f"{fields[0]!r} has no tag; a line is a word and its tags, between tabs"
+                raise FileError(display_name(path), number, cause)
+            halves = (field.partition(" ") for field in fields[1:])
+            listed.setdefault(fields[0], {}).update(
+                (tag, lemma.strip()) for tag, _, lemma in halves
+            )
+    return listed
+
+
+def as_word_list(lexicon: Lexicon) -> WordList:
+    if not isinstance(lexicon, Mapping):
+        raise TrelliumError(f"a lexicon is a dict from words to their tags, not {lexicon!r:.60}")
+    listed: WordList = {}
+    for word, tags in lexicon.items():
+        if isinstance(tags, str) or not isinstance(tags, Iterable):
+            tags = [tags]
+        listed[word] = dict(tags) if isinstance(tags, Mapping) else dict.fromkeys(tags, NO_LEMMA)
+        if not all(isinstance(each, str) for each in (word, *listed[word], *listed[word].values())):
+            raise TrelliumError(
+                f"the lexicon's word {word!r} and its tags {tags!r} must be strings"
+            )
+    return listed

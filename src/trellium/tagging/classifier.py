@@ -1,0 +1,151 @@
+"""Logistic regression on hashed features, for the pipeline's decisions between yes and no.
+
+A case has named attributes, each a whole number. A template names up to three of them, and its
+feature is their values taken together.
+"""
+
+import zlib
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from trellium.arrays import Array, Bools, Floats
+from trellium.kernels.tagging.loglinear import LogLinear, Rows, descend
+from trellium.tagging.checked_record import CheckedRecord, compact, differences
+
+# Weights are stored under hashes of the templates' names and values. Adding a template leaves a
+# saved model whole. Changing what an attribute means needs a new version and a migration.
+TEMPLATES_VERSION = 1
+
+Attributes = Mapping[str, Array]
+
+_WIDTH = 3
+_GRID = 32  # a weight is a whole number of 32nds
+_SLOTS_FOR_A_WEIGHT, _MOST_BITS = 32, 26
+_CASES_AT_A_TIME = 1024
+_ODD = 0xD6E8FEB86659FD93
+
+
+class Templates:
+    """From a text such as "word, word tag": commas part the templates."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def plus(self, text: str) -> "Templates":
+        return Templates(f"{self._text}, {text}")
+
+    @cached_property
+    def _layout(self) -> tuple[list[str], Array, Array]:
+        """The attributes; each template's rows among them, or the last; and their multipliers."""
+        templates = [template.split() for template in self._text.split(",")]
+        names = sorted({name for template in templates for name in template})
+        padded = [(template + [""] * _WIDTH)[:_WIDTH] for template in templates]
+        rows = [[names.index(name) if name else -1 for name in template] for template in padded]
+        salts = [[f"{place} {template}" for place in range(_WIDTH)] for template in padded]
+        factors = np.array(
+            [[zlib.crc32(salt.encode()) for salt in row] for row in salts], np.uint64
+        )
+        return names, np.array(rows).T, _scrambled(factors.T[:, :, None] + 1) | np.uint64(1)
+
+    def table(self, attributes: Attributes) -> Array:
+        """Attributes x cases, with a last row that is the same for all."""
+        names = self._layout[0]
+        table = np.zeros((len(names) + 1, len(attributes[names[0]])), np.uint64)
+        for row, name in enumerate(names):
+            table[row] = attributes[name]
+        return table
+
+    def features(self, table: Array) -> Array:
+        """Templates x cases: the hash of each feature."""
+        _, rows, factors = self._layout
+        values = _scrambled(table + np.uint64(1))
+        hashes: Array = values[rows[0]] * factors[0]
+        for place in range(1, _WIDTH):
+            hashes += values[rows[place]] * factors[place]
+        return hashes
+
+
+def _scrambled(values: Array) -> Array:
+    values *= np.uint64(_ODD)
+    values ^= values >> np.uint64(32)
+    return values
+
+
+class Schedule(NamedTuple):
+    """AdaGrad's constants, and the weight below which a feature is dropped."""
+
+    passes: int = 5
+    rate: float = 0.05
+    damping: float = 0.1
+    least_weight: float = 0.025
+
+
+class Classifier(NamedTuple):
+    templates: Templates
+    weights: Array  # a feature's is at the top bits of its hash; nearly all are 0
+
+    @staticmethod
+    def train(
+        templates: Templates, attributes: Attributes, labels: Bools, schedule: Schedule
+    ) -> "Classifier":
+        features = templates.features(templates.table(attributes)).T
+        hashes, columns = np.unique(features.ravel(), return_inverse=True)
+        count, width = features.shape
+        offsets = np.arange(count + 1)
+        examples = Rows(width * offsets, columns.astype(np.int32), np.ones(len(columns)))
+        targets = Rows(offsets, labels.astype(np.int32), np.ones(count))
+
+        links = np.tile(np.arange(2, dtype=np.int32), len(hashes))
+        weights = Rows(2 * np.arange(len(hashes) + 1), links, np.zeros(len(links)))
+        model = LogLinear(weights, Rows(np.zeros(3, np.int64), links[:0], np.zeros(0)), 2)
+        squares, rng = np.full(len(links), schedule.damping), np.random.default_rng(0)
+        run = descend.sized(4 * schedule.passes * features.size)
+        for _ in range(schedule.passes):
+            run(model, squares, examples, targets, rng.permutation(count), schedule.rate)
+
+        values = weights.values[1::2] - weights.values[0::2]
+        kept = abs(values) >= schedule.least_weight
+        bits = min(int(_SLOTS_FOR_A_WEIGHT * (kept.sum() + 1)).bit_length(), _MOST_BITS)
+        table = np.zeros(1 << bits, np.int8)
+        order = np.flatnonzero(kept)[abs(values[kept]).argsort(kind="stable")]  # the largest stays
+        table[hashes[order] >> np.uint64(64 - bits)] = (
+            (_GRID * values[order]).round().clip(-127, 127)
+        )
+        return Classifier(templates, table)
+
+    def log_odds(self, attributes: Attributes) -> Floats:
+        table, shift = (
+            self.templates.table(attributes),
+            np.uint64(65 - len(self.weights).bit_length()),
+        )
+        sums = np.empty(table.shape[1])
+        for start in range(0, len(sums), _CASES_AT_A_TIME):  # which keeps the work in the cache
+            some = slice(start, start + _CASES_AT_A_TIME)
+            slots = (self.templates.features(table[:, some]) >> shift).view(np.int64)
+            sums[some] = self.weights.take(slots).sum(axis=0, dtype=np.int16)
+        return sums / _GRID
+
+    def to_arrays(self, name: str) -> dict[str, Array]:
+        slots = np.flatnonzero(self.weights)
+        return {
+            f"{name}.size": np.array([len(self.weights).bit_length() - 1]),
+            f"{name}.slots": compact(differences(slots)),
+            f"{name}.weights": self.weights[slots].view(np.uint8),
+        }
+
+    @staticmethod
+    def from_arrays(saved: CheckedRecord, name: str, templates: Templates) -> "Classifier":
+        table = np.zeros(1 << max(saved.ints(f"{name}.size", 1, _MOST_BITS + 1)[0], 1), np.uint8)
+        slots = saved.rising(f"{name}.slots", len(table))
+        table[slots] = saved.ints(f"{name}.weights", len(slots), 256)
+        return Classifier(templates, table.view(np.int8))
+
+
+def best_of_each(owners: Array, scores: Floats) -> Array:
+    """The place of each owner's highest score, in the owners' order. The first wins a tie."""
+    order = np.lexsort((-scores, owners))
+    best: Array = order[np.diff(owners[order], prepend=-1) != 0]
+    return best

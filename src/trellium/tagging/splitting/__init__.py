@@ -1,0 +1,1 @@
+"""The tokeniser that a treebank's own text teaches: tokens, sentences and multiword tokens."""

@@ -1,0 +1,222 @@
+"""Where tokens end, and where sentences do: what is looked at to decide each gap.
+
+In an attribute's name, L is the left of the gap and R the right, and a number counts away from it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trellium.arrays import Array, Bools, Ints
+from trellium.tagging.classifier import Templates
+from trellium.tagging.splitting.characters import (
+    CAPITAL,
+    KINDS,
+    LINE_END,
+    MARK,
+    SPACE,
+    STOP,
+    Characters,
+)
+from trellium.tagging.splitting.dictionary import Dictionary
+
+TOKEN_TEMPLATES = Templates(
+    """spaced, kindL1 kindR1 spaced, L1 spaced, R1 spaced, L1 R1, L2 L1, R1 R2, L2 L1 R1, L1 R1 R2,
+    L3 L2 L1, R1 R2 R3, L2, R2, L1 kindR1, kindL1 R1, shapeL2 shapeL1 shapeR1,
+    shapeL1 shapeR1 shapeR2, shapesL shapeR1, shapeL1 shapesR, shapesL shapesR,
+    runL R1, L1 runR, runL runR, runL shapeR1 shapeR2, shapeL2 shapeL1 runR,
+    sizeL shapeL1 shapeR1, sizeR shapeL1 shapeR1, tagL shapeL1 shapeR1, tagR shapeL1 shapeR1,
+    tagL tagR signs, tagBoth signs, tagWithSign tagL signs, tagWithSign signs next,
+    chunkL R1, L1 chunkR, tagChunk signs, shapesL shapesR next, shapesL signs habitNext,
+    sizeL signs next, wordNext signs, wordNext shapesL, wordBefore shapesL signs,
+    tagBefore shapesL signs, endingL sizeR signs, signs next tagNext"""
+)
+# Where a script has no spaces, the known words that end at a gap, begin there or span it.
+UNSPACED_TEMPLATES = TOKEN_TEMPLATES.plus(
+    """ending, beginning, spanning, ending beginning spanning, ending spanning, beginning spanning,
+    L1 beginning spanning, R1 ending spanning, tagEnding tagBeginning, tagEnding spanning,
+    tagBeginning spanning, tagL1 tagR1 spanning, tagEnding R1, L1 tagBeginning, tagL2 tagL1 tagR1,
+    tagL1 tagR1 tagR2, spanningBefore spanning spanningAfter, L1 spanningBefore, R1 spanningAfter,
+    tagL1 spanningBefore spanning, tagR1 spanningAfter spanning, repeats"""
+)
+SENTENCE_TEMPLATES = Templates(
+    """spaced, kindL1 kindR1 spaced, wordL1 spaced, wordR1 caseR1, wordL1 wordR1 spaced,
+    wordL1 caseR1 spaced, caseL1 caseR1 spaced, caseL1 wordR1 shapeR1, wordL2 wordL1,
+    caseL2 wordL1 caseR1, wordR1 wordR2 shapeR1, caseL1 caseR1 caseR2, caseL2 caseL1 caseR1,
+    tagL1 tagR1 caseR1, tagL2 tagL1 caseR1, tagR1 tagR2 caseR1, tagL1 tagR1 tagR2,
+    tagL2 tagL1 tagR1, wordL2 wordL1 shapeR1, wordL1 wordR2 spacedR, spacedL spaced wordL1,
+    spaced spacedR wordR1, wordL1 spacedL caseR1, wordR1 spacedR caseR2, wordL1 tagR1 shapeR1,
+    tagL1 wordR1 shapeR1, shapeL1 shapeR1 kindL1, shapeL2 wordL1 caseR1, wordR2 caseR1,
+    tagL3 tagL2 tagL1, tagR1 tagR2 tagR3, caseR1 caseR2 caseR3, caseL3 caseL2 caseL1,
+    lastL1 caseR1 spaced, lastL1 tagR1 caseR1, endingL1 caseR1, endingR1 caseR1,
+    since kindL1, until kindL1 kindR1, since until kindL1"""
+)
+
+_LONGEST_KNOWN = 8
+_DISTANCES = [5, 12, 25, 50, 100]
+
+
+def kind_pairs(left: Ints, right: Ints, spaced: Bools | bool) -> Ints:
+    """An index into a table of 2 x KINDS x KINDS."""
+    return (spaced * KINDS + left) * KINDS + right
+
+
+def _shapes(text: Characters, places: Ints) -> Ints:
+    """The kind of a letter or digit, and any other character itself."""
+    kinds = text.kinds[places]
+    return np.where(kinds >= MARK, kinds, KINDS + text.letters[places])
+
+
+def token_attributes(
+    text: Characters, gaps: Ints, dictionary: Dictionary, is_unspaced: bool
+) -> dict[str, Array]:
+    """A gap is the place of the character on its right. There may be a space before that."""
+    spaced = text.kinds[gaps - 1] == SPACE
+    left = gaps - spaced  # where what is on the left ends
+    first, last = text.line_around(gaps)
+    away = np.arange(4)[:, None]
+    lefts, rights = np.maximum(left - 1 - away, first), np.minimum(gaps + away, last)
+    found: dict[str, Array] = {"spaced": spaced}
+    for side, places in (("L", lefts), ("R", rights)):
+        letters, shapes = text.letters[places], _shapes(text, places)
+        found |= {f"{side}{n + 1}": letters[n] for n in range(3)}
+        found |= {f"shape{side}1": shapes[0], f"shape{side}2": shapes[1]}
+        found[f"shapes{side}"] = _packed(*(shapes if side == "L" else shapes[:3]))
+        found[f"kind{side}1"] = text.kinds[places[0]]
+    found["signs"] = _packed(found["shapeL1"], found["shapeR1"], spaced)
+    found["endingL"] = _packed(found["L1"], found["L2"])
+
+    # A run is the nearest letters and digits, with one sign if that stands between.
+    signs = np.flatnonzero(text.kinds < MARK)
+    run_start = signs[signs.searchsorted(left - 1) - 1] + 1
+    run_end = signs[signs.searchsorted(gaps, "right")]
+    chunk = text.chunk_ends.searchsorted(gaps)
+    chunk_start, chunk_end = text.chunk_starts[chunk - spaced], text.chunk_ends[chunk]
+    next_start = np.minimum(chunk_end + 1, last)
+    next_end = np.where(
+        next_start < last, signs[signs.searchsorted(next_start + 1).clip(max=len(signs) - 1)], last
+    )
+    before_end = np.maximum(chunk_start - 1, first + 1)
+    before_start = np.clip(text.chunk_starts[chunk - spaced - 1], first + 1, before_end)
+    before_start = np.where(chunk_start > first + 1, before_start, before_end)
+    spans = {
+        "L": (run_start, left),
+        "R": (gaps, run_end),
+        "Both": (run_start, run_end),
+        "WithSign": (chunk_start, gaps + 1),
+        "Chunk": (chunk_start, chunk_end),
+        "Next": (next_start, next_end),
+        "Before": (before_start, before_end),
+    }
+    hashes = text.hashes.of(*np.array(list(spans.values())).swapaxes(0, 1))
+    rows = dict(zip(spans, dictionary.rows(hashes, gaps), strict=True))
+    found |= {f"tag{name}": dictionary.tags[row] for name, row in rows.items()}
+    found |= {"runL": hashes[0], "runR": hashes[1], "wordNext": hashes[5], "wordBefore": hashes[6]}
+    found["sizeL"], found["sizeR"] = np.minimum(left - run_start, 6), np.minimum(run_end - gaps, 6)
+    found["chunkL"], found["chunkR"] = (
+        text.hashes.of(chunk_start, left),
+        text.hashes.of(gaps, chunk_end),
+    )
+    found["next"] = _packed(text.kinds[next_start], run_end == chunk_end)
+    found["habitNext"] = _packed(found["next"], dictionary.habits[rows["Next"]])
+    return found | _known_words(text, gaps, dictionary) if is_unspaced else found
+
+
+def _known_words(text: Characters, gaps: Ints, dictionary: Dictionary) -> dict[str, Array]:
+    """The sizes and tags of the longest known words that end at, begin at and span each gap."""
+    size = len(text.codes)
+    ending, beginning, spanning, ending_tags, beginning_tags = np.zeros((5, size + 1), np.int64)
+    for length in range(1, min(_LONGEST_KNOWN, size) + 1):
+        starts = np.arange(size - length + 1)
+        rows = dictionary.rows(text.hashes.of(starts, starts + length), starts)
+        if length == 1:
+            alone = dictionary.tags[rows]
+        starts = np.flatnonzero(rows)
+        ending[starts + length] = beginning[starts] = length
+        ending_tags[starts + length] = beginning_tags[starts] = dictionary.tags[rows[starts]]
+        for inside in range(1, length):
+            spanning[starts + inside] = length
+    same = [
+        text.letters[gaps + right] == text.letters[gaps - left]
+        for left, right in ((1, 0), (2, 0), (1, 1))
+    ]
+    return {
+        "ending": ending[gaps],
+        "beginning": beginning[gaps],
+        "spanning": spanning[gaps],
+        "spanningBefore": spanning[gaps - 1],
+        "spanningAfter": spanning[gaps + 1],
+        "tagEnding": _packed(ending_tags[gaps], ending[gaps] > 1),
+        "tagBeginning": _packed(beginning_tags[gaps], beginning[gaps] > 1),
+        "tagL2": alone[gaps - 2],
+        "tagL1": alone[gaps - 1],
+        "tagR1": alone[gaps],
+        "tagR2": alone[gaps + 1],
+        "repeats": _packed(*same),
+    }
+
+
+class TokenTable(NamedTuple):
+    """The tokens of a text, as spans of its `Characters`."""
+
+    text: Characters
+    dictionary: Dictionary
+    starts: Ints
+    ends: Ints
+
+    def describe(self, tokens: Ints, anchors: Ints, suffixes: list[str]) -> dict[str, Array]:
+        """Attributes of each row of `tokens`. They are 0 for one that is off its anchor's line."""
+        text, dictionary = self.text, self.dictionary
+        first, last = text.line_around(self.starts[anchors])
+        starts, ends = self.starts.take(tokens, mode="clip"), self.ends.take(tokens, mode="clip")
+        is_there = (starts > first) & (ends <= last) & (tokens >= 0) & (tokens < len(self.starts))
+        starts, ends = np.where(is_there, starts, 0), np.where(is_there, ends, 1)
+        hashes = text.hashes.of(starts, ends)
+        rows, opening = dictionary.rows(hashes, starts), _shapes(text, starts)
+        ends_in_capital = (text.kinds[ends - 1] == CAPITAL) & (ends > starts + 1)
+        tables = {
+            "word": hashes,
+            "tag": dictionary.tags[rows],
+            "shape": _packed(opening, np.minimum(ends - starts, 3), ends_in_capital),
+            "case": _packed(opening, dictionary.habits[rows], ends_in_capital),
+            "ending": text.hashes.of(np.maximum(starts, ends - 2), ends),
+        }
+        return {
+            name + suffix: row
+            for name, table in tables.items()
+            for suffix, row in zip(suffixes, table, strict=True)
+        }
+
+    def kind_pairs(self) -> Ints:
+        """For the gap after each token but the last."""
+        kinds, ends, starts = self.text.kinds, self.ends[:-1], self.starts[1:]
+        return kind_pairs(kinds[ends - 1], kinds[starts], ends < starts)
+
+    def sentence_attributes(self, lefts: Ints) -> dict[str, Array]:
+        """For the gaps after the tokens `lefts`."""
+        away, kinds = np.arange(3)[:, None], self.text.kinds
+        found = self.describe(lefts - away, lefts, ["L1", "L2", "L3"])
+        found |= self.describe(lefts + 1 + away, lefts + 1, ["R1", "R2", "R3"])
+        end, start = self.ends[lefts], self.starts[lefts + 1]
+        # How far the nearest stops are, or the line's ends if those are nearer.
+        stops = np.flatnonzero((kinds == STOP) | (kinds == LINE_END))
+        before = stops[stops.searchsorted(self.starts[lefts]) - 1]
+        after = stops[stops.searchsorted(start)]
+        return found | {
+            "since": _packed(np.digitize(end - before, _DISTANCES), kinds[before]),
+            "until": _packed(np.digitize(after - start, _DISTANCES), kinds[after]),
+            "spaced": end < start,
+            "spacedL": kinds[self.starts[lefts] - 1] <= SPACE,
+            "spacedR": kinds[self.ends[lefts + 1]] <= SPACE,
+            "kindL1": kinds[end - 1],
+            "kindR1": kinds[start],
+            "lastL1": _packed(_shapes(self.text, end - 1), end - self.starts[lefts] > 1),
+        }
+
+
+def _packed(first: Array, *others: Array) -> Ints:
+    """Several small attributes as one."""
+    packed = first.astype(np.int64)
+    for other in others:
+        packed = packed * 1_000_003 + other
+    return packed

@@ -1,0 +1,220 @@
+"""The learned tokeniser at work. Most gaps are settled by the kinds of character beside them."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from trellium.arrays import Array, Bools, Ints
+from trellium.formats.prose import WHOLE_TOKENS, Tokens
+from trellium.formats.scanning import places_within, texts_at
+from trellium.tagging.checked_record import CheckedRecord, as_part
+from trellium.tagging.classifier import TEMPLATES_VERSION, Classifier
+from trellium.tagging.splitting import gaps
+from trellium.tagging.splitting.characters import (
+    CAPITAL,
+    KINDS,
+    LINE_END,
+    MARK,
+    SMALL,
+    SPACE,
+    STOP,
+    SYMBOL,
+    Characters,
+    joined_accents,
+)
+from trellium.tagging.splitting.dictionary import Dictionary
+from trellium.tagging.splitting.gaps import TokenTable, kind_pairs
+from trellium.tagging.splitting.multiword import Expander
+from trellium.tagging.splitting.unspaced import CharacterTagger
+from trellium.vocabulary import composed
+
+KIND_PAIRS = 2 * KINDS * KINDS
+
+_ODDS_WITHOUT_STOP = 1.0  # the log odds that it takes to end a sentence with no stop
+
+# One of these, or a symbol, is in each of the WHOLE_TOKENS.
+_IS_TELLTALE = np.zeros(129, np.bool_)
+_IS_TELLTALE[list(map(ord, "@#*_:;"))] = True
+
+
+class LearnedTokeniser(NamedTuple):
+    dictionary: Dictionary
+    character_tagger: CharacterTagger | None  # where words mostly have no space between them
+    doubtful_in_tokens: Bools  # for each of the `kind_pairs`: whether to ask the classifier
+    token_ends: Classifier
+    doubtful_in_sentences: Bools
+    sentence_ends: Classifier
+    expander: Expander
+
+    def split(self, text: str, codes: Ints) -> Tokens:
+        if unicodedata.is_normalized("NFC", text):
+            return self._split(codes)
+        # Accents that were typed on their own are joined to their letters, and parted again after.
+        joined, origins = joined_accents(codes)
+        words, starts, ends, multiword, closes = self._split(joined)
+        starts, ends = origins[starts], origins[ends]
+        typed = texts_at(codes, starts, ends)
+        words = [
+            t if composed(t) == composed(word) else word
+            for t, word in zip(typed, words, strict=True)
+        ]
+        return Tokens(words, starts, ends, multiword, closes)
+
+    def _split(self, codes: Ints) -> Tokens:
+        characters = Characters(codes)
+        initials = _initials(characters, self.dictionary)
+        table = self._tokens(characters, initials)
+        closes = self._closes(table, initials)
+        starts, ends = characters.origins[table.starts], characters.origins[table.ends - 1] + 1
+        tokens = texts_at(codes, starts, ends)
+        whole = Tokens(tokens, starts, ends, np.empty((0, 2), np.int64), closes)
+        return _in_words(whole, self.expander.expand(table, tokens))
+
+    def _tokens(self, text: Characters, initials: "_Initials") -> TokenTable:
+        begins = np.zeros(len(text.codes), np.bool_)
+        begins[text.chunk_starts] = True
+        if len(places := doubtful_gaps(text, self.doubtful_in_tokens)):
+            tagger = self.character_tagger
+            attributes = gaps.token_attributes(text, places, self.dictionary, tagger is not None)
+            odds = self.token_ends.log_odds(attributes)
+            if tagger:
+                odds += tagger.log_odds(text)[places]
+            begins[places] = odds > 0
+        begins[initials.periods[initials.ends_sentence & initials.is_alone]] = True
+        for start, end in _whole_tokens(text):
+            begins[start:end] = False
+            begins[start], begins[end + (text.kinds[end] <= SPACE) :][:1] = True, True
+        starts = np.flatnonzero(begins)
+        ends = np.append(starts, len(begins))[1:]
+        return TokenTable(text, self.dictionary, starts, ends - (text.kinds[ends - 1] <= SPACE))
+
+    def _closes(self, table: TokenTable, initials: "_Initials") -> Bools:
+        closes, kinds = np.zeros(len(table.starts), np.bool_), table.text.kinds
+        if len(lefts := np.flatnonzero(self.doubtful_in_sentences[table.kind_pairs()])):
+            least = np.where(kinds[table.ends[lefts] - 1] == STOP, 0.0, _ODDS_WITHOUT_STOP)
+            closes[lefts] = self.sentence_ends.log_odds(table.sentence_attributes(lefts)) > least
+        tokens = table.ends.searchsorted(initials.periods, "right")
+        is_initial = (table.starts[tokens] < initials.periods) & (
+            kinds[initials.periods + 1] == SPACE
+        )
+        closes[tokens[is_initial]] = False
+        closes[tokens[initials.ends_sentence]] = True
+        return closes
+
+    def to_arrays(self) -> tuple[dict[str, object], dict[str, Array]]:
+        arrays = self.dictionary.to_arrays() | self.expander.to_arrays()
+        arrays |= self.token_ends.to_arrays("tokens") | self.sentence_ends.to_arrays("sentences")
+        arrays["tokens.doubtful"] = self.doubtful_in_tokens.view(np.uint8)
+        arrays["sentences.doubtful"] = self.doubtful_in_sentences.view(np.uint8)
+        header: dict[str, object] = {"templates": TEMPLATES_VERSION}
+        if self.character_tagger is None:
+            return header, arrays
+        more_header, more_arrays = as_part("characters", *self.character_tagger.to_arrays())
+        return header | more_header, arrays | more_arrays
+
+    @staticmethod
+    def from_arrays(saved: CheckedRecord) -> "LearnedTokeniser":
+        saved.check_version("templates", TEMPLATES_VERSION)
+        is_unspaced = "characters" in saved.header
+        templates = gaps.UNSPACED_TEMPLATES if is_unspaced else gaps.TOKEN_TEMPLATES
+        return LearnedTokeniser(
+            Dictionary.from_arrays(saved),
+            CharacterTagger.from_arrays(saved.part("characters")) if is_unspaced else None,
+            saved.ints("tokens.doubtful", KIND_PAIRS, 2) > 0,
+            Classifier.from_arrays(saved, "tokens", templates),
+            saved.ints("sentences.doubtful", KIND_PAIRS, 2) > 0,
+            Classifier.from_arrays(saved, "sentences", gaps.SENTENCE_TEMPLATES),
+            Expander.from_arrays(saved),
+        )
+
+
+def doubtful_gaps(text: Characters, doubtful: Bools) -> Ints:
+    """The gaps within lines whose pair of kinds is `doubtful`."""
+    kinds = text.kinds
+    is_gap = doubtful.take(kind_pairs(kinds[:-1], kinds[1:], False))
+    is_gap[text.chunk_ends - 1] = is_gap[text.chunk_starts - 1] = False
+    spaces = text.chunk_ends[kinds[text.chunk_ends] == SPACE]
+    spaces = spaces[text.origins[spaces + 1] == text.origins[spaces] + 1]  # a token may hold one
+    is_gap[spaces] = doubtful[kind_pairs(kinds[spaces - 1], kinds[spaces + 1], True)]
+    return np.flatnonzero(is_gap) + 1
+
+
+class _Initials(NamedTuple):
+    periods: Ints  # those after a capital that stands alone, as in "B." and "U.S."
+    is_alone: Bools
+    ends_sentence: Bools
+
+
+def _initials(text: Characters, dictionary: Dictionary) -> _Initials:
+    """A treebank has too few sentences that end in an initial to learn from.
+
+    So one does if a word that is known to open sentences follows (after Kiss and Strunk 2006), or
+    if it comes last on its line and not after a name.
+    """
+    kinds, chunks = text.kinds, np.flatnonzero(text.codes[text.chunk_ends - 1] == ord("."))
+    periods = text.chunk_ends[chunks] - 1
+    is_alone = kinds[periods - 2] <= SPACE
+    found = (kinds[periods - 1] == CAPITAL) & (is_alone | (text.codes[periods - 2] == ord(".")))
+    chunks, periods, is_alone = chunks[found], periods[found], is_alone[found]
+    if not len(periods):
+        return _Initials(periods, is_alone, is_alone)
+    is_last = kinds[periods + 1] == LINE_END
+    starts = np.where(is_last, periods, periods + 2)
+    signs = np.flatnonzero(kinds < MARK)
+    ends = signs[signs.searchsorted(starts)]
+    opens = dictionary.openers[dictionary.words.rows(text.hashes.of(starts, ends))]
+    opens &= (kinds[starts] == CAPITAL) & (text.codes[ends] != ord("."))
+    after_word = (kinds[periods - 2] == SPACE) & (kinds[text.chunk_starts[chunks - 1]] == SMALL)
+    return _Initials(periods, is_alone, np.where(is_last, is_alone & after_word, opens))
+
+
+@cache
+def _whole_token_pattern() -> re.Pattern[str]:
+    return re.compile(WHOLE_TOKENS, re.VERBOSE)
+
+
+def _whole_tokens(text: Characters) -> list[tuple[int, int]]:
+    """The spans of URLs, emoji and the like. Only chunks that may hold one are searched."""
+    signs = np.flatnonzero(text.kinds <= SYMBOL)
+    is_telltale = _IS_TELLTALE.take(text.codes[signs], mode="clip") | (text.kinds[signs] == SYMBOL)
+    periods = signs[text.codes[signs] == ord(".")]
+    in_www = periods[
+        (text.letters[periods - 1] == ord("w")) & (text.letters[periods - 2] == ord("w"))
+    ]
+    chunks = np.flatnonzero(
+        np.bincount(text.chunk_ends.searchsorted(np.append(signs[is_telltale], in_www)))
+    )
+    if not len(chunks):
+        return []
+    starts, ends = text.chunk_starts[chunks], text.chunk_ends[chunks]
+    places = places_within(starts, ends - starts + 1)
+    matches = _whole_token_pattern().finditer("\n".join(texts_at(text.codes, starts, ends)))
+    return [(places[found.start()], places[found.end()]) for found in matches]
+
+
+def _in_words(tokens: Tokens, expansions: dict[int, list[str]]) -> Tokens:
+    """Words that spell their token out have their own spans, and others have the token's."""
+    if not expansions:
+        return tokens
+    places, sizes = np.array(list(expansions)), np.ones(len(tokens.words), np.int64)
+    sizes[places] = list(map(len, expansions.values()))
+    afters = sizes.cumsum()
+    starts, ends = tokens.starts.repeat(sizes), tokens.ends.repeat(sizes)
+    closes = np.zeros(len(starts), np.bool_)
+    closes[afters - 1] = tokens.closes
+
+    words: list[str] = []
+    done = 0
+    for place, some in expansions.items():
+        words += tokens.words[done:place]
+        if "".join(some) == tokens.words[place]:
+            for word, text in enumerate(some[:-1], len(words)):
+                ends[word] = starts[word + 1] = starts[word] + len(text)
+        words += some
+        done = place + 1
+    words += tokens.words[done:]
+    multiword = np.column_stack([afters[places] - sizes[places], afters[places]])
+    return Tokens(words, starts, ends, multiword, closes)

@@ -1,0 +1,139 @@
+"""Training the tokeniser on the text of a treebank's sentences."""
+
+import random
+from itertools import accumulate, count, pairwise
+
+import numpy as np
+
+from trellium.arrays import Bools, Ints
+from trellium.formats.conllu import surface_sentences
+from trellium.formats.scanning import code_points
+from trellium.formats.sentences import SentenceBatch
+from trellium.tagging.classifier import Classifier, Schedule
+from trellium.tagging.splitting import gaps
+from trellium.tagging.splitting.characters import CAPITAL, KINDS, MARK, SPACE, STOP, Characters
+from trellium.tagging.splitting.dictionary import Dictionary
+from trellium.tagging.splitting.gaps import TokenTable, kind_pairs
+from trellium.tagging.splitting.multiword import Expander
+from trellium.tagging.splitting.tokeniser import KIND_PAIRS, LearnedTokeniser, doubtful_gaps
+from trellium.tagging.splitting.unspaced import CharacterTagger
+from trellium.vocabulary import composed
+
+_MOST_CHARACTERS, _MOST_GAPS = 2_000_000, 300_000
+_FEWEST_GLUED = 100  # with fewer tokens that have no space after them, rules do better
+_WRAPPED = 0.05  # so many spaces become line ends, as in a text that is wrapped
+_NEGLIGIBLE = 0.003  # a share of exceptions
+
+
+class TrainingText:
+    """The first sentences of a treebank as running text, with what is known of each token."""
+
+    def __init__(self) -> None:
+        self._tokens: list[str] = []
+        self._spaces: list[str] = []  # after each token
+        self._words: list[list[str]] = []
+        self._tags: list[str] = []
+        self._lasts: list[int] = []  # each sentence's last token
+        self._size = self._glued = 0
+
+    def add(self, batch: SentenceBatch, column: str) -> None:
+        if self._size > _MOST_CHARACTERS:
+            return
+        words, tags = list(map(composed, batch.words)), batch.tags(column)
+        for first, sentence in zip(batch.offsets, surface_sentences(batch), strict=False):
+            if (spaces := _spaces_after(sentence.tokens, sentence.text)) is None:
+                continue
+            if sentence.opens_paragraph and self._spaces:
+                self._spaces[-1] = "\n\n"
+            bounds = list(pairwise(accumulate(sentence.sizes, initial=first)))
+            self._words += [words[start:stop] for start, stop in bounds]
+            self._tags += ["+".join(tags[start:stop]).partition("|")[0] for start, stop in bounds]
+            self._tokens += map(composed, sentence.tokens)
+            self._spaces += spaces
+            self._lasts.append(len(self._tokens) - 1)
+            self._size, self._glued = (
+                self._size + len(sentence.text),
+                self._glued + spaces.count(""),
+            )
+
+    def train(self) -> LearnedTokeniser | None:
+        """None if there is too little text to learn from."""
+        if self._glued < _FEWEST_GLUED:
+            return None
+        is_unspaced = 2 * self._glued > len(self._tokens)
+        spaces = self._laid_out(is_unspaced)
+        pieces = [piece for pair in zip(self._tokens, spaces, strict=True) for piece in pair]
+        text = Characters(code_points("".join(pieces) + "\n"))
+        bounds = np.append(0, np.fromiter(map(len, pieces), np.int64).cumsum())
+        starts, ends = text.origins.searchsorted(bounds[:-1].reshape(-1, 2).T)
+
+        closes = np.zeros(len(starts), np.bool_)
+        closes[self._lasts] = True
+        numbers = dict(zip(sorted(set(self._tags)), count()))
+        tags = np.array([numbers[tag] for tag in self._tags])
+        # A capital says nothing at the start of a sentence, or just after a sign.
+        opens = np.append(True, closes[:-1] | (text.kinds[ends[:-1] - 1] < MARK))
+        is_capital = text.kinds[starts] == CAPITAL
+        dictionary = Dictionary.train(text.hashes.of(starts, ends), starts, tags, is_capital, opens)
+        table = TokenTable(text, dictionary, starts, ends)
+        is_open = np.array([space != "\n\n" for space in spaces[:-1]])
+        return LearnedTokeniser(
+            dictionary._replace(homes=None),
+            CharacterTagger.train(text, starts, ends, self._tags) if is_unspaced else None,
+            *_train_tokens(table, is_unspaced),
+            *_train_sentences(table, closes[:-1], is_open),
+            Expander.train(table, self._tokens, self._words),
+        )
+
+    def _laid_out(self, is_unspaced: bool) -> list[str]:
+        rng, spaces = random.Random(0), self._spaces.copy()
+        for last in self._lasts if is_unspaced else ():
+            if spaces[last] == " " and rng.random() < 0.5:
+                spaces[last] = ""
+        return ["\n" if space == " " and rng.random() < _WRAPPED else space for space in spaces]
+
+
+def _spaces_after(tokens: list[str], text: str) -> list[str] | None:
+    """None unless the tokens spell out the text."""
+    spaces, at = [], 0
+    for token in tokens:
+        if not text.startswith(token, at) or token != token.strip():
+            return None
+        end = at = at + len(token)
+        while text[at : at + 1].isspace():
+            at += 1
+        spaces.append(" " if at > end or at == len(text) else "")
+    return spaces if at == len(text) else None
+
+
+def _doubtful(pairs: Ints, is_exception: Bools, by_default: Bools) -> Bools:
+    """Which pairs of kinds need the classifier. One that is seldom seen does so `by_default`."""
+    seen, exceptions = (np.bincount(pairs, each, KIND_PAIRS) for each in (None, is_exception))
+    return np.asarray(exceptions + by_default > _NEGLIGIBLE * seen)
+
+
+def _train_tokens(table: TokenTable, is_unspaced: bool) -> tuple[Bools, Classifier]:
+    text = table.text
+    begins = np.zeros(len(text.codes), np.bool_)
+    begins[table.starts] = True
+    places = doubtful_gaps(text, np.ones(KIND_PAIRS, np.bool_))
+    spaced = text.kinds[places - 1] == SPACE
+    pairs = kind_pairs(text.kinds[places - 1 - spaced], text.kinds[places], spaced)
+
+    is_spaced, left, right = np.unravel_index(np.arange(KIND_PAIRS), (2, KINDS, KINDS))
+    beside_sign = (is_spaced == 0) & (np.minimum(left, right) < MARK) & (right != MARK)
+    doubtful = _doubtful(pairs, begins[places] != spaced, beside_sign) | beside_sign
+    places = places[doubtful[pairs]][:_MOST_GAPS]
+    templates = gaps.UNSPACED_TEMPLATES if is_unspaced else gaps.TOKEN_TEMPLATES
+    attributes = gaps.token_attributes(text, places, table.dictionary, is_unspaced)
+    return doubtful, Classifier.train(templates, attributes, begins[places], Schedule())
+
+
+def _train_sentences(table: TokenTable, closes: Bools, is_open: Bools) -> tuple[Bools, Classifier]:
+    """A gap `is_open` unless a paragraph ends there."""
+    pairs, left = table.kind_pairs(), np.arange(KIND_PAIRS) // KINDS % KINDS
+    doubtful = _doubtful(pairs[is_open], closes[is_open], left == STOP)
+    lefts = np.flatnonzero(doubtful[pairs] & is_open)[:_MOST_GAPS]
+    attributes = table.sentence_attributes(lefts)
+    templates = gaps.SENTENCE_TEMPLATES
+    return doubtful, Classifier.train(templates, attributes, closes[lefts], Schedule())

@@ -1,0 +1,193 @@
+"""From raw text to complete CoNLL-U: learned tokens, all columns, offsets, and scoring."""
+
+import json
+import pickle
+import random
+import subprocess
+import sys
+import unicodedata
+from pathlib import Path
+
+import pytest
+from treebank import treebank
+
+from trellium import FileError, Tagger, TrelliumError, files, read_corpus
+from trellium.formats import prose
+
+
+def shown(tagger, text):
+    return " | ".join(" ".join(word.text for word in s) for s in tagger.annotate(text))
+
+
+def test_a_treebank_is_rebuilt_from_text_with_new_words(run, made_up):
+    gold, text = treebank(1, 30)
+    made_up.save("model")
+    assert run("tag a.txt -m model --dummy-heads", a_txt=text) == gold
+
+
+def test_each_column_can_be_had_alone(run, made_up):
+    gold, _ = treebank(1, 5)
+    made_up.save("model")
+    rows = [line.split("\t") for line in gold.split("\n")]
+
+    def with_only(*kept):
+        def cell(row, place):
+            return "_" if 2 <= place <= 5 and place not in kept else row[place]
+
+        return "\n".join("\t".join(cell(row, place) for place in range(len(row))) for row in rows)
+
+    for column, kept in {"upos": [3], "xpos": [4], "morph": [3, 5], "all": [2, 3, 4, 5]}.items():
+        assert run(f"tag a -m model --column {column}", a=with_only()) == with_only(*kept)
+    assert "100.00%" in run("eval gold -m model --column xpos", gold=gold)
+    with pytest.raises(TrelliumError, match="room for one column"):
+        run("tag a -m model --column all -o out.tt")
+    run("train gold -o plain")
+    with pytest.raises(TrelliumError, match="learned only upos"):
+        run("tag a -m plain --column xpos")
+
+
+def test_all_columns_cost_upos_nothing(tmp_path, made_up):
+    (tmp_path / "a.conllu").write_text(treebank(0, 300)[0])
+    alone, words = Tagger.train(read_corpus(tmp_path / "a.conllu")), treebank(2, 20)[1].split()
+    assert made_up.tag_with_confidence(words) == alone.tag_with_confidence(words)
+
+
+def test_fine_tags_can_be_given_and_have_confidences(english):
+    penn = Tagger.english("xpos")
+    assert penn.tag(["The", "dogs", "ran"]) == [("The", "DT"), ("dogs", "NNS"), ("ran", "VBD")]
+    completed = penn.complete([[("The", "_"), ("dogs", "VBZ"), ("barked", "VBN|JJ")]])[0]
+    assert completed[1] == ("dogs", "VBZ") and completed[2][1] in ("VBN", "JJ")
+    words = ["They", "put", "that", "zorb", "down"]
+    taggers = english, penn, Tagger.english("morph")
+    for coarse, xpos, morph in zip(*(t.tag_with_confidence(words) for t in taggers), strict=True):
+        assert 0 < xpos[2] <= coarse[2] and 0 < morph[2] <= coarse[2]
+        assert morph[1].partition("|")[0] == coarse[1]
+    assert pickle.loads(pickle.dumps(penn)).tag(words) == penn.tag(words)
+
+
+def test_a_script_without_spaces(run):
+    gold, text = treebank(0, 300, spaces=False)
+    run("train a.conllu -o model", a_conllu=gold)
+    assert " " not in text.partition(". ")[0].replace("! ", "").replace("? ", "")
+    scores = json.loads(run("eval b -m model --raw --json", b=treebank(1, 40, spaces=False)[0]))
+    assert scores["words"]["f1"] > 0.9
+
+
+def test_words_know_their_place(english, made_up):
+    text = "  The café’s   cats\r\ndidn't run.\r\n\r\nWe won"
+    first, second = english.annotate(text)
+    assert (first.text, second.start) == ("The café’s   cats\r\ndidn't run.", text.index("We"))
+    assert all(text[word.start : word.end] == word.text for word in first + second)
+    assert first[3][3:] == ("cat", "NOUN", "NNS", "Number=Plur") and second[1].lemma == "win"
+    assert first[-1].feats is None
+    words = made_up.annotate("Dem bala falo zum mira.")[0]
+    assert [word[:3] for word in words[3:5]] == [("zu", 14, 17), ("dem", 14, 17)]
+
+
+def test_one_sentence_to_a_line(english, run):
+    assert [len(s) for s in english.annotate("We won. They lost\nbadly", by_line=True)] == [5, 1]
+    assert run("tag a --format lines", a="Hi. Bye.\nGo\n").count("\n\n") == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The U.S.'s plan", "The U.S. 's plan"),
+        ("See Smith v. Jones", "See Smith v. Jones"),
+        ("He got a B. She got an A.", "He got a B . | She got an A ."),
+        ("They moved to the U.S. The rest stayed.", "They moved to the U.S. | The rest stayed ."),
+        ("Prof. J. R. Smith of the U.S. Army left.", "Prof. J. R. Smith of the U.S. Army left ."),
+        ("I'm gonna go, John'll stay.", "I 'm gon na go , John 'll stay ."),
+        ("@jo_e loves #NLP 🇫🇷🇩🇪👨‍👩‍👧 <3", "@jo_e loves #NLP 🇫🇷 🇩🇪 👨‍👩‍👧 <3"),
+        ("It is _very_ **good** snake_case", "It is _ very _ ** good ** snake_case"),
+        ("## To do\nNow:\n- buy milk\n- walk\n", "## To do | Now : | - buy milk | - walk"),
+        ('"Stop!"\nshe said. Ask Mr.\nJones.', '" Stop ! " she said . | Ask Mr. Jones .'),
+        ("At https://a.eu/b?c=1, or me@a.eu.", "At https://a.eu/b?c=1 , or me@a.eu ."),
+    ],
+)
+def test_english_as_it_is_typed(english, text, expected):
+    assert shown(english, text) == expected
+
+
+def test_signs_and_their_variants_get_sensible_tags(english, made_up):
+    def tags(tagger, text):
+        return [tag for sentence in tagger.tag_text(text) for _, tag in sentence]
+
+    plain = "\"It's the dog's,\" he said -- _very_ well..."
+    assert tags(english, "«It’s the dog’s,» he said — _very_ well…") == tags(english, plain)
+    assert tags(english, "@jo_e won 😀 🇫🇷") == ["PROPN", "VERB", "SYM", "SYM"]
+    assert tags(english, "a _very_ big dog") == ["DET", "PUNCT", "ADV", "PUNCT", "ADJ", "NOUN"]
+    assert made_up.tag(["Dem", "—", "…"])[1:] == [("—", "PUNCT"), ("…", "PUNCT")]
+
+
+@pytest.mark.parametrize("casing", [str.upper, str.title])
+def test_capitals_change_no_tag(english, casing):
+    words = ["The", "old", "dog", "ate", "my", "homework", "in", "London", "."]
+    tags = [tag for _, tag in english.tag(words)]
+    assert [tag for _, tag in english.tag(map(casing, words))] == tags
+    assert english.tag_sents([words, list(map(casing, words))] * 500)[-1][2][1] == "NOUN"
+
+
+def test_decomposed_accents_change_no_split(english):
+    text = "The café's naïve owner, É. Zola, left. 한국 is far."
+    typed = unicodedata.normalize("NFD", text)
+    assert shown(english, typed) == unicodedata.normalize("NFD", shown(english, text))
+    assert all(typed[w.start : w.end] == w.text for s in english.annotate(typed) for w in s)
+
+
+def test_no_character_is_lost_and_blocks_make_no_difference(run, english, monkeypatch):
+    rng = random.Random(0)
+    pieces = [
+        *"aB1.!?'\"’,-@:#_/()。\u0301\u200d😀\xa0     \n\n",
+        "n't",
+        "Mr.",
+        "The",
+        "- ",
+        "www.",
+    ]
+    texts = ["".join(rng.choices(pieces, k=rng.randrange(40))) for _ in range(150)]
+    for text in texts:
+        words = [word for sentence in english.annotate(text) for word in sentence]
+        assert "".join("".join(word.text for word in words).split()) == "".join(text.split())
+    whole = run("tag a --format text --column all", a="\n".join(texts))
+    monkeypatch.setattr(files, "_BLOCK_BYTES", 50)
+    assert run("tag a --format text --column all") == whole
+
+
+def test_a_very_long_line_is_read_in_pieces(made_up, run, monkeypatch):
+    text = treebank(1, 60)[1] * 2
+    expected = made_up.annotate(text)
+    monkeypatch.setattr(prose, "_LONGEST_LINE", 200)
+    pieces = list(prose.read_string(text, made_up._pipeline.tokeniser))
+    assert len(pieces) > 10 and {line for piece in pieces for line in piece.lines} == {1, 2}
+    found = made_up.annotate(text)
+    assert found == expected and [s.text for s in found] == [s.text for s in expected]
+
+
+def test_raw_scores_need_the_text(run):
+    with pytest.raises(FileError, match="line 1: this sentence has no CoNLL-U line `# text`"):
+        run("eval a.conllu --raw", a_conllu="1\tHi\thi\tINTJ" + "\t_" * 6 + "\n")
+
+
+@pytest.fixture
+def official():
+    return pytest.importorskip("udtools.udeval")
+
+
+def test_raw_scores_agree_with_the_official_scorer(run, official):
+    gold, text = treebank(1, 80)
+    run("train few -o model --column all", few=treebank(0, 70)[0].replace("kin", "lu"))
+    run("tag a.txt -m model --dummy-heads -o out.conllu", a_txt=text, gold_conllu=gold)
+    ours = json.loads(run("eval gold.conllu -m model --raw --json"))
+    theirs = official.evaluate(*map(official.load_conllu_file, ("gold.conllu", "out.conllu")))
+    names = ["Tokens", "Sentences", "Words", "UPOS", "XPOS", "UFeats", "Lemmas"]
+    assert [score["f1"] for score in ours.values()] == [theirs[name].f1 for name in names]
+    assert 0.3 < ours["words"]["f1"] < 1
+
+
+def test_the_output_passes_the_official_validator(run, official):
+    text = "# Notes\n\nI can't  say\nwhy John's dog (the big one) won't go.\tIt's 5 o'clock! 😀"
+    run("tag a.txt --column all --dummy-heads -o out.conllu --format text", a_txt=text)
+    command = [Path(sys.executable).with_name("udvalidate"), "--lang", "en", "--level", "2"]
+    result = subprocess.run([*command, "out.conllu"], capture_output=True, text=True)
+    assert result.returncode == 0 and "PASSED" in result.stderr + result.stdout, result.stderr
