@@ -1,6 +1,6 @@
 """Sequences of any lengths as one flat array with offsets."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +40,8 @@ class Batch(Sequence[Array]):
     columns: tuple[str, ...] | None = None
     vocabulary: Vocabulary | None = None
     """If there is one, `values` holds ids, and indexing gives their names."""
+    symbols: Mapping[int, Vocabulary] | None = None
+    """The same for some columns among columns of numbers, by their places. NaN is missing."""
 
     def __init__(
         self, values: Array, offsets: Ints, columns: tuple[str, ...] | None = None
@@ -87,6 +89,8 @@ class Batch(Sequence[Array]):
         return (self._view(self.values[a:b]) for a, b in pairwise(bounds))
 
     def _view(self, values: Array) -> Array:
+        if self.symbols:
+            return with_names(values, self.symbols)
         return values if self.vocabulary is None else self.vocabulary.name_array(values)
 
     def __repr__(self) -> str:
@@ -161,6 +165,7 @@ class Dataset(Batch):
     labels: list[list[Label] | None] | None = None
     weights: Floats | None = None
     places: Places | None = None
+    symbols: Mapping[int, Vocabulary] | None = None
 
     def _view(self, values: Array) -> Array:
         if self.vocabulary is None or values.max(initial=0) < len(self.vocabulary):
@@ -174,6 +179,15 @@ class Dataset(Batch):
             yield
         except SequenceError as error:
             raise error if self.places is None else self.places.error(error) from None
+
+
+def with_names(values: Floats, symbols: Mapping[int, Vocabulary]) -> Array:
+    """N x D objects, with a name or None for each id in the columns of `symbols`."""
+    table = values.astype(object)
+    for place, vocabulary in symbols.items():
+        ids = np.nan_to_num(values[:, place], nan=len(vocabulary)).astype(np.int64)
+        table[:, place] = np.array([*vocabulary.names, None], object)[ids]
+    return table
 
 
 def unmasked(array: Array) -> Array:

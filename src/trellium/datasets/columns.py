@@ -24,6 +24,7 @@ _GROUP_NAME = re.compile(
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ISO_DATE = re.compile(r"\d{4}-\d\d")
+_WORD = re.compile(r"[^\W\d_](?!.*\d[.,]\d).*")  # and so no number with a unit or a currency
 _LEAST_EVEN_ROWS, _LEAST_SORTED_ROWS = 8, 20  # fewer might be so by chance
 
 
@@ -84,6 +85,13 @@ def observed_columns(
         if place in samples and (doubt := _doubt(names[place], samples[place], len(places))):
             raise TrelliumError(f"the column {names[place]!r} {doubt}: {advice}")
     return places
+
+
+def holds_words(column: Array) -> bool:
+    """Whether most of the first cells are names of things, and not numbers or dates gone wrong."""
+    cells = _present(column).tolist() if column.dtype.kind in "OU" else []
+    words = [c for c in cells if isinstance(c, str) and _WORD.match(c) and not DATE.fullmatch(c)]
+    return 2 * len(words) > len(cells)
 
 
 def _present(column: Array) -> Array:

@@ -17,6 +17,7 @@ from trellium.batch import (
     fits_floats,
     offsets_of,
     unmasked,
+    with_names,
 )
 from trellium.datasets.columns import are_unnamed, find_expected, observed_columns
 from trellium.datasets.frames import Frame, is_categorical, is_frame, is_series, series_values
@@ -137,6 +138,8 @@ def _from_batch(batch: Batch, columns: tuple[str, ...] | None) -> Flat:
     values = unmasked(batch.values)
     if batch.vocabulary is not None:
         values = np.array([*batch.vocabulary.names, None], object)[values]
+    elif batch.symbols:
+        values = with_names(values, batch.symbols)
     offsets = checked_offsets(batch.offsets, len(values))
     places = find_expected(batch.columns, columns) if batch.columns and columns else None
     if places is None:

@@ -12,11 +12,17 @@ import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
 from trellium.batch import Dataset, Label, Places
-from trellium.datasets.columns import ROWS_TO_JUDGE, find_column, find_expected, observed_columns
+from trellium.datasets.columns import (
+    ROWS_TO_JUDGE,
+    find_column,
+    find_expected,
+    holds_words,
+    observed_columns,
+)
 from trellium.datasets.flatten import infer_kind
 from trellium.datasets.frames import Frame, objects
 from trellium.datasets.symbols import numbered
-from trellium.datasets.vectors import encode_vectors
+from trellium.datasets.vectors import as_float_ids, encode_vectors
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike
 from trellium.formats.cells import DATE, MISSING_CELLS, NUMBER, NumberReader
@@ -46,6 +52,7 @@ class Expected:
     columns: the names of their columns.
     width: how many columns there are.
     symbols, states: those that it knows.
+    symbol_columns: the names of those columns that hold symbols, beside columns of numbers.
     """
 
     numeric: bool | None = None
@@ -53,6 +60,7 @@ class Expected:
     width: int | None = None
     symbols: Vocabulary | None = None
     states: Vocabulary | None = None
+    symbol_columns: tuple[str, ...] = ()
 
     def is_symbol(self, text: str) -> bool:
         return self.symbols is not None and self.symbols.as_written.ids([text])[0] >= 0
@@ -86,6 +94,7 @@ class Rows(NamedTuple):
     keys: Array | None
     labels: Array | None
     weights: Floats | None
+    symbols: Array | None = None  # N x S objects, for the columns of `values` that are no numbers
 
     def between(self, begin: int, end: int | None) -> "Rows":
         return Rows._make(None if column is None else column[begin:end] for column in self)
@@ -142,6 +151,17 @@ def _find_model_columns(names: list[str], columns: tuple[str, ...]) -> list[int]
         raise TrelliumError(f"{error}; {advice}") from None
 
 
+def _symbol_places(
+    names: Sequence[str], samples: Iterable[Array], options: TableOptions, expected: Expected
+) -> list[int]:
+    """Which of the columns of values hold symbols: a model's, or those of words that were named."""
+    if expected.symbol_columns:
+        return sorted(find_column(names, name) for name in expected.symbol_columns)
+    if expected.states is not None or not options.columns or len(names) == 1:
+        return []
+    return [place for place, sample in enumerate(samples) if holds_words(sample)]
+
+
 def _check_one_column(roles: Roles) -> None:
     if len(roles.values) > 1:
         cause = f"symbols take one column, not {len(roles.values)}: give --columns or --family"
@@ -154,10 +174,18 @@ class Table:
     file: its name, or None for a data frame.
     columns: the names of the values.
     missing: a symbol that stands for a missing one.
+    symbol_places: which of the columns hold symbols, beside numbers.
     """
 
-    def __init__(self, file: str | None, columns: tuple[str, ...], missing: str | None) -> None:
+    def __init__(
+        self,
+        file: str | None,
+        columns: tuple[str, ...],
+        missing: str | None,
+        symbol_places: Sequence[int],
+    ) -> None:
         self.file, self.columns, self._missing = file, columns, missing
+        self._symbol_places = symbol_places
         self._seen: set[object] = set()
 
     def datasets(self, parts: Iterable[Rows], size: int) -> Iterator[Dataset]:
@@ -187,6 +215,12 @@ class Table:
         if rows.values.ndim == 1:
             symbols = numbered(rows.values, offsets, self._missing)
             data.values, data.vocabulary = symbols.values, symbols.vocabulary
+        if rows.symbols is not None:
+            data.symbols = vocabularies = {}
+            for place, column in zip(self._symbol_places, rows.symbols.T, strict=True):
+                symbols = numbered(column, offsets, self._missing)
+                data.values[:, place] = as_float_ids(symbols.values, symbols.vocabulary)
+                vocabularies[place] = symbols.vocabulary
         if rows.keys is not None:
             data.names = rows.keys[starts].tolist()
             self._check_names(data.names, rows.lines[starts].tolist())
@@ -223,7 +257,12 @@ def read_frame(native: object, options: TableOptions, expected: Expected) -> Dat
     if numeric is None:
         numeric = len(roles.values) > 1 or infer_kind([frame.series(roles.values[0])]) != "symbols"
     values = frame.values(roles.values)
+    columns = tuple(frame.names[place] for place in roles.values)
+    symbol_places, symbols = _symbol_places(columns, values.T, options, expected), None
     if numeric:
+        if symbol_places:
+            symbols, values = values[:, symbol_places], values.copy()
+            values[:, symbol_places] = 0
         if options.missing is not None:
             values = np.where(_is_code(values, options.missing), np.nan, values)
         values = encode_vectors([values], None).values
@@ -246,9 +285,9 @@ def read_frame(native: object, options: TableOptions, expected: Expected) -> Dat
         cells(roles.sequence),
         cells(roles.label),
         None if weights is None else weights.values[:, 0],
+        symbols,
     )
-    columns = tuple(frame.names[place] for place in roles.values)
-    return Table(None, columns, options.missing).dataset(rows)
+    return Table(None, columns, options.missing, symbol_places).dataset(rows)
 
 
 def _is_code(values: Array, missing: str) -> Array:
@@ -274,23 +313,34 @@ class CsvReader:
         self._options, self._expected = options, expected
         try:
             self._roles = roles = _find_roles(csv.names, self._sample, options, expected)
-            self.numeric = expected.numeric
+            self.columns = tuple(csv.names[place] for place in roles.values)
+            samples = map(self._sample, roles.values)
+            self._symbol_places = _symbol_places(self._known_as(), samples, options, expected)
+            self.numeric = True if self._symbol_places else expected.numeric
             if self.numeric is None:
                 self.numeric = len(roles.values) > 1 or self._holds_numbers(roles.values[0])
             if not self.numeric:
                 _check_one_column(roles)
-            elif expected.states is None and len(roles.values) == 1:
+            elif expected.states is None and len(roles.values) == 1 and not self._symbol_places:
                 self._check_not_text(roles.values[0])
         except TrelliumError as error:
             raise FileError(csv.file, None, str(error)) from None
-        self.columns = tuple(csv.names[place] for place in roles.values)
         if not self.numeric and not wanted and options.header is None:
             self._check_header_is_no_symbol()
-        places = [*(roles.values if self.numeric else ()), roles.weight]
+        self._symbol_columns = [roles.values[place] for place in self._symbol_places]
+        numbers = [place for place in roles.values if place not in self._symbol_columns]
+        places = [*(numbers if self.numeric else ()), roles.weight]
         sample = (cell for place in places if place is not None for cell in csv.sample(place))
         self._numbers = NumberReader(
             csv.file, sample, csv.delimiter, options.decimal, options.missing
         )
+
+    def _known_as(self) -> tuple[str, ...]:
+        """The names of the values: a model's, if the user has put other columns in their place."""
+        known = self._expected.columns
+        if known and set(map(folded, known)) != set(map(folded, self.columns)):
+            return known
+        return self.columns
 
     def _present(self, place: int) -> list[str]:
         absent = MISSING_CELLS | {self._options.missing}
@@ -329,27 +379,30 @@ class CsvReader:
 
     def datasets(self, size: int) -> Iterator[Dataset]:
         """Runs of whole sequences that hold about `size` values."""
-        roles, columns, known = self._roles, self.columns, self._expected.columns
-        if known and set(map(folded, known)) != set(map(folded, columns)):
-            columns = known  # the user has put others in their place
+        roles = self._roles
         places = [*roles.values, *(place for place in roles[1:] if isinstance(place, int))]
         parts = map(self._rows, self._csv.read(places, roles.sequence))
-        return Table(self._csv.file, columns, self._options.missing).datasets(parts, size)
+        table = Table(self._csv.file, self._known_as(), self._options.missing, self._symbol_places)
+        return table.datasets(parts, size)
 
     def _rows(self, cells: Cells) -> Rows:
         roles = self._roles
         if self.numeric:
-            values = np.column_stack([self._floats(cells, place) for place in roles.values])
+            values = np.empty((len(cells.lines), len(roles.values)))
+            for column, place in zip(values.T, roles.values, strict=True):
+                column[:] = np.nan if place in self._symbol_columns else self._floats(cells, place)
         else:
             values = self._symbols(cells, roles.values[0])
-        keys = labels = weights = None
+        keys = labels = weights = symbols = None
+        if self._symbol_columns:
+            symbols = np.column_stack([self._symbols(cells, p) for p in self._symbol_columns])
         if roles.sequence is not None:
             keys = _converted(cells.columns[roles.sequence], composed)
         if roles.label is not None:
             labels = _converted(cells.columns[roles.label], self._label)
         if roles.weight is not None:
             weights = self._floats(cells, roles.weight)
-        return Rows(values, cells.lines, keys, labels, weights)
+        return Rows(values, cells.lines, keys, labels, weights, symbols)
 
     def _floats(self, cells: Cells, place: int) -> Floats:
         return self._numbers.read(cells.columns[place], cells.lines, self._csv.names[place])

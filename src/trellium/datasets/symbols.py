@@ -41,7 +41,7 @@ def encode_symbols(
     values = _one_dimensional(values)
     if isinstance(values, np.ndarray) and _are_ids(values, vocabulary):
         return Batch(values, offsets)
-    return Batch(_looked_up(values, offsets, vocabulary), offsets)
+    return Batch(looked_up(values, offsets, vocabulary), offsets)
 
 
 def _id_type(vocabulary: Vocabulary) -> np.dtype[np.generic]:
@@ -105,7 +105,8 @@ def _ids_of_integers(block: Array, name: Callable[[int], Name], vocabulary: Voca
     return np.asarray(known[(block - low).view(_UNSIGNED[block.dtype])])
 
 
-def _looked_up(values: Values, offsets: Ints, vocabulary: Vocabulary) -> Ints:
+def looked_up(values: Values, offsets: Ints, vocabulary: Vocabulary) -> Ints:
+    """The id of each symbol. One that is missing gets the id after the last."""
     encoded = np.empty(len(values), _id_type(vocabulary))
     for begin, block in _blocks(values):
         ids = _ids(block, vocabulary)
@@ -125,7 +126,7 @@ def numbered(values: Values, offsets: Ints, missing: str | None = None) -> Named
     """Flat symbols as ids, in order of appearance. None, NaN and the symbol `missing` get none."""
     distinct = [symbol for symbol in dict.fromkeys(_listed(values)) if not is_missing(symbol)]
     vocabulary = Vocabulary(map(as_name, distinct), len(distinct), "symbol")
-    batch = NamedBatch(_looked_up(values, offsets, vocabulary), offsets, vocabulary)
+    batch = NamedBatch(looked_up(values, offsets, vocabulary), offsets, vocabulary)
     others = [name for name in vocabulary.names if str(name) != missing]
     if len(others) == len(vocabulary):
         return batch

@@ -7,12 +7,14 @@ from typing import SupportsFloat
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
-from trellium.batch import ONE_SEQUENCE, Batch, Sequences, error_at, unmasked
+from trellium.arrays import Array, Floats, Ints
+from trellium.batch import ONE_SEQUENCE, Batch, Dataset, Sequences, error_at, unmasked
 from trellium.datasets.columns import find_expected
 from trellium.datasets.flatten import Flat, Values, flatten
-from trellium.errors import TrelliumError
-from trellium.vocabulary import is_missing
+from trellium.datasets.frames import objects
+from trellium.datasets.symbols import looked_up, names_used
+from trellium.errors import SequenceError, TrelliumError
+from trellium.vocabulary import Name, Vocabulary, is_missing
 
 _LARGEST = 1e140  # so that squared distances stay in range
 _MAY_BE_A_DATE = 1e17  # as NumPy turns NaT or nanoseconds, among numbers, into floats
@@ -27,6 +29,7 @@ def encode_vectors(
     columns: Sequence[str] | None = None,
     *,
     gaps: bool = True,
+    symbols: Mapping[int, Vocabulary] | None = None,
 ) -> Batch:
     """A checked batch of N x D floats, in which what is missing is NaN.
 
@@ -34,13 +37,19 @@ def encode_vectors(
     dimensions: D, or None to take it from the data.
     columns: a model's names for the D numbers, by which data frames are read.
     gaps: whether an observation may lack some of its numbers and have others.
+    symbols: the names that may occur in the columns at these places, which become their ids.
     """
-    if type(batch) is list and len(batch) == 1:
+    if type(batch) is list and len(batch) == 1 and not symbols:
         values = _short_and_whole(batch[0], dimensions)
         if values is not None:
             return Batch(values, np.array((0, len(values))))
     flat = flatten(batch, columns, width=dimensions)
-    values = _as_floats(flat)
+    if symbols:
+        if isinstance(batch, Dataset) and batch.places is not None:
+            symbols = {place: names.as_written for place, names in symbols.items()}
+        values = _with_ids(_as_table(flat, dimensions), flat, symbols)
+    else:
+        values = _as_floats(flat)
     if values.ndim == 1:
         _check_single_numbers(values, flat.offsets, dimensions, isinstance(batch, np.ndarray))
         values = values[:, None]
@@ -52,6 +61,61 @@ def encode_vectors(
         raise TrelliumError(f"sequences must be T x {dimensions or 'D'}, not T x {found}{named}")
     _check_range(values, flat.offsets, gaps)
     return Batch(values, flat.offsets)
+
+
+def column_symbols(
+    batches: Iterable[Sequences],
+    place: int,
+    dimensions: int | None,
+    columns: Sequence[str] | None = None,
+) -> list[Name]:
+    """The distinct symbols in the column at `place`, in order: numbers, then text."""
+    flats = (flatten(batch, columns, width=dimensions) for batch in batches)
+    return names_used([_as_table(flat, dimensions)[:, place]] for flat in flats)
+
+
+def as_float_ids(ids: Ints, vocabulary: Vocabulary) -> Floats:
+    """Ids as they stand among numbers, with NaN for a missing symbol."""
+    return np.where(ids == len(vocabulary), np.nan, ids)
+
+
+def _as_table(flat: Flat, dimensions: int | None) -> Array:
+    """N x D cells, whatever each holds."""
+    values = flat.values
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        if values.ndim > 2 or dimensions not in (None, values.shape[1]):
+            found = " x ".join(map(str, values.shape[1:]))
+            raise TrelliumError(f"sequences must be T x {dimensions or 'D'}, not T x {found}")
+        return values
+    if isinstance(values, np.ndarray) and dimensions == 1 and values.dtype.kind != "O":
+        return values[:, None]
+    rows = [row if type(row) is list else _cells(row, flat.columns) for row in values]
+    width = dimensions or next((len(row) for row in rows if row is not None), 1)
+    cells: list[object] = []
+    for position, (row, given) in enumerate(zip(rows, values, strict=True)):
+        if row is None:
+            row = [None] * width if is_missing(given) else [given]
+        if len(row) != width:
+            cause = f"each observation needs {width} values, and this has {len(row)}"
+            raise error_at(flat.offsets, position, cause)
+        cells += row
+    return objects(cells).reshape(len(rows), width)
+
+
+def _with_ids(table: Array, flat: Flat, symbols: Mapping[int, Vocabulary]) -> Floats:
+    values = np.empty(table.shape)
+    for place, column in enumerate(table.T):
+        try:
+            if place in symbols:
+                ids = looked_up(column, flat.offsets, symbols[place])
+                values[:, place] = as_float_ids(ids, symbols[place])
+            else:
+                values[:, place] = _as_floats(Flat(column, flat.offsets))
+        except SequenceError as error:
+            name = repr(flat.columns[place]) if flat.columns else place
+            cause = f"in column {name}, {error.cause}"
+            raise SequenceError(error.sequence, error.position, cause) from None
+    return values
 
 
 def _short_and_whole(sequence: object, dimensions: int | None) -> Floats | None:
