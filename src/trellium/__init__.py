@@ -59,6 +59,8 @@ _HOMES = {
     "Tagger": "tagging.tagger",
     "Evaluation": "tagging.evaluation",
     "TagScore": "tagging.evaluation",
+    "Score": "tagging.evaluation",
+    "Dispute": "tagging.evaluation",
     "Mistake": "tagging.evaluation",
     "TaggerOptions": "tagging.options",
     "Settings": "tagging.trigram.settings",
@@ -131,8 +133,10 @@ if TYPE_CHECKING:
     from trellium.parameters import Positive as Positive
     from trellium.parameters import Probabilities as Probabilities
     from trellium.parameters import Real as Real
+    from trellium.tagging.evaluation import Dispute as Dispute
     from trellium.tagging.evaluation import Evaluation as Evaluation
     from trellium.tagging.evaluation import Mistake as Mistake
+    from trellium.tagging.evaluation import Score as Score
     from trellium.tagging.evaluation import TagScore as TagScore
     from trellium.tagging.options import TaggerOptions as TaggerOptions
     from trellium.tagging.tagger import Tagger as Tagger

@@ -1,12 +1,12 @@
-"""Scores against ones worked out by hand, and the report page in a real browser."""
+"""Scores against ones worked out by hand."""
 
 import json
 import random
-import shutil
+from itertools import pairwise
 
 import pytest
 
-from trellium import FileError, Tagger, files, write_corpus
+from trellium import FileError, Tagger, TrelliumError, files, write_corpus
 from trellium.formats.corpus import CorpusReader
 from trellium.tagging.evaluation import align
 
@@ -48,66 +48,50 @@ def test_files_are_compared_word_by_word(tmp_path, gold, monkeypatch, block):
         tags(gold[:1] + gold[2:])
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs Chromium on the PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
-        yield browser
-        browser.close()
+def test_spans(run):
+    gold = "a/B-X b/I-X c/O d/B-Y\ne/B-X f/B-X g/I-X\n"
+    ours = "a/B-X b/I-X c/O d/I-Y\ne/B-X f/I-X g/I-X\n"
+    scores = json.loads(run("eval gold ours --json", gold=gold, ours=ours))
+    assert [scores[f"span_{n}"] for n in ("precision", "recall", "f1")] == [2 / 3, 2 / 4, 4 / 7]
+    assert "57.14%" in run("eval gold ours")
+    assert "span_f1" not in run("eval gold gold --json", gold="a/N b/O\n")
 
 
-@pytest.fixture
-def report(browser, cli, tmp_path):
-    """Open the report on (word, gold, predicted) triples. The page must fetch and raise nothing."""
-    page, troubles = browser.new_page(), []
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda r: r.is_navigation_request() or troubles.append(r.url))
-
-    def open_report(sentences):
-        for name, side in (("<b>gold.tt", 1), ("ours.tt", 2)):
-            write_corpus(tmp_path / name, [[(t[0], t[side]) for t in s] for s in sentences])
-        cli("eval", "<b>gold.tt", "ours.tt", "--report", "report.html")
-        page.goto((tmp_path / "report.html").as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert troubles == []
-
-
-def test_cells_lead_to_sentences_and_words_stay_text(report):
-    script, image = "</script><script>alert(1)</script>", '<img src=x onerror="alert(2)"><!--'
-    page = report(
-        [
-            [("a", "N", "V"), ("b", "N", "N")],
-            [("a", "N", "V")],
-            [(image, "N", "N"), (script, "<i>", "__proto__"), ('"DATA"', "V", "V")],
-        ]
-    )
-    assert "50.00%" in page.inner_text("#summary") and "<b>gold.tt" in page.inner_text("#title")
-    assert page.locator("#sentences mark").all_inner_texts() == ["a", "a"]
-    page.locator("#matrix").get_by_title("<i> tagged as __proto__").click()
-    assert page.inner_text("#sentences") == f'line 7 {image} {script} "DATA"'
-    assert page.locator("img, i").count() == 0
-    assert page.locator("#words tbody td").first.inner_text() == "a"
-    page.locator("#words button").first.click()
-    assert page.inner_text("#chosen").startswith("N tagged as V: 2 in all")
-
-
-def test_hundreds_of_tags_stay_usable(report):
+def test_no_span_begins_inside(tmp_path):
     rng = random.Random(0)
-    tags = [f"tag{number}" for number in range(472)]
-    sentences = [[("w", rng.choice(tags), rng.choice(tags)) for _ in range(10)] for _ in range(500)]
-    page = report([*sentences, [("needle", "rare", "tag7")]])
-    assert 100 < page.locator("#matrix td").count() < 400
-    assert page.evaluate("document.body.scrollWidth <= innerWidth")
-    page.fill("#filter", "rare")
-    page.locator("#matrix button").click()
-    assert page.locator("#sentences mark").all_inner_texts() == ["needle"]
+    chunks = [[("the", "B-NP"), ("dog", "I-NP")], [("has", "B-VP"), ("run", "I-VP")], [(",", "O")]]
+    train = [[pair for chunk in rng.choices(chunks, k=4) for pair in chunk] for _ in range(100)]
+    Tagger.train(train, lexicon={"cat": ["I-NP"]}).save(tmp_path / "model")
+    tagger = Tagger.load(tmp_path / "model")
+    assert tagger.tags == ("B-NP", "B-VP", "I-NP", "I-VP", "O") and tagger.accuracy(train) == 1
+    words = ["the", "dog", "has", "run", ",", "cat", "new"]
+    for sentence in tagger.tag_sents(rng.choices(words, k=5) for _ in range(200)):
+        for before, tag in pairwise(["O", *(tag for _, tag in sentence)]):
+            assert tag[0] != "I" or before[1:] == tag[1:]
+    assert tagger.complete([[("dog", "B-VP"), ("run", "_")]]) == [
+        [("dog", "B-VP"), ("run", "I-VP")]
+    ]
+    older = [[(word, tag.replace("B-", "I-")) for word, tag in sentence] for sentence in train]
+    assert Tagger.train(older).tag(["the"]) == [("the", "I-NP")]
 
 
-def test_a_report_without_mistakes(report):
-    assert report([[("a", "N", "N")]]).inner_text("#chosen") == "There are no mistakes."
+def test_folds_find_a_planted_mistake(run, train):
+    sentences = [list(sentence) for sentence in train]
+    sentences[1][-1] = (".", "NOUN")
+    write_corpus("a.tt", sentences)
+    scores = json.loads(run("eval a.tt --folds 2 --json"))
+    halves = sentences[:25], sentences[25:]
+    assert scores["correct"] == sum(
+        Tagger.train(a).evaluate(b).correct for a, b in (halves, halves[::-1])
+    )
+    line = len(train[0]) + 1 + len(train[1])
+    assert list(scores["disputed"][0].values())[:5] == ["a.tt", line, ".", "NOUN", "PUNCT"]
+    assert f"a.tt:{line} " in run("eval a.tt --folds 2")
+    with pytest.raises(TrelliumError, match="50 sentences are too few for 51 folds"):
+        run("eval a.tt --folds 51")
+
+
+def test_nltk_can_back_off_to_a_tagger(english):
+    nltk = pytest.importorskip("nltk")
+    own = nltk.UnigramTagger([[("dogs", "MINE"), ("The", "DET")]], backoff=english)
+    assert own.tag(["The", "dogs", "ran"]) == [("The", "DET"), ("dogs", "MINE"), ("ran", "VERB")]

@@ -1,6 +1,7 @@
 """`trellium eval`"""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -13,7 +14,9 @@ from trellium.formats.pair import model_files
 from trellium.formats.sentences import COLUMNS, main_column
 from trellium.reports.evaluation_page import write_page
 from trellium.reports.evaluation_text import describe_evaluation, describe_raw, raw_scores_as_dict
+from trellium.tagging.cross_validation import cross_validate
 from trellium.tagging.evaluation import Evaluation, align
+from trellium.tagging.options import TaggerOptions
 from trellium.tagging.pipeline import ENGLISH, Pipeline
 from trellium.tagging.raw_evaluation import evaluate_raw
 
@@ -32,6 +35,12 @@ from trellium.tagging.raw_evaluation import evaluate_raw
 @click.option(
     "--raw", is_flag=True, help="Start from the text of GOLD, a treebank, and score the split too."
 )
+@click.option(
+    "--folds",
+    type=click.IntRange(2, 1000),
+    metavar="N",
+    help="Cross-validate on GOLD, with MODEL's options if given, and list the disputed gold tags.",
+)
 @json_option
 @click.option("--report", metavar="PAGE.html", help="Write a page for exploring the mistakes.")
 @click.option(
@@ -47,6 +56,7 @@ def command(
     predicted: str | None,
     model_path: str | None,
     raw: bool,
+    folds: int | None,
     as_json: bool,
     report: str | None,
     column: str | None,
@@ -60,41 +70,53 @@ def command(
     Examples:
       trellium eval gold.tt tagged.tt
       trellium eval test.conllu -m my.model --report mistakes.html
+      trellium eval test.conllu -m my.model --raw
+      trellium eval corpus.tt --folds 10
     """
     if gold == predicted == "-":
         raise click.UsageError("Only one of GOLD and PREDICTED can be standard input.")
+    if raw and (predicted or report or folds):
+        raise click.UsageError("--raw takes GOLD and a tagger: no PREDICTED, --report or --folds.")
+    if folds and predicted:
+        raise click.UsageError("--folds trains and tags on GOLD alone, without PREDICTED.")
+    if column == "all" and not raw:
+        raise click.UsageError("Compare one --column at a time, or all of them with --raw.")
     if report:
         check_output(report, gold, predicted, *(model_files(model_path) if model_path else ()))
         check_extension(report, "a web page", ".html")
-    if raw and (predicted or report):
-        raise click.UsageError("--raw runs a tagger on GOLD's text, without PREDICTED or --report.")
-    pipeline = Pipeline.load(model_path) if model_path or not predicted else None
+    pipeline = Pipeline.load(model_path) if model_path or not (predicted or folds) else None
     if pipeline and raw:
         pipeline = pipeline.for_column(column or ("all" if pipeline.morphology else None))
         reader = CorpusReader(format, pipeline.options.column, encoding)
         scores = evaluate_raw(pipeline, counted(reader.tagged(gold), "Evaluating"))
         click.echo(json.dumps(raw_scores_as_dict(scores)) if as_json else describe_raw(scores))
         return
-    if column == "all":
-        raise click.UsageError("Compare one --column at a time, or all of them with --raw.")
+
     if pipeline and pipeline.morphology:
         pipeline = pipeline.for_column(column)
     column = column or main_column(pipeline.options.column if pipeline else "upos")
     reader = CorpusReader(format, column, encoding, tag_field)
-    batches = counted(reader.tagged(gold), "Evaluating")
-    if predicted:
-        evaluation = Evaluation(examples=bool(report))
-        theirs = reader.tagged(predicted)
-        for batch, tags in align(batches, theirs, column, display_name(predicted)):
+    batches, evaluation = counted(reader.tagged(gold), "Evaluating"), Evaluation(bool(report))
+    if folds:
+        options = pipeline.options if pipeline else TaggerOptions.complete()
+        cross_validate(batches, replace(options, column=column), folds, evaluation)
+    elif predicted:
+        for batch, tags in align(
+            batches, reader.tagged(predicted), column, display_name(predicted)
+        ):
             unseen = pipeline.model.words.look_up(batch.words).unseen_places if pipeline else None
             evaluation.add(batch, column, tags, unseen)
     elif pipeline:
-        evaluation = pipeline.evaluate(batches, column, examples=bool(report))
+        pipeline.evaluate(batches, column, evaluation)
     if report:
         # Names without their folders, since the page may be passed on.
-        names = (
-            Path(display_name(path)).name for path in (predicted or model_path or ENGLISH, gold)
+        ours, theirs = (
+            Path(display_name(p)).name for p in (predicted or model_path or ENGLISH, gold)
         )
-        write_page(report, evaluation, " against ".join(names))
+        write_page(
+            report,
+            evaluation,
+            f"{theirs} in {folds} folds" if folds else f"{ours} against {theirs}",
+        )
     as_text = json.dumps(evaluation.as_dict()) if as_json else describe_evaluation(evaluation)
     click.echo(as_text)

@@ -79,6 +79,14 @@ class SentenceBatch:
         """Cut a list with an item for each word into sentences."""
         return [items[start:stop] for start, stop in pairwise(self.offsets)]
 
+    def sentences(self, start: int, stop: int) -> "SentenceBatch":
+        """Those from `start` to `stop`, without their source."""
+        offsets = self.offsets[start : stop + 1] or [0]
+        some = slice(offsets[0], offsets[-1])
+        columns = {name: cells[some] for name, cells in self.columns.items()}
+        offsets = [offset - some.start for offset in offsets]
+        return SentenceBatch(self.words[some], offsets, columns, self.file, self.lines[some])
+
     def tags(self, column: str) -> list[str]:
         return self.columns.get(main_column(column)) or [NO_TAG] * len(self.words)
 

@@ -3,7 +3,6 @@
 import json
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
 
 from trellium.files import PathLike, write_text
 from trellium.tagging.evaluation import Evaluation
@@ -18,26 +17,37 @@ def write_page(path: PathLike, evaluation: Evaluation, title: str) -> None:
         {"gold": tags[0], "predicted": tags[1], "count": count, "shown": evaluation.examples[tags]}
         for tags, count in evaluation.confusions.most_common()
     ]
+    spans = evaluation.spans
     data = {
         "title": title,
         "summary": evaluation.summary(),
+        "spans": spans and {"precision": spans.precision, "recall": spans.recall, "f1": spans.f1},
         "tags": [score._asdict() for score in evaluation.by_tag()],
         "confusions": confusions,
         "words": _worst_words(evaluation),
+        "disputes": [dispute._replace(file="")._asdict() for dispute in evaluation.disputes],
     }
     # Without a "<", no word can end the script element. The page shows words only as text nodes.
-    text = json.dumps(data).replace("<", "\\u003c")
+    parts = {
+        "/* STYLE */": _TEMPLATE.with_suffix(".css").read_text("utf-8"),
+        "/* SCRIPT */": _TEMPLATE.with_suffix(".js").read_text("utf-8"),
+        "/* DATA */": json.dumps(data).replace("<", "\\u003c"),
+    }
+    page = _TEMPLATE.read_text("utf-8")
+    for mark, part in parts.items():
+        page = page.replace(mark, part, 1)
     with write_text(path) as stream:
-        stream.write(_TEMPLATE.read_text("utf-8").replace('"DATA"', text))
+        stream.write(page)
 
 
-def _worst_words(evaluation: Evaluation) -> list[dict[str, Any]]:
+def _worst_words(evaluation: Evaluation) -> list[dict[str, object]]:
     totals: Counter[str] = Counter()
     kinds = defaultdict(list)
     for (word, gold, predicted), count in evaluation.mistaken_words.most_common():
         totals[word] += count
-        kinds[word].append((gold, predicted, count))
+        shown = evaluation.word_examples[word, gold, predicted]
+        kinds[word].append({"gold": gold, "predicted": predicted, "count": count, "shown": shown})
     return [
-        {"word": word, "count": count, "kinds": kinds[word][:3]}
+        {"word": word, "count": count, "kinds": kinds[word]}
         for word, count in totals.most_common(_WORST_WORDS)
     ]

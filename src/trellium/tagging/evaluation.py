@@ -7,12 +7,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Ints
+from trellium.arrays import Floats, Ints
 from trellium.errors import FileError
 from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch
+from trellium.tagging.spans import are_bio, spans_of
 from trellium.vocabulary import composed
 
-_EXAMPLES_OF_EACH, _MOST_EXAMPLES, _WORDS_AROUND, _MOST_MISTAKEN_WORDS = 25, 20_000, 15, 100_000
+_WORDS_AROUND = 15
+_EXAMPLES_OF_EACH, _MOST_EXAMPLES, _MOST_KINDS_OF_MISTAKE, _MOST_DISPUTES = (
+    25,
+    100_000,
+    100_000,
+    100,
+)
+
+
+class Score(NamedTuple):
+    """Of the `gold` things and the `predicted` ones, so many are the same. No divisor gives 0."""
+
+    correct: int
+    gold: int
+    predicted: int
+
+    @property
+    def precision(self) -> float:
+        return self.correct / max(self.predicted, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.correct / max(self.gold, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / max(self.gold + self.predicted, 1)
+
+    def plus(self, other: "Score") -> "Score":
+        return Score(*map(int.__add__, self, other))
 
 
 class TagScore(NamedTuple):
@@ -35,30 +65,48 @@ class Mistake(NamedTuple):
     after: str
 
 
+class Dispute(NamedTuple):
+    """A gold tag where a tagger that never saw it has this `confidence` in another."""
+
+    confidence: float
+    file: str
+    gold: str
+    predicted: str
+    mistake: Mistake
+
+
 class Evaluation:
     """Counts of right and wrong tags. A fraction of no words at all is None.
 
-    With `examples`, it keeps some mistakes to show.
+    With `examples`, it keeps some mistakes to show. `spans` is None unless the tags are BIO.
     """
 
     def __init__(self, examples: bool = False) -> None:
-        self._knows_unseen, self._room = False, _MOST_EXAMPLES if examples else 0
-        self._wants_words = examples
+        self._knows_unseen, self._keeps_examples, self._room = False, examples, _MOST_EXAMPLES
         self.tokens = self.correct = self.sentences = self.correct_sentences = 0
         self.unseen_tokens = self.correct_unseen = 0
         self.gold_counts: Counter[str] = Counter()
         self.confusions: Counter[tuple[str, str]] = Counter()  # by (gold, predicted)
+        # These two are by (word, gold, predicted).
+        self.mistaken_words: Counter[tuple[str, str, str]] = Counter()
+        self.word_examples: dict[tuple[str, str, str], list[Mistake]] = defaultdict(list)
         self.examples: dict[tuple[str, str], list[Mistake]] = defaultdict(list)
-        self.mistaken_words: Counter[tuple[str, str, str]] = Counter()  # (word, gold, predicted)
+        self.disputes: list[Dispute] = []  # the most confident first
+        self._spans: Score | None = Score(0, 0, 0)
 
     def add(
-        self, gold: SentenceBatch, column: str, predicted: list[str], unseen: Ints | None = None
+        self,
+        gold: SentenceBatch,
+        column: str,
+        predicted: list[str],
+        unseen: Ints | None = None,
+        confidences: Floats | None = None,
     ) -> None:
         """`unseen` has the places of the words that the tagger was not trained on, if known."""
         truth, predicted = _composed(gold.tags(column)), _composed(predicted)
         wrong = np.fromiter(map(ne, truth, predicted), np.bool_, len(truth))
-        tokens, scored = len(truth), len(gold.offsets) - 1
-        if UNKNOWN_TAG in truth:  # such words are left out
+        tokens, scored, counts = len(truth), len(gold.offsets) - 1, Counter(truth)
+        if counts.pop(UNKNOWN_TAG, 0):  # such words are left out
             is_scored = np.fromiter(map(UNKNOWN_TAG.__ne__, truth), np.bool_, len(truth))
             wrong &= is_scored
             unseen = None if unseen is None else unseen[is_scored[unseen]]
@@ -70,34 +118,50 @@ class Evaluation:
         self.correct += tokens - len(places)
         self.sentences += scored
         self.correct_sentences += scored - len(set(sentences))
-        self.gold_counts.update(truth)
-        del self.gold_counts[UNKNOWN_TAG]
+        self.gold_counts.update(counts)
         self.confusions.update((truth[place], predicted[place]) for place in places)
+        self._add_spans(truth, predicted, gold.offsets, counts)
         if unseen is not None:
             self._knows_unseen = True
             self.unseen_tokens += len(unseen)
             self.correct_unseen += len(unseen) - int(wrong[unseen].sum())
-        if self._wants_words:
-            for place, sentence in zip(places, sentences, strict=True):
-                self._keep(gold, place, sentence, (truth[place], predicted[place]))
+        if not self._keeps_examples and confidences is None:
+            return
+        for place, sentence in zip(places, sentences, strict=True):
+            mistake, tags = _in_context(gold, place, sentence), (truth[place], predicted[place])
+            if self._keeps_examples:
+                self._keep(mistake, tags)
+            if confidences is not None:
+                self.disputes.append(Dispute(float(confidences[place]), gold.file, *tags, mistake))
+        self.disputes = sorted(self.disputes, key=lambda d: -d.confidence)[:_MOST_DISPUTES]
 
-    def _keep(self, gold: SentenceBatch, place: int, sentence: int, tags: tuple[str, str]) -> None:
-        word = gold.words[place]
-        self.mistaken_words[word, *tags] += 1
-        if len(self.mistaken_words) > _MOST_MISTAKEN_WORDS:
-            commonest = self.mistaken_words.most_common(_MOST_MISTAKEN_WORDS // 2)
-            self.mistaken_words = Counter(dict(commonest))
-        kept = self.examples[tags]
-        # A word that is often mistaken gets an example even where others have filled the list.
-        is_wanted = len(kept) < _EXAMPLES_OF_EACH or self.mistaken_words[word, *tags] in (2, 3)
-        if not kept or (self._room > 0 and is_wanted):
-            start, stop = gold.offsets[sentence : sentence + 2]
-            first, last = max(start, place - _WORDS_AROUND), min(stop, place + 1 + _WORDS_AROUND)
-            before = ["…"] * (first > start) + gold.words[first:place]
-            after = gold.words[place + 1 : last] + ["…"] * (last < stop)
-            line = gold.lines[place] if gold.file else 0
-            kept.append(Mistake(line, " ".join(before), word, " ".join(after)))
-            self._room -= 1
+    def _add_spans(
+        self, truth: list[str], predicted: list[str], offsets: list[int], tags: Iterable[str]
+    ) -> None:
+        if self._spans is None or not are_bio([*tags, "B"]):
+            self._spans = None
+            return
+        if UNKNOWN_TAG in truth:  # which hides what was predicted there too
+            hidden = [tag == UNKNOWN_TAG for tag in truth]
+            truth, predicted = (np.where(hidden, "O", each).tolist() for each in (truth, predicted))
+        wanted, found = spans_of(truth, offsets), spans_of(predicted, offsets)
+        self._spans = self._spans.plus(Score(len(wanted & found), len(wanted), len(found)))
+
+    def _keep(self, mistake: Mistake, tags: tuple[str, str]) -> None:
+        """Every kind of mistake that is counted has an example, and more while there is room."""
+        kind = mistake.word, *tags
+        self.mistaken_words[kind] += 1
+        for kept in (self.examples[tags], self.word_examples[kind]):
+            if not kept or (self._room > 0 and len(kept) < _EXAMPLES_OF_EACH):
+                kept.append(mistake)
+                self._room -= 1
+        if len(self.mistaken_words) > _MOST_KINDS_OF_MISTAKE:
+            for rare, _ in self.mistaken_words.most_common()[_MOST_KINDS_OF_MISTAKE // 2 :]:
+                del self.mistaken_words[rare], self.word_examples[rare]
+
+    @property
+    def spans(self) -> Score | None:
+        return self._spans if self._spans and self._spans.gold else None
 
     @property
     def accuracy(self) -> float:
@@ -125,9 +189,8 @@ class Evaluation:
             extra[predicted] += count
         scores = []
         for tag in sorted({*right, *extra}, key=lambda tag: (-self.gold_counts[tag], tag)):
-            hits, due, given = right[tag], self.gold_counts[tag], right[tag] + extra[tag]
-            shares = hits / max(given, 1), hits / max(due, 1), 2 * hits / (due + given)
-            scores.append(TagScore(tag, *shares, due, given))
+            s = Score(right[tag], self.gold_counts[tag], right[tag] + extra[tag])
+            scores.append(TagScore(tag, s.precision, s.recall, s.f1, s.gold, s.predicted))
         return scores
 
     def summary(self) -> list[tuple[str, float | None, int, int]]:
@@ -147,7 +210,18 @@ class Evaluation:
         names = ["accuracy", "tokens", "correct", "sentence_accuracy", "sentences"]
         if self._knows_unseen:
             names += ["known_accuracy", "unseen_accuracy", "unseen_tokens"]
-        return {name: getattr(self, name) for name in names} | {
+        figures = {name: getattr(self, name) for name in names}
+        if spans := self.spans:
+            figures |= {
+                f"span_{name}": getattr(spans, name) for name in ("precision", "recall", "f1")
+            }
+        if self.disputes:
+            figures["disputed"] = [
+                {"file": d.file, "line": d.mistake.line, "word": d.mistake.word}
+                | {"gold": d.gold, "predicted": d.predicted, "confidence": d.confidence}
+                for d in self.disputes
+            ]
+        return figures | {
             "tags": [score._asdict() for score in self.by_tag()],
             "confusions": [
                 {"gold": gold, "predicted": predicted, "count": count}
@@ -157,6 +231,15 @@ class Evaluation:
 
     def __repr__(self) -> str:
         return f"<Evaluation: {self.correct:,} of {self.tokens:,} tags right>"
+
+
+def _in_context(gold: SentenceBatch, place: int, sentence: int) -> Mistake:
+    start, stop = gold.offsets[sentence : sentence + 2]
+    first, last = max(start, place - _WORDS_AROUND), min(stop, place + 1 + _WORDS_AROUND)
+    before = ["…"] * (first > start) + gold.words[first:place]
+    after = gold.words[place + 1 : last] + ["…"] * (last < stop)
+    line = gold.lines[place] if gold.file else 0
+    return Mistake(line, " ".join(before), gold.words[place], " ".join(after))
 
 
 def _composed(tags: list[str]) -> list[str]:

@@ -54,7 +54,11 @@ class TaggerOptions:
 
     @staticmethod
     def complete(
-        ngram: int | None, smoothing: str | None, unknown: str | None, lowercase: bool, column: str
+        ngram: int | None = None,
+        smoothing: str | None = None,
+        unknown: str | None = None,
+        lowercase: bool = False,
+        column: str = "upos",
     ) -> "TaggerOptions":
         """Fill in what was not chosen with the most accurate choice that suits the rest."""
         smoothing = "interpolated" if smoothing is None else smoothing

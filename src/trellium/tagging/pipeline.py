@@ -105,16 +105,10 @@ class Pipeline:
             columns |= rest
         return replace(batch, columns=columns, confidences=chances.tolist() if confident else None)
 
-    def evaluate(self, gold: Iterable[SentenceBatch], column: str, examples: bool) -> "Evaluation":
-        """Compare its tags with the `column` of `gold`."""
-        from trellium.tagging.evaluation import Evaluation
-
-        evaluation = Evaluation(examples)
+    def evaluate(self, gold: Iterable[SentenceBatch], column: str, into: "Evaluation") -> None:
+        """Add how its tags compare with the `column` of `gold`."""
         for batch, (found, tags, _) in map_ahead(lambda batch: (batch, self.predict(batch)), gold):
-            evaluation.add(batch, column, self.names[tags].tolist(), found.unseen_places)
-        if not evaluation.tokens:
-            raise TrelliumError("there are no tagged words to evaluate on")
-        return evaluation
+            into.add(batch, column, self.names[tags].tolist(), found.unseen_places)
 
     def save(self, path: PathLike) -> None:
         storage.save(path, self.to_record(), compress=True)
@@ -175,6 +169,10 @@ def _first_stages(saved: CheckedRecord) -> Pipeline:
         model = TextbookModel.from_arrays(saved, options)
     else:
         model = TrigramModel.from_arrays(saved, Matching(options.lowercase, saved.flag("variants")))
+        if "spans" in saved.header:
+            from trellium.tagging.spans import SpanModel
+
+            model = SpanModel(model)
     if (tokeniser := saved.part("tokeniser")).header:
         return Pipeline(options, LearnedTokeniser.from_arrays(tokeniser), model)
     from trellium.formats.rule_tokeniser import RuleTokeniser

@@ -3,7 +3,7 @@
 Gold and predicted words are aligned by the characters that they cover, so a wrong split costs too.
 """
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import tee
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from trellium.formats.conllu import surface_sentences
 from trellium.formats.prose import read_prose
 from trellium.formats.sentences import UNKNOWN_TAG, Blocks, SentenceBatch, SourceText
+from trellium.tagging.evaluation import Score
 from trellium.tagging.pipeline import Pipeline, map_ahead
 
 # The shared task compares only these.
@@ -22,24 +23,6 @@ _SENTENCES_AT_A_TIME = 4000
 _MEASURES = {"upos": "upos", "xpos": "xpos", "feats": "features", "lemma": "lemmas"}
 
 
-class RawScore(NamedTuple):
-    correct: int
-    gold: int
-    predicted: int
-
-    @property
-    def precision(self) -> float:
-        return self.correct / max(self.predicted, 1)
-
-    @property
-    def recall(self) -> float:
-        return self.correct / max(self.gold, 1)
-
-    @property
-    def f1(self) -> float:
-        return 2 * self.correct / max(self.gold + self.predicted, 1)
-
-
 class _Word(NamedTuple):
     start: int  # of its token, among the characters that are not spaces
     end: int
@@ -48,16 +31,16 @@ class _Word(NamedTuple):
     cells: dict[str, str]
 
 
-def evaluate_raw(pipeline: Pipeline, gold: Iterable[SentenceBatch]) -> dict[str, RawScore]:
+def evaluate_raw(pipeline: Pipeline, gold: Iterable[SentenceBatch]) -> dict[str, Score]:
     """The scores of tokens, sentences, words, and each column that the pipeline gives."""
     for_text, for_answers = tee(gold)
     batches = read_prose(_running_text(for_text), "the text", pipeline.tokeniser)
     ours, theirs = _sentences(map_ahead(pipeline.annotate, batches)), _sentences(for_answers)
-    counts: dict[str, Counter[str]] = {}
+    totals: dict[str, Score] = {}
     for wanted, found in _stretches(theirs, ours):
         for name, score in _scores(wanted, found):
-            counts.setdefault(name, Counter()).update(score._asdict())
-    return {name: RawScore(**count) for name, count in counts.items()}
+            totals[name] = totals.get(name, Score(0, 0, 0)).plus(score)
+    return totals
 
 
 def _running_text(gold: Iterable[SentenceBatch]) -> Blocks:
@@ -116,19 +99,17 @@ def _stretches(
         yield wanted, found
 
 
-def _scores(
-    gold: list[list[_Word]], predicted: list[list[_Word]]
-) -> Iterator[tuple[str, RawScore]]:
+def _scores(gold: list[list[_Word]], predicted: list[list[_Word]]) -> Iterator[tuple[str, Score]]:
     wanted, found = ([word for sentence in side for word in sentence] for side in (gold, predicted))
     tokens = [{(word.start, word.end) for word in side} for side in (wanted, found)]
-    yield "tokens", RawScore(len(tokens[0] & tokens[1]), *map(len, tokens))
-    yield "sentences", RawScore(len(gold) == len(predicted) == 1, len(gold), len(predicted))
+    yield "tokens", Score(len(tokens[0] & tokens[1]), *map(len, tokens))
+    yield "sentences", Score(len(gold) == len(predicted) == 1, len(gold), len(predicted))
     pairs = list(_aligned(deque(wanted), deque(found)))
-    yield "words", RawScore(len(pairs), len(wanted), len(found))
+    yield "words", Score(len(pairs), len(wanted), len(found))
     for column, name in _MEASURES.items():
         if column in found[0].cells:
             right = sum(_agree(column, a.cells[column], b.cells[column]) for a, b in pairs)
-            yield name, RawScore(right, len(wanted), len(found))
+            yield name, Score(right, len(wanted), len(found))
 
 
 def _agree(column: str, gold: str, predicted: str) -> bool:

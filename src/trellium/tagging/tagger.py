@@ -3,6 +3,7 @@
 import gc
 import os
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
@@ -115,7 +116,7 @@ class Tagger:
         from trellium.formats.word_list import as_word_list
         from trellium.tagging.training import Trainer
 
-        options = TaggerOptions.complete(None, None, None, lowercase, column or "upos")
+        options = TaggerOptions.complete(lowercase=lowercase, column=column or "upos")
         listed = {} if lexicon is None else as_word_list(lexicon)
         trainer = Trainer(options, column is None, settings or Settings(), listed)
         reader = CorpusReader(format, options.column, encoding, tag_field)
@@ -180,12 +181,31 @@ class Tagger:
 
     def evaluate(self, gold: Iterable[TaggedSentence]) -> "Evaluation":
         """Tag the words of `gold`, sentences of (word, tag) pairs, and compare the tags."""
-        column = self.options.column
-        return self._pipeline.evaluate(batches_of_pairs(gold, column), column, examples=False)
+        from trellium.tagging.evaluation import Evaluation
+
+        evaluation, column = Evaluation(), self.options.column
+        self._pipeline.evaluate(batches_of_pairs(gold, column), column, evaluation)
+        if not evaluation.tokens:
+            raise TrelliumError("there are no tagged words to evaluate on")
+        return evaluation
 
     def accuracy(self, gold: Iterable[TaggedSentence]) -> float:
         """The share of the words of `gold` that get its tags, as NLTK's taggers have it."""
         return self.evaluate(gold).accuracy
+
+    @property
+    def _taggers(self) -> list["Tagger"]:
+        """NLTK's taggers look here for the chain that they back off to."""
+        return [self]
+
+    def choose_tag(self, tokens: Sequence[str], index: int, history: Sequence[str]) -> str:
+        """The tag of `tokens[index]`, for NLTK's taggers that have this one as their `backoff`.
+
+        The whole sentence decides it, so the `history` of earlier tags is not needed.
+        """
+        return _tags_of_sentence(self, tuple(tokens))[index][1]
+
+    tag_one = choose_tag  # which NLTK calls while it trains
 
     def explain(self, words: Iterable[str]) -> "Trellis":
         """The Viterbi scores, back-pointers and posteriors of every tag, for a few `words`."""
@@ -229,6 +249,11 @@ class Tagger:
             the Penn Treebank's for "xpos", or UPOS with the features for "morph".
         """
         return Tagger(Pipeline.load(None).for_column(column))
+
+
+@lru_cache(maxsize=1)  # NLTK asks for one word after another
+def _tags_of_sentence(tagger: Tagger, words: tuple[str, ...]) -> list[tuple[str, str]]:
+    return tagger.tag(words)
 
 
 def tagger_from_record(record: storage.Record) -> Tagger:

@@ -21,6 +21,7 @@ from trellium.tagging.morphology import Morphology, fine_tag
 from trellium.tagging.options import TaggerOptions
 from trellium.tagging.pipeline import Pipeline
 from trellium.tagging.protocol import Allowed, TagModel
+from trellium.tagging.spans import LAST, SpanModel, are_bio, begin_with_b, with_ends
 from trellium.tagging.splitting.training import TrainingText
 from trellium.tagging.trigram.hints import Usage
 from trellium.tagging.trigram.model import TrigramModel
@@ -71,13 +72,11 @@ class Trainer:
 
         with spooled(watched(), options.column) as corpus:
             tags = next(iter(corpus.columns.values()))
-            model = (
-                self._textbook(corpus, tags) if options.is_textbook else self._trigram(corpus, tags)
-            )
             learned = text.train()
-            if self.unlabelled and isinstance(model, TrigramModel):
-                raw = self.unlabelled(learned or RuleTokeniser(model.words))
-                model = self._with_raw_text(corpus, tags, model, raw)
+            if options.is_textbook:
+                model = self._textbook(corpus, tags)
+            else:
+                model = self._default(corpus, tags, learned)
             morphology = self._morphology(corpus, model) if options.column == "all" else None
         if self.chooses_column and not is_conllu and not UNIVERSAL_TAGS.issuperset(model.tags):
             options = replace(options, column="xpos")
@@ -94,40 +93,41 @@ class Trainer:
         settled = np.array([tag != UNKNOWN_TAG for tag in tags])
         return TextbookModel.train(self._counts(corpus, tags, settled), self.options)
 
-    def _trigram(
-        self, corpus: SpooledCorpus, tags: list[str], usage: Usage | None = None
-    ) -> TrigramModel:
-        """Open tags are filled in by a model of the settled ones, and then all is counted again."""
-        settled = _are_settled(tags)
+    def _default(
+        self, corpus: SpooledCorpus, tags: list[str], learned: Tokeniser | None
+    ) -> TagModel:
+        """A model of the settled tags fills in the open ones, and then all is counted again."""
+        ngram, settings, settled = self.options.ngram, self.settings, _are_settled(tags)
         counts = self._counts(corpus, tags, settled)
-        model = TrigramModel.train(counts, self.options.ngram, self.settings, self.lexicon, usage)
-        return (
-            model if settled.all() else self._retrained(corpus.batches(_COLUMN, tags), model, usage)
-        )
+        model = TrigramModel.train(counts, ngram, settings, self.lexicon)
+        usage, sample = None, list[SentenceBatch]()
+        if self.unlabelled:
+            raw = self.unlabelled(learned or RuleTokeniser(model.words))
+            usage, sample = study(raw, model, corpus, settings)
+            model = TrigramModel.train(counts, ngram, settings, self.lexicon, usage)
+            sample = sample if corpus.counts().sum() < settings.small_corpus else []
 
-    def _retrained(
-        self, batches: Iterable[SentenceBatch], model: TagModel, usage: Usage | None
+        def whole(model: TagModel) -> Iterator[SentenceBatch]:
+            copies = (corpus.batches(_COLUMN, tags) for _ in range(_GOLD_COPIES if sample else 1))
+            return _filled(chain(*copies, sample), model)
+
+        if are_bio(model.tags) and begin_with_b(whole(model), _COLUMN):
+            lexicon = {
+                w: {t + end: "" for t in some for end in ("", LAST)}
+                for w, some in self.lexicon.items()
+            }
+            return SpanModel(self._recounted(with_ends(whole(model), _COLUMN), usage, lexicon))
+        if settled.all() and not sample:
+            return model
+        return self._recounted(whole(model), usage, self.lexicon)
+
+    def _recounted(
+        self, batches: Iterable[SentenceBatch], usage: Usage | None, lexicon: WordList
     ) -> TrigramModel:
-        with spooled(_filled(batches, model), _COLUMN) as whole:
+        with spooled(batches, _COLUMN) as whole:
             settled = np.ones(len(whole.words), np.bool_)
             counts = self._counts(whole, whole.columns[_COLUMN], settled)
-            return TrigramModel.train(
-                counts, self.options.ngram, self.settings, self.lexicon, usage
-            )
-
-    def _with_raw_text(
-        self,
-        corpus: SpooledCorpus,
-        tags: list[str],
-        first: TrigramModel,
-        raw: Iterable[SentenceBatch],
-    ) -> TrigramModel:
-        usage, sample = study(raw, first, corpus, self.settings)
-        model = self._trigram(corpus, tags, usage)
-        if corpus.counts().sum() >= self.settings.small_corpus:
-            return model
-        gold = list(corpus.batches(_COLUMN, tags))
-        return self._retrained(chain(*[gold] * _GOLD_COPIES, sample), model, usage)
+            return TrigramModel.train(counts, self.options.ngram, self.settings, lexicon, usage)
 
     def _morphology(self, corpus: SpooledCorpus, coarse: TagModel) -> Morphology:
         upos, xpos, feats, lemmas = (corpus.columns[name] for name in column_names("all"))

@@ -1,0 +1,168 @@
+"""The evaluation page in a real browser."""
+
+import random
+import shutil
+
+import pytest
+
+from trellium import write_corpus
+
+LONG = "VERB|Aspect=Perf|Mood={}|Number={}|Person=3|Polarity=Pos|Tense=Past"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs Chromium on the PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def report(browser, run, tmp_path):
+    """Open the report on (word, gold, predicted) triples. The page must fetch and raise nothing."""
+    page, troubles = browser.new_page(), []
+    page.on("pageerror", lambda error: troubles.append(error))
+    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda r: r.is_navigation_request() or troubles.append(r.url))
+
+    def open_report(sentences, against="ours.tt"):
+        for name, side in (("<b>gold.tt", 1), ("ours.tt", 2)):
+            write_corpus(tmp_path / name, [[(t[0], t[side]) for t in s] for s in sentences])
+        run(f"eval <b>gold.tt {against} --report report.html")
+        page.goto((tmp_path / "report.html").as_uri())
+        return page
+
+    yield open_report
+    page.close()
+    assert troubles == []
+
+
+def random_sentences(tags, count):
+    rng = random.Random(0)
+    words = [f"w{number}" for number in range(60)]
+    return [[(rng.choice(words), *rng.choices(tags, k=2)) for _ in range(10)] for _ in range(count)]
+
+
+def marked(page):
+    return page.locator("#sentences p mark").all_inner_texts()
+
+
+def test_cells_lead_to_sentences_and_words_stay_text(report):
+    script, image = "</script><script>alert(1)</script>", '<img src=x onerror="alert(2)"><!--'
+    page = report(
+        [
+            [("a", "N", "V"), ("b", "N", "N")],
+            [("a", "N", "V")],
+            [(image, "N", "N"), (script, "<i>", "__proto__"), ("/* DATA */", "V", "V")],
+        ]
+    )
+    assert page.inner_text("#summary").startswith("accuracy\n50.00%")
+    assert "<b>gold.tt" in page.inner_text("#title") and marked(page) == ["a", "a"]
+    page.locator("#matrix").get_by_title("<i> tagged as __proto__").click()
+    assert page.inner_text("#sentences").split() == f"line 7 {image} {script} /* DATA */".split()
+    assert page.locator("img, i").count() == 0 and not page.is_visible("#disputed")
+    page.locator("#words button").first.click()
+    assert page.inner_text("#chosen") == "“a”, N tagged as V: 2 in all."
+
+
+def test_every_link_leads_to_its_own_mistakes(report):
+    sentences = random_sentences("ABCD", 150)
+    tokens = [token for sentence in sentences for token in [*sentence, None]]  # one for each line
+    page = report(sentences)
+    links = page.evaluate(
+        """() => [...document.querySelectorAll("#matrix button, #words button")].map(button => {
+            button.click();
+            const word = button.closest("#words") && button.closest("tr").cells[0].innerText;
+            const items = [...document.querySelectorAll("#sentences li")];
+            const shown = items.map(i => ["small", "mark"].map(s => i.querySelector(s).innerText));
+            return [word, button.title, shown];
+        })"""
+    )
+    reached = set()
+    for word, title, shown in links:
+        tags = tuple(title.split(" tagged as "))
+        due = [t for t in tokens if t and t[1:] == tags and word in (None, t[0])]
+        assert len(shown) == min(len(due), 25)
+        for line, mark in shown:
+            assert tokens[int(line.split()[1]) - 1] == (mark, *tags) and word in (None, mark)
+        reached |= {(word, *tags)}
+    worst = {word for word, _, _ in links if word}
+    assert len(worst) == 50
+    assert reached >= {t for t in tokens if t and t[0] in worst and t[1] != t[2]}
+
+
+def test_a_search_shows_only_what_it_finds(report):
+    des, ind, plural = (
+        LONG.format("Des", "Sing"),
+        LONG.format("Ind", "Sing"),
+        LONG.format("Des", "Plur"),
+    )
+    mistakes = [("a", des, ind), ("b", plural, "ADV"), ("c", "ADVERB", "X"), ("d", "DET", "DET")]
+    page = report([mistakes])
+    page.fill("#filter", "Mood=Des")
+    assert page.locator("#pairs button").first.locator("mark").all_inner_texts() == [
+        "Mood=Des",
+        "Mood=Ind",
+    ]
+    for search, words, scored in [
+        ("adv", ["b"], 1),
+        ("Number=Plur Mood=Des", ["b"], 1),
+        ("DET", [], 1),
+    ]:
+        page.fill("#filter", search)
+        assert marked(page) == words and page.locator("#pairs button").count() == len(words)
+        assert page.locator("#tags tbody tr").count() == scored
+
+
+def test_a_phone_with_long_tags(report):
+    tags = [LONG.format(mood, number) for mood in range(30) for number in ("Sing", "Plur")]
+    page = report(random_sentences(tags, 100))
+    page.set_viewport_size({"width": 390, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.locator("#tags button").first.bounding_box()["height"] < 160
+    page.locator("#words button").last.click()
+    assert 0 <= page.locator("#sentences li").first.bounding_box()["y"] < 700
+
+
+def test_the_keyboard(report):
+    page = report(random_sentences("ABCDEFGHIJKL", 300))
+    stops = []
+    for _ in range(5):
+        page.keyboard.press("Tab")
+        stops.append(page.evaluate("document.activeElement.closest('table')?.id"))
+    assert stops == [None, "matrix", None, "tags", "words"]
+    page.locator("#matrix button").first.focus()
+    for key in ("ArrowDown", "ArrowRight", "ArrowDown", "ArrowUp", "Enter"):
+        page.keyboard.press(key)
+    cell = page.evaluate(
+        "[document.activeElement.closest('tr').rowIndex, document.activeElement.title]"
+    )
+    assert cell[0] == 2 and page.inner_text("#chosen").startswith(cell[1])
+
+
+def test_a_new_choice_starts_at_the_top_and_colours_follow_the_scheme(report):
+    page = report(random_sentences("AB", 100))
+    scroll = "document.getElementById('sentences').parentElement.scrollTop"
+    assert page.evaluate(f"{scroll} = 200, {scroll}") == 200
+    page.locator("#matrix button").last.click()
+    assert page.evaluate(scroll) == 0
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 23, 42)"
+
+
+def test_most_words_decide_the_direction(report):
+    hebrew = [("Google", "N", "V"), ("היא", "N", "N"), ("חברה", "N", "N")]
+    page = report([hebrew, [("שלום", "N", "V"), ("means", "N", "N"), ("peace", "N", "N")]])
+    assert [p.get_attribute("dir") for p in page.locator("#sentences p").all()] == ["rtl", "ltr"]
+
+
+def test_disputed_tags_are_listed(report):
+    page = report([[("a", "N", "N")]] * 9 + [[("a", "V", "V")]], against="--folds 2")
+    assert page.inner_text("#disputes").startswith("line 19 V → N")
+
+
+def test_a_report_without_mistakes(report):
+    assert report([[("a", "N", "N")]]).inner_text("#chosen") == "There are no mistakes."
