@@ -11,6 +11,7 @@ import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
 from trellium.errors import FileError, SequenceError, TrelliumError
+from trellium.tables import Library, Native, Origin
 from trellium.vocabulary import Name, Vocabulary
 
 
@@ -35,6 +36,7 @@ class Batch(Sequence[Array]):
     values: the observations of all the sequences, end to end.
     offsets: where each sequence begins, and then where the last one ends.
     columns: the names of the values' columns, by which a model that has names reads them.
+    headings: what `to_frame` calls the columns of a result, such as the states.
     """
 
     columns: tuple[str, ...] | None = None
@@ -42,11 +44,19 @@ class Batch(Sequence[Array]):
     """If there is one, `values` holds ids, and indexing gives their names."""
     symbols: Mapping[int, Vocabulary] | None = None
     """The same for some columns among columns of numbers, by their places. NaN is missing."""
+    headings: Sequence[Name] | None = None
+    origin = Origin()
+    """The index, dates and names of the data, for `to_frame`."""
 
     def __init__(
-        self, values: Array, offsets: Ints, columns: tuple[str, ...] | None = None
+        self,
+        values: Array,
+        offsets: Ints,
+        columns: tuple[str, ...] | None = None,
+        *,
+        headings: Sequence[Name] | None = None,
     ) -> None:
-        self.values, self.offsets, self.columns = values, offsets, columns
+        self.values, self.offsets, self.columns, self.headings = values, offsets, columns, headings
 
     @staticmethod
     def from_lengths(values: Sequence[object] | ArrayLike, lengths: Iterable[int]) -> "Batch":
@@ -70,6 +80,25 @@ class Batch(Sequence[Array]):
     @property
     def lengths(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
+
+    def to_frame(self, library: Library | None = None) -> Native:
+        """A data frame with a row for each position, and the index of the data if it had one.
+
+        Where there are several sequences, or they have names, the first column is `sequence`.
+
+        library: "pandas", "polars", "pyarrow", or "numpy" for a record array. By default it is
+            that of the data, or else the first of these that is installed.
+        """
+        table = self._view(self.values)
+        columns = [table] if table.ndim == 1 else list(table.T)
+        noun = "value" if self.vocabulary is None else self.vocabulary.noun
+        headings = self.headings or self.columns
+        headings = headings or ([noun] if len(columns) == 1 else range(len(columns)))
+        named = dict(zip(headings, columns, strict=True))
+        if self.symbols:  # which made objects of the numbers too
+            numbers = (place for place in range(len(columns)) if place not in self.symbols)
+            named |= {headings[place]: self.values[:, place] for place in numbers}
+        return self.origin.rows(named, self.offsets, library)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -117,6 +146,16 @@ class NamedBatch(Batch):
     def __init__(self, values: Ints, offsets: Ints, vocabulary: Vocabulary) -> None:
         super().__init__(values, offsets)
         self.vocabulary = vocabulary
+
+    def segments(self, library: Library | None = None) -> Native:
+        """A data frame with a row for each run of one state. See `to_frame` for `library`.
+
+        `first_row` and `last_row` count from 0 in the run's own sequence. `first` and `last` are
+        the index labels or dates of those rows. The others are `length` and `state`.
+        """
+        bounds = run_bounds(self.values, self.offsets)
+        states = self._view(self.values[bounds[:-1]])
+        return self.origin.segments(bounds, states, self.offsets, library)
 
 
 class Paths(NamedBatch):
@@ -166,6 +205,8 @@ class Dataset(Batch):
     weights: Floats | None = None
     places: Places | None = None
     symbols: Mapping[int, Vocabulary] | None = None
+    kept: dict[str, Array] | None = None
+    """Other columns of a file, as text: those that were asked for, and the one with the dates."""
 
     def _view(self, values: Array) -> Array:
         if self.vocabulary is None or values.max(initial=0) < len(self.vocabulary):
@@ -213,6 +254,14 @@ def offsets_of(lengths: Iterable[int]) -> Ints:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     sizes.cumsum(out=offsets[1:])
     return offsets
+
+
+def run_bounds(values: Ints, offsets: Ints) -> Ints:
+    """Where each run of one value within a sequence begins, and then where the last ends."""
+    begins = np.empty(len(values) + 1, np.bool_)
+    np.not_equal(values[1:], values[:-1], out=begins[1:-1])
+    begins[offsets] = True
+    return np.flatnonzero(begins)
 
 
 def error_at(offsets: Ints, position: int, cause: str) -> SequenceError:

@@ -37,6 +37,7 @@ _WELL_KNOWN = {
     *(".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".html", ".bed", ".zip"),
     *(".xls", ".xlsx", ".parquet", ".npy", ".mat", ".h5", ".pkl", ".pickle", ".rds"),
     *(".png", ".svg", ".pdf", ".jpg", ".obs", ".trans", ".emit", ".tt", ".conllu"),
+    *(".bedgraph", ".bdg", ".bg", ".bw", ".bigwig", ".gff", ".fa", ".fasta", ".fna"),
 }
 _unfinished: set[Path] = set()
 
@@ -127,7 +128,12 @@ def read_blocks(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, 
 
 def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
     """Yield each line's number and its text without the line ending."""
-    for first, block in read_blocks(path, encoding):
+    return lines_of(read_blocks(path, encoding))
+
+
+def lines_of(blocks: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """The numbered lines of what `read_blocks` yields."""
+    for first, block in blocks:
         yield from enumerate(block[:-1].split("\n"), first)
 
 

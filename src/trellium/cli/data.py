@@ -24,7 +24,7 @@ def _tab(_: object, __: object, value: str | None) -> str | None:
     return "\t" if value in ("tab", "\\t") else value
 
 
-def _names(_: object, __: object, value: str | None) -> tuple[str, ...]:
+def column_list(_: object, __: object, value: str | None) -> tuple[str, ...]:
     return tuple(name.strip() for name in (value or "").split(",") if name)
 
 
@@ -45,7 +45,9 @@ _OPTIONS = [
         is_flag=True,
         help="Hold to the states that an .obs file gives. ? is any state, and A|B either.",
     ),
-    click.option("--columns", metavar="A,B", callback=_names, help="CSV: the columns of values."),
+    click.option(
+        "--columns", metavar="A,B", callback=column_list, help="CSV: the columns of values."
+    ),
     click.option("--sequence-column", metavar="NAME", help="CSV: the column that names sequences."),
     click.option("--label-column", metavar="NAME", help="CSV: the column of known states."),
     click.option("--delimiter", callback=_tab, help="CSV: the separator, or 'tab', if unclear."),

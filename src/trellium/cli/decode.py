@@ -1,17 +1,16 @@
 """`trellium decode`"""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, repeat
-from typing import IO
+from dataclasses import dataclass, replace
+from typing import IO, Any, Literal
 
 import click
 import numpy as np
 
-from trellium.arrays import Array
+from trellium.arrays import Ints
 from trellium.batch import Dataset, NamedBatch
-from trellium.cli.data import expected_by, reading_options
+from trellium.cli.data import column_list, expected_by, reading_options
 from trellium.cli.options import hmm_option, output_option, seed_option
-from trellium.datasets.frames import objects
 from trellium.datasets.reading import ReadOptions, SequenceFile
 from trellium.files import (
     check_extension,
@@ -21,19 +20,100 @@ from trellium.files import (
     write_csv,
     write_text,
 )
-from trellium.formats.obs import format_long_line, format_obs
+from trellium.formats.bed import BedWriter
 from trellium.formats.pair import model_files
-from trellium.model.hmm import HMM, with_text_names
+from trellium.model.hmm import HMM, rounded_posteriors, state_names, with_text_names
+from trellium.reports.decoding import Row, Tables, write_obs
 
-Row = Sequence[object]
+Kind = Literal["obs", "table", "bed", "bedgraph"]
 
-_STRETCH = 1 << 16  # positions turned into text at a time
+_KINDS: dict[str, Kind] = {
+    ".csv": "table",
+    ".tsv": "table",
+    ".bed": "bed",
+    ".bedgraph": "bedgraph",
+    ".bdg": "bedgraph",
+    ".bg": "bedgraph",
+}
+_CONTENTS = {
+    "obs": ("symbols", ".obs"),
+    "table": ("a table", ".csv", ".tsv"),
+    "bed": ("segments", ".bed"),
+    "bedgraph": ("probabilities", ".bedgraph"),
+}
+_STEPS = 1000  # a bedGraph has three decimals, so that neighbours can share a line
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options that say which result is wanted."""
+
+    posterior: bool
+    best: int | None
+    draw: int | None
+    probabilities: str | None
+    segments: bool
+    state: str | None
+
+    def kind(self, output: str, file: SequenceFile) -> Kind:
+        """What to write, if the options, the output's name and the data agree on it."""
+        lists = bool(self.best or self.draw)
+        if sum(map(bool, (self.posterior, self.best, self.draw, self.probabilities))) > 1:
+            options = "--posterior, --best, --draw and --probabilities"
+            raise click.UsageError(f"give just one of {options}")
+        if self.segments and (lists or self.probabilities):
+            raise click.UsageError("--segments goes with one path: the best, or --posterior")
+        kind = _KINDS.get(extension(output)) or ("bedgraph" if self.state else None)
+        if (
+            lists
+            or (self.probabilities and kind != "bedgraph")
+            or (kind is None and (self.segments or file.format == "csv"))
+        ):
+            kind = "table"
+        elif kind is None:
+            kind = "bed" if file.format == "fasta" and extension(output) != ".obs" else "obs"
+        check_extension(output, *_CONTENTS[kind])
+        if self.state and kind != "bedgraph":
+            raise click.UsageError("--state goes with an output named .bedgraph")
+        if kind == "bedgraph" and (self.posterior or self.segments):
+            raise click.UsageError("a bedGraph holds probabilities; for a path, name a .bed file")
+        if file.options.keep and (lists or kind != "table"):
+            raise click.UsageError("--keep goes with a table of rows or of segments")
+        return kind
+
+    def paths(self, model: HMM, block: Dataset) -> NamedBatch:
+        return (model.posterior_decode if self.posterior else model.decode)(block, block.labels)
+
+    def rows(
+        self, model: HMM, block: Dataset, names: Sequence[object], rng: np.random.Generator
+    ) -> Iterator[Row]:
+        tables = Tables(block, names)
+        if self.best:
+            return tables.ranked(model, self.best)
+        if self.draw:
+            return tables.drawn(model, self.draw, rng)
+        if self.probabilities:
+            method = model.filtered if self.probabilities == "filtered" else model.posteriors
+            return tables.probabilities(method(block, block.labels))
+        return (tables.segments if self.segments else tables.states)(self.paths(model, block))
+
+    def graph(self, model: HMM, block: Dataset) -> Ints:
+        """The chosen state's probability at each position, in `_STEPS`."""
+        state = state_names(model).id(self.state or model.states[-1])
+        if self.probabilities == "filtered":
+            filtered = model.filtered(block, block.labels).values[:, state]
+            return np.asarray(np.rint(filtered * _STEPS), np.uint16)
+        return rounded_posteriors(model, block, block.labels, _STEPS, [state])[:, 0]
 
 
 @click.command("decode")
 @click.argument("data")
 @hmm_option
 @output_option
+@click.option("--segments", is_flag=True, help="List each run of one state, not each row.")
+@click.option(
+    "--keep", metavar="A,B", callback=column_list, help="CSV: copy these columns to the result."
+)
 @click.option("--posterior", is_flag=True, help="Pick the likeliest state at each position.")
 @click.option("--best", type=click.IntRange(1), metavar="N", help="List the N best paths.")
 @click.option(
@@ -44,117 +124,63 @@ _STRETCH = 1 << 16  # positions turned into text at a time
     type=click.Choice(["smoothed", "filtered"]),
     help="Give each state's probability, from the whole sequence or from its past alone.",
 )
+@click.option(
+    "--state", metavar="NAME", help="The state whose probability a bedGraph has.  [default: last]"
+)
 @seed_option
 @reading_options
 def command(
-    data: str,
-    model_path: str,
-    output: str,
-    posterior: bool,
-    best: int | None,
-    draw: int | None,
-    probabilities: str | None,
-    seed: int,
-    reading: ReadOptions,
+    data: str, model_path: str, output: str, seed: int, reading: ReadOptions, **options: Any
 ) -> None:
     """Find the best states for each sequence in DATA, which may be - for standard input.
 
-    Symbols come out as an .obs file. For CSV data, an output named .csv or .tsv, and with --best,
-    --draw or --probabilities, the result is a table.
+    Symbols come out as an .obs file, FASTA as BED, and CSV as a table. An output named .csv, .tsv,
+    .bed or .bedgraph gets that format. With --segments, --best, --draw or --probabilities, the
+    result is a table.
 
     \b
     Example:
       trellium decode examples/diary.obs -m examples/ice_cream
     """
-    if sum(map(bool, (posterior, best, draw, probabilities))) > 1:
-        raise click.UsageError("give just one of --posterior, --best, --draw and --probabilities")
+    request = Request(**options)
     check_output(output, *model_files(model_path))
     model = with_text_names(HMM.load(model_path, encoding=reading.encoding))
-    file = SequenceFile(data, reading, expected_by(model))
-    as_table = file.format == "csv" or extension(output) in (".csv", ".tsv")
-    as_table = as_table or bool(best or draw or probabilities)
-    check_extension(output, *(("a table", ".csv", ".tsv") if as_table else ("symbols", ".obs")))
-    decode = model.posterior_decode if posterior else model.decode
-    rng, done = np.random.default_rng(seed), 0
+    file = SequenceFile(data, reading, replace(expected_by(model), times=request.segments))
+    kind = request.kind(output, file)
     with write_text(output) as stream:
+        writer = _Writer(stream, kind, delimiter_for(output), model, request, seed)
         for block in file.blocks():
             # States may be added to a file in place, where it has nothing else to lose.
-            if as_table or file.has_states or output == "-":
+            if kind != "obs" or file.has_states or output == "-" or file.format == "fasta":
                 check_output(output, data)
-            names = block.names or range(done + 1, done + len(block) + 1)
             with block.naming_lines():
-                if not as_table:
-                    _write_obs(stream, block, decode(block, block.labels), reading.missing)
-                    continue
-                if best:
-                    rows = _ranked_rows(model, block, names, best)
-                elif draw:
-                    rows = _drawn_rows(model, block, names, draw, rng)
-                elif probabilities:
-                    rows = _probability_rows(model, block, names, probabilities)
-                else:
-                    rows = _state_rows(block, names, decode(block, block.labels))
-                header = next(rows)
-                write_csv(stream, [] if done else [header], delimiter_for(output))
-                write_csv(stream, rows, delimiter_for(output))
-            done += len(block)
+                writer.write(block, reading.missing or ("?" if file.format == "fasta" else None))
 
 
-def _stretches(begin: int, end: int) -> list[slice]:
-    return [slice(start, min(start + _STRETCH, end)) for start in range(begin, end, _STRETCH)]
+class _Writer:
+    """Decodes one block after another into a stream."""
 
+    def __init__(
+        self, stream: IO[str], kind: Kind, delimiter: str, model: HMM, request: Request, seed: int
+    ) -> None:
+        self._stream, self._kind, self._delimiter = stream, kind, delimiter
+        self._model, self._request = model, request
+        self._rng, self._done = np.random.default_rng(seed), 0
+        steps = (f"{step / _STEPS:g}" for step in range(_STEPS + 1))
+        self._bed = BedWriter(stream, steps if kind == "bedgraph" else map(str, model.states))
 
-def _write_obs(stream: IO[str], block: Dataset, paths: NamedBatch, missing: str | None) -> None:
-    assert block.vocabulary is not None
-    symbols = objects([*block.vocabulary.names, missing])
-    lines: list[tuple[Array, Array]]
-    lines = [(objects(paths.vocabulary.names), paths.values), (symbols, block.values)]
-    bounds = list(pairwise(block.offsets.tolist()))
-    if block.lengths.max() <= _STRETCH:
-        states, outputs = (names[ids].tolist() for names, ids in lines)
-        stream.write("".join(format_obs(states[a:b], outputs[a:b]) for a, b in bounds))
-        return
-    for begin, end in bounds:
-        for names, ids in lines:
-            stretches = (names[ids[span]].tolist() for span in _stretches(begin, end))
-            for text in format_long_line(stretches):
-                stream.write(text)
-
-
-def _state_rows(block: Dataset, names: Sequence[object], paths: NamedBatch) -> Iterator[Row]:
-    """A row of CSV data is known by its line, and a symbol of other data by its position."""
-    lines = np.asarray(block.places.lines) if block.columns and block.places else None
-    yield "sequence", "position" if lines is None else "line", "state"
-    for name, (begin, end) in zip(names, pairwise(block.offsets.tolist()), strict=True):
-        for span in _stretches(begin, end):
-            positions = range(span.start - begin + 1, span.stop - begin + 1)
-            states = paths.vocabulary.name_array(paths.values[span]).tolist()
-            yield from zip(
-                repeat(name), positions if lines is None else lines[span].tolist(), states
-            )
-
-
-def _ranked_rows(model: HMM, block: Dataset, names: Sequence[object], count: int) -> Iterator[Row]:
-    ranked = model.best_paths(block, count, block.labels)
-    yield "sequence", "rank", "log_probability", "states"
-    for name, paths in zip(names, ranked, strict=True):
-        for rank, (path, score) in enumerate(zip(paths, paths.scores.tolist(), strict=True), 1):
-            yield name, rank, score, " ".join(path)
-
-
-def _drawn_rows(
-    model: HMM, block: Dataset, names: Sequence[object], count: int, rng: np.random.Generator
-) -> Iterator[Row]:
-    drawn = model.sample_paths(block, count, block.labels, seed=rng)
-    yield "sequence", "draw", "states"
-    for name, draws in zip(names, drawn, strict=True):
-        yield from ((name, number, " ".join(path)) for number, path in enumerate(draws, 1))
-
-
-def _probability_rows(
-    model: HMM, block: Dataset, names: Sequence[object], kind: str
-) -> Iterator[Row]:
-    tables = (model.posteriors if kind == "smoothed" else model.filtered)(block, block.labels)
-    yield "sequence", "position", *model.states
-    for name, table in zip(names, tables, strict=True):
-        yield from ((name, position, *row.tolist()) for position, row in enumerate(table, 1))
+    def write(self, block: Dataset, missing: str | None) -> None:
+        model, request = self._model, self._request
+        names = block.names or range(self._done + 1, self._done + len(block) + 1)
+        if self._kind == "obs":
+            write_obs(self._stream, block, request.paths(model, block), missing)
+        elif self._kind == "bed":
+            self._bed.write(names, request.paths(model, block).values, block.offsets)
+        elif self._kind == "bedgraph":
+            self._bed.write(names, request.graph(model, block), block.offsets)
+        else:
+            rows = request.rows(model, block, names, self._rng)
+            header = next(rows)
+            write_csv(self._stream, [] if self._done else [header], self._delimiter)
+            write_csv(self._stream, rows, self._delimiter)
+        self._done += len(block)

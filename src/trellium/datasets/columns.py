@@ -22,6 +22,7 @@ _GROUP_NAME = re.compile(
     r"sequence|seq|series|group|subject|participant|patient|animal|track|trial|session|station"
     r"|user|chrom|state|label"
 )
+_TIME_NAME = re.compile(r"year|date|time|day|week|month|quarter")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ISO_DATE = re.compile(r"\d{4}-\d\d")
 _WORD = re.compile(r"[^\W\d_](?!.*\d[.,]\d).*")  # and so no number with a unit or a currency
@@ -85,6 +86,20 @@ def observed_columns(
         if place in samples and (doubt := _doubt(names[place], samples[place], len(places))):
             raise TrelliumError(f"the column {names[place]!r} {doubt}: {advice}")
     return places
+
+
+def time_column(
+    names: Sequence[str], sample: Callable[[int], Array], taken: Collection[int | None] = ()
+) -> int | None:
+    """The place of a column that plainly dates the rows, or else of one that numbers them.
+
+    The arguments are those of `observed_columns`.
+    """
+    samples = {place: _present(sample(place)) for place in range(len(names)) if place not in taken}
+    counters = [place for place, column in samples.items() if _counts_rows(names[place], column)]
+    dates = [place for place in counters if _is_dates(samples[place])]
+    timed = [place for place in counters if _TIME_NAME.search(folded(names[place]))]
+    return next(iter(dates or timed or counters), None)
 
 
 def holds_words(column: Array) -> bool:

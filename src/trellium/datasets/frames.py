@@ -2,19 +2,17 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trellium.arrays import Array
 from trellium.batch import Batch, fits_floats, unmasked
 from trellium.errors import TrelliumError
+from trellium.tables import Native
 
 if TYPE_CHECKING:
     import narwhals
-
-Native = Any
-"""A frame or a series of pandas, polars, Arrow or the like. They share no type."""
 
 
 def is_frame(data: object) -> bool:

@@ -10,6 +10,7 @@ from typing import Literal, TypedDict, Unpack
 
 from trellium.batch import ArrayLike, Dataset, Places
 from trellium.datasets.frames import is_frame
+from trellium.datasets.genomes import fasta_datasets
 from trellium.datasets.rows import CsvReader, Expected, TableOptions, read_frame
 from trellium.datasets.symbols import named
 from trellium.errors import FileError, TrelliumError
@@ -17,24 +18,28 @@ from trellium.files import (
     PathLike,
     display_name,
     extension,
+    is_whole_file,
+    lines_of,
     peek_standard_input,
-    read_lines,
+    read_blocks,
     split_fields,
 )
+from trellium.formats.fasta import opens_as_fasta, read_fasta
 from trellium.formats.obs import ObsEntry, read_obs, upper_lines_hold
 from trellium.vocabulary import composed
 
 SPACE = "␣"
 """The symbol for the gap between two words, where the symbols are characters."""
 
-Format = Literal["obs", "text", "csv"]
+Format = Literal["obs", "text", "csv", "fasta"]
 Unit = Literal["word", "char"]
 
 _FORMATS: dict[str, Format] = {".obs": "obs", ".csv": "csv", ".tsv": "csv"}
+_FORMATS |= dict.fromkeys((".fa", ".fasta", ".fna", ".faa", ".ffn", ".fas"), "fasta")
 _LINES_TO_JUDGE = 1000
 _MEASUREMENTS = re.compile(r"\d{1,3}|.*(?<![\w.])[-+]?\d*\.\d+([eE][-+]?\d+)?")
 CHOICES = {
-    "format": ("obs", "text", "csv"),
+    "format": ("obs", "text", "csv", "fasta"),
     "unit": ("word", "char"),
     "decimal": (".", ","),
     "quotes": ("csv", "none"),
@@ -82,9 +87,24 @@ class SequenceFile:
     def __init__(self, path: PathLike, options: ReadOptions, expected: Expected) -> None:
         self.name, self.options, self.has_states = display_name(path), options, False
         self._path, self._expected = path, expected
-        self.format = options.format_of(path) or self._find_format()
+        self._text = read_blocks(path, options.encoding)
+        said = options.format_of(path)
+        self.format = "fasta" if self._opens_as_fasta(said) else said or self._find_format()
+        if options.keep and self.format != "csv":
+            raise FileError(self.name, None, "only a table has columns to keep")
         if expected.numeric and self.format != "csv":
             raise FileError(self.name, None, "the wrong kind of model for symbols: it reads CSV")
+
+    def _opens_as_fasta(self, said: Format | None) -> bool:
+        if self.options.format or said == "fasta":
+            return False
+        if self._path == "-":
+            return opens_as_fasta(peek_standard_input())
+        if (said or self._expected.numeric) and not is_whole_file(self._path):
+            return False  # the readers of CSV and .obs open it again, which a pipe does not allow
+        first = list(islice(self._text, 1))
+        self._text = chain(first, self._text)
+        return bool(first) and opens_as_fasta(first[0][1])
 
     def _find_format(self) -> Format:
         if self._expected.numeric:
@@ -114,6 +134,11 @@ class SequenceFile:
             reader = CsvReader(self._path, self.options, self._expected)
             self.options = replace(self.options, columns=reader.columns)
             yield from reader.datasets(size)
+            return
+        if self.format == "fasta":
+            records, symbols = read_fasta(self._text, self.name), self._expected.symbols
+            self.options = replace(self.options, unit="char")
+            yield from fasta_datasets(records, self.name, symbols, self.options.missing, size)
             return
         block: list[ObsEntry] = []
         held = 0
@@ -155,7 +180,7 @@ class SequenceFile:
 
     def _read_text(self) -> Iterator[ObsEntry]:
         """Each line that is not blank is a sequence. Characters come as one string."""
-        lines = read_lines(self._path, self.options.encoding)
+        lines = lines_of(self._text)
         split = (ObsEntry(number, [], split_fields(line)) for number, line in lines)
         entries: Iterator[ObsEntry] = (entry for entry in split if entry.outputs)
         unit, symbols = self.options.unit, self._expected.symbols
@@ -219,7 +244,7 @@ def read_sequences(
     numeric: bool | None = None,
     **options: Unpack[_FileOptions],
 ) -> Dataset:
-    """Read a batch from a CSV, .obs or text file, or from a pandas, polars or Arrow data frame.
+    """Read a batch from a CSV, FASTA, .obs or text file, or a pandas, polars or Arrow frame.
 
     source: the frame or the file's path. A name that ends in .gz is compressed.
     columns: those of the observations. By default all, but for one that dates or numbers the rows.
@@ -228,7 +253,7 @@ def read_sequences(
     weight_column: one with each sequence's weight, for the result's `weights`.
     numeric: whether a table holds numbers or symbols. By default its cells decide.
     missing: a symbol or number, as text, that stands for a missing observation.
-    format: "csv", "obs" or "text", if the extension does not say.
+    format: "csv", "fasta", "obs" or "text", if the extension does not say.
     unit: whether the symbols of text are each a "word" or a "char".
     labels: whether to take the states of an .obs file as labels.
     encoding: that of the file.
@@ -255,7 +280,7 @@ def read_sequences(
             return read_frame(source, reading, Expected(numeric=numeric))
         if not isinstance(source, str | OsPath):
             raise TrelliumError(f"give a path or a data frame, not a {type(source).__name__}")
-        file = SequenceFile(source, reading, Expected(numeric=numeric))
+        file = SequenceFile(source, reading, Expected(numeric=numeric, times=True))
         for whole in file.blocks(sys.maxsize):
             return whole
         raise FileError(file.name, None, "there are no sequences in this file")

@@ -4,7 +4,8 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,15 +19,18 @@ from trellium.datasets.columns import (
     find_expected,
     holds_words,
     observed_columns,
+    time_column,
 )
 from trellium.datasets.flatten import infer_kind
 from trellium.datasets.frames import Frame, objects
+from trellium.datasets.origins import origin_of_frames, times_from_text
 from trellium.datasets.symbols import numbered
 from trellium.datasets.vectors import as_float_ids, encode_vectors
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike
 from trellium.formats.cells import DATE, MISSING_CELLS, NUMBER, NumberReader
 from trellium.formats.csv_file import Cells, CsvFile, CsvOptions
+from trellium.tables import Origin
 from trellium.vocabulary import Vocabulary, composed, folded, is_missing
 
 _ANY_STATE = ("", "?", "_")
@@ -42,6 +46,7 @@ class TableOptions(CsvOptions):
     label_column: str | None = None
     weight_column: str | None = None
     missing: str | None = None
+    keep: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +58,7 @@ class Expected:
     width: how many columns there are.
     symbols, states: those that it knows.
     symbol_columns: the names of those columns that hold symbols, beside columns of numbers.
+    times: whether a file's column of dates is wanted too.
     """
 
     numeric: bool | None = None
@@ -61,6 +67,7 @@ class Expected:
     symbols: Vocabulary | None = None
     states: Vocabulary | None = None
     symbol_columns: tuple[str, ...] = ()
+    times: bool = False
 
     def is_symbol(self, text: str) -> bool:
         return self.symbols is not None and self.symbols.as_written.ids([text])[0] >= 0
@@ -95,6 +102,7 @@ class Rows(NamedTuple):
     labels: Array | None
     weights: Floats | None
     symbols: Array | None = None  # N x S objects, for the columns of `values` that are no numbers
+    kept: Array | None = None  # N x C strings
 
     def between(self, begin: int, end: int | None) -> "Rows":
         return Rows._make(None if column is None else column[begin:end] for column in self)
@@ -175,6 +183,8 @@ class Table:
     columns: the names of the values.
     missing: a symbol that stands for a missing one.
     symbol_places: which of the columns hold symbols, beside numbers.
+    kept: the names of the other columns that the rows have.
+    times: which of those dates the rows.
     """
 
     def __init__(
@@ -183,9 +193,11 @@ class Table:
         columns: tuple[str, ...],
         missing: str | None,
         symbol_places: Sequence[int],
+        kept: Sequence[str] = (),
+        times: str | None = None,
     ) -> None:
         self.file, self.columns, self._missing = file, columns, missing
-        self._symbol_places = symbol_places
+        self._symbol_places, self._kept, self._times = symbol_places, kept, times
         self._seen: set[object] = set()
 
     def datasets(self, parts: Iterable[Rows], size: int) -> Iterator[Dataset]:
@@ -224,6 +236,12 @@ class Table:
         if rows.keys is not None:
             data.names = rows.keys[starts].tolist()
             self._check_names(data.names, rows.lines[starts].tolist())
+        find_times = None
+        if rows.kept is not None:
+            data.kept = dict(zip(self._kept, rows.kept.T, strict=True))
+            if self._times is not None:
+                find_times = partial(times_from_text, self._times, data.kept[self._times])
+        data.origin = Origin(names=data.names, find_times=find_times)
         if rows.labels is not None:
             data.labels = [rows.labels[a:b].tolist() for a, b in pairwise(offsets.tolist())]
         if rows.weights is not None:
@@ -287,7 +305,10 @@ def read_frame(native: object, options: TableOptions, expected: Expected) -> Dat
         None if weights is None else weights.values[:, 0],
         symbols,
     )
-    return Table(None, columns, options.missing, symbol_places).dataset(rows)
+    data = Table(None, columns, options.missing, symbol_places).dataset(rows)
+    origin = origin_of_frames([native], int(data.offsets[:2][-1]))
+    data.origin = replace(origin, names=data.names)
+    return data
 
 
 def _is_code(values: Array, missing: str) -> Array:
@@ -314,6 +335,7 @@ class CsvReader:
         try:
             self._roles = roles = _find_roles(csv.names, self._sample, options, expected)
             self.columns = tuple(csv.names[place] for place in roles.values)
+            self._kept, self._times = self._find_kept()
             samples = map(self._sample, roles.values)
             self._symbol_places = _symbol_places(self._known_as(), samples, options, expected)
             self.numeric = True if self._symbol_places else expected.numeric
@@ -334,6 +356,18 @@ class CsvReader:
         self._numbers = NumberReader(
             csv.file, sample, csv.delimiter, options.decimal, options.missing
         )
+
+    def _find_kept(self) -> tuple[dict[str, int], str | None]:
+        """The names and places of the columns to carry along, and which one dates the rows."""
+        names, roles = self._csv.names, self._roles
+        places = [find_column(names, name) for name in self._options.keep or ()]
+        times = None
+        if self._expected.times:
+            end = None if roles.sequence is None else _first_run(self._sample(roles.sequence))
+            taken = [*roles.values, roles.sequence, roles.label, roles.weight]
+            times = time_column(names, lambda place: self._sample(place)[:end], taken)
+        kept = {names[place] or "time": place for place in (*places, times) if place is not None}
+        return kept, None if times is None else names[times] or "time"
 
     def _known_as(self) -> tuple[str, ...]:
         """The names of the values: a model's, if the user has put other columns in their place."""
@@ -381,8 +415,15 @@ class CsvReader:
         """Runs of whole sequences that hold about `size` values."""
         roles = self._roles
         places = [*roles.values, *(place for place in roles[1:] if isinstance(place, int))]
-        parts = map(self._rows, self._csv.read(places, roles.sequence))
-        table = Table(self._csv.file, self._known_as(), self._options.missing, self._symbol_places)
+        parts = map(self._rows, self._csv.read([*places, *self._kept.values()], roles.sequence))
+        table = Table(
+            self._csv.file,
+            self._known_as(),
+            self._options.missing,
+            self._symbol_places,
+            list(self._kept),
+            self._times,
+        )
         return table.datasets(parts, size)
 
     def _rows(self, cells: Cells) -> Rows:
@@ -393,7 +434,10 @@ class CsvReader:
                 column[:] = np.nan if place in self._symbol_columns else self._floats(cells, place)
         else:
             values = self._symbols(cells, roles.values[0])
-        keys = labels = weights = symbols = None
+        keys = labels = weights = symbols = kept = None
+        if self._kept:
+            texts = [cells.columns[place] for place in self._kept.values()]
+            kept = np.strings.strip(np.array(texts, np.dtypes.StringDType())).T
         if self._symbol_columns:
             symbols = np.column_stack([self._symbols(cells, p) for p in self._symbol_columns])
         if roles.sequence is not None:
@@ -402,7 +446,7 @@ class CsvReader:
             labels = _converted(cells.columns[roles.label], self._label)
         if roles.weight is not None:
             weights = self._floats(cells, roles.weight)
-        return Rows(values, cells.lines, keys, labels, weights, symbols)
+        return Rows(values, cells.lines, keys, labels, weights, symbols, kept)
 
     def _floats(self, cells: Cells, place: int) -> Floats:
         return self._numbers.read(cells.columns[place], cells.lines, self._csv.names[place])

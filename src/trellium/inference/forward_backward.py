@@ -1,7 +1,7 @@
 """The forward-backward algorithm: each state's posterior, and the expected counts for training."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -128,24 +128,30 @@ def posteriors(lattice: Lattice) -> Floats:
     return algorithm.table
 
 
-class _LikeliestStates(_ForwardBackward):
-    def __init__(self, lattice: Lattice) -> None:
+class _ReducedPosteriors(_ForwardBackward):
+    def __init__(self, lattice: Lattice, reduce: Callable[[Floats], Ints]) -> None:
         super().__init__(lattice)
-        self.states = np.empty(lattice.sequences.total, np.int32)
+        self._reduce, like = reduce, reduce(np.empty((0, lattice.chain.states)))
+        self.rows = np.empty((lattice.sequences.total, *like.shape[1:]), like.dtype)
 
     def run(self, kernels: Kernels, chunks: Chunks) -> Result:
         table = buffer("posteriors", (chunks.total, 1, self.lattice.chain.states))
         call = Call(self.lattice, kernels, chunks, kernels.logs, table)
         self._run_kernel(kernels, call)
-        self.states[call.positions] = table[:, 0].argmax(axis=1)
+        self.rows[call.positions] = self._reduce(table[:, 0])
         return call.result()
 
 
-def likeliest_states(lattice: Lattice) -> Ints:
-    """The state with the highest posterior at each position, without keeping the table."""
-    algorithm = _LikeliestStates(lattice)
+def reduced_posteriors(lattice: Lattice, reduce: Callable[[Floats], Ints]) -> Ints:
+    """What `reduce` makes of each row of posteriors, without keeping the table."""
+    algorithm = _ReducedPosteriors(lattice, reduce)
     algorithm.solve()
-    return algorithm.states
+    return algorithm.rows
+
+
+def likeliest_states(lattice: Lattice) -> Ints:
+    """The state with the highest posterior at each position."""
+    return reduced_posteriors(lattice, lambda table: table.argmax(axis=1).astype(np.int32))
 
 
 class Learnable(Likelihoods, Protocol):

@@ -13,6 +13,7 @@ from trellium import storage
 from trellium.arrays import Bools, Floats, Ints
 from trellium.batch import Batch, NamedBatch, Paths, Sample, Sequences, offsets_of
 from trellium.components import Frozen
+from trellium.datasets.origins import by_position
 from trellium.emissions import Emissions
 from trellium.emissions.support import Observations
 from trellium.errors import TrelliumError
@@ -20,7 +21,12 @@ from trellium.files import PathLike
 from trellium.formats.pair import base_name, check_newest
 from trellium.inference import markov, paths
 from trellium.inference.forward import filtered, log_alpha, log_likelihoods
-from trellium.inference.forward_backward import likeliest_states, log_beta, posteriors
+from trellium.inference.forward_backward import (
+    likeliest_states,
+    log_beta,
+    posteriors,
+    reduced_posteriors,
+)
 from trellium.inference.lattice import Chain, Lattice
 from trellium.inference.trellis import Trellis, explain
 from trellium.inference.viterbi import best_path
@@ -137,36 +143,42 @@ class HMM(Frozen):
         """The same as `score`, but from the backward table: a slower way that checks the other."""
         return log_beta(self._lattice(batch), keep_table=False)[1]
 
+    @by_position
     def decode(self, batch: Sequences, labels: Labels | None = None) -> Paths:
         """The likeliest path of states for each sequence (Viterbi 1967), and its `scores`."""
         lattice = self._lattice(batch, labels)
         path, scores = best_path(lattice)
         return Paths(path, lattice.offsets, self._names, scores)
 
+    @by_position
     def posteriors(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: P(the state at t | the whole sequence)."""
         lattice = self._lattice(batch, labels)
-        return Batch(posteriors(lattice), lattice.offsets)
+        return Batch(posteriors(lattice), lattice.offsets, headings=self.states)
 
+    @by_position
     def filtered(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: P(the state at t | the observations up to t)."""
         lattice = self._lattice(batch, labels)
-        return Batch(filtered(lattice), lattice.offsets)
+        return Batch(filtered(lattice), lattice.offsets, headings=self.states)
 
+    @by_position
     def posterior_decode(self, batch: Sequences, labels: Labels | None = None) -> NamedBatch:
         """The likeliest state at each position. Together they need not be a possible path."""
         lattice = self._lattice(batch, labels)
         return NamedBatch(likeliest_states(lattice), lattice.offsets, self._names)
 
+    @by_position
     def forward(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: log P(the observations up to t, the state at t)."""
         lattice = self._lattice(batch, labels)
-        return Batch(log_alpha(lattice), lattice.offsets)
+        return Batch(log_alpha(lattice), lattice.offsets, headings=self.states)
 
+    @by_position
     def backward(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: log P(all that follows t | the state at t)."""
         lattice = self._lattice(batch, labels)
-        return Batch(log_beta(lattice)[0], lattice.offsets)
+        return Batch(log_beta(lattice)[0], lattice.offsets, headings=self.states)
 
     def best_paths(self, batch: Sequences, n: int, labels: Labels | None = None) -> list[Paths]:
         """For each sequence, its `n` likeliest paths in order, or as many as are possible."""
@@ -280,6 +292,19 @@ def encode(model: HMM, batch: Sequences, labels: Labels | None = None) -> Observ
         return Observations(encoded.values, encoded.offsets)
     known = encode_labels(labels, encoded.offsets, model._names)
     return Observations(encoded.values, encoded.offsets, *known)
+
+
+def rounded_posteriors(
+    model: HMM, batch: Sequences, labels: Labels | None, steps: int, states: list[int]
+) -> Ints:
+    """The posteriors of some `states`, in whole `steps`: small enough to keep for a chromosome."""
+
+    def rounded(table: Floats) -> Ints:
+        # A pass that underflows is done again, and may leave NaN until then.
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.rint(table[:, states] * steps), np.min_scalar_type(steps))
+
+    return reduced_posteriors(model._lattice(batch, labels), rounded)
 
 
 def with_text_names(model: HMM) -> HMM:

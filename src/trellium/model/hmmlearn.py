@@ -74,7 +74,9 @@ def to_hmmlearn(model: HMM) -> Any:
     elif isinstance(ours, Poisson):
         theirs, arrays = hmm.PoissonHMM(**common), {"lambdas_": ours.rates}
     elif isinstance(ours, Multinomial):
-        theirs = hmm.MultinomialHMM(n_trials=ours.trials, **common)
+        from trellium.model.hmmlearn_multinomial import MultinomialHMM
+
+        theirs = MultinomialHMM(n_trials=ours.trials, **common)
         arrays = {"emissionprob_": ours.table}
     elif isinstance(ours, Categorical):
         theirs, arrays = hmm.CategoricalHMM(**common), {"emissionprob_": ours.table}

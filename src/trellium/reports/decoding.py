@@ -1,0 +1,101 @@
+"""What `trellium decode` writes: tables whose first row is a header, and .obs files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import IO
+
+import numpy as np
+
+from trellium.arrays import Array, Ints
+from trellium.batch import Batch, Dataset, NamedBatch, run_bounds
+from trellium.datasets.frames import objects
+from trellium.formats.obs import format_long_line, format_obs
+from trellium.model import HMM
+
+Row = Sequence[object]
+
+_STRETCH = 1 << 16  # positions turned into text at a time
+
+
+def _stretches(begin: int, end: int) -> list[slice]:
+    return [slice(start, min(start + _STRETCH, end)) for start in range(begin, end, _STRETCH)]
+
+
+def write_obs(stream: IO[str], block: Dataset, paths: NamedBatch, missing: str | None) -> None:
+    assert block.vocabulary is not None
+    symbols = objects([*block.vocabulary.names, missing])
+    lines: list[tuple[Array, Array]]
+    lines = [(objects(paths.vocabulary.names), paths.values), (symbols, block.values)]
+    bounds = list(pairwise(block.offsets.tolist()))
+    if block.lengths.max() <= _STRETCH:
+        states, outputs = (names[ids].tolist() for names, ids in lines)
+        stream.write("".join(format_obs(states[a:b], outputs[a:b]) for a, b in bounds))
+        return
+    for begin, end in bounds:
+        for names, ids in lines:
+            stretches = (names[ids[span]].tolist() for span in _stretches(begin, end))
+            for text in format_long_line(stretches):
+                stream.write(text)
+
+
+class Tables:
+    """Tables about a `block` of a file, whose sequences have these `names`.
+
+    In all of them a row of CSV data is known by its line, and a symbol of other data by its
+    position, from 1. The columns that the block has kept come after that number.
+    """
+
+    def __init__(self, block: Dataset, names: Sequence[object]) -> None:
+        self._block, self._names = block, objects(names)
+        self._lines = np.asarray(block.places.lines) if block.columns and block.places else None
+        self._kept = block.kept or {}
+        self._headings = ["position" if self._lines is None else "line", *self._kept]
+
+    def _locate(self, rows: Ints) -> list[Array]:
+        """The sequence of each of these rows, its number and its kept cells."""
+        offsets = self._block.offsets
+        owners = offsets.searchsorted(rows, "right") - 1
+        numbers = rows - offsets[owners] + 1 if self._lines is None else self._lines[rows]
+        return [self._names[owners], numbers, *(cells[rows] for cells in self._kept.values())]
+
+    def _by_position(
+        self, headings: Sequence[object], cells: Callable[[slice], Sequence[Array]]
+    ) -> Iterator[Row]:
+        yield "sequence", *self._headings, *headings
+        for span in _stretches(0, len(self._block.values)):
+            yield from _rows(*self._locate(np.arange(span.start, span.stop)), *cells(span))
+
+    def states(self, paths: NamedBatch) -> Iterator[Row]:
+        name = paths.vocabulary.name_array
+        return self._by_position(["state"], lambda span: [name(paths.values[span])])
+
+    def probabilities(self, table: Batch) -> Iterator[Row]:
+        return self._by_position(table.headings or (), lambda span: list(table.values[span].T))
+
+    def segments(self, paths: NamedBatch) -> Iterator[Row]:
+        ends = [f"{end}_{heading}" for heading in self._headings for end in ("first", "last")]
+        yield "sequence", *ends, "length", "state"
+        bounds = run_bounds(paths.values, paths.offsets)
+        for span in _stretches(0, len(bounds) - 1):
+            first, after = bounds[span], bounds[1:][span]
+            (names, *firsts), (_, *lasts) = self._locate(first), self._locate(after - 1)
+            pairs = [column for pair in zip(firsts, lasts, strict=True) for column in pair]
+            states = paths.vocabulary.name_array(paths.values[first])
+            yield from _rows(names, *pairs, after - first, states)
+
+    def ranked(self, model: HMM, count: int) -> Iterator[Row]:
+        ranked = model.best_paths(self._block, count, self._block.labels)
+        yield "sequence", "rank", "log_probability", "states"
+        for name, paths in zip(self._names, ranked, strict=True):
+            for rank, (path, score) in enumerate(zip(paths, paths.scores.tolist(), strict=True), 1):
+                yield name, rank, score, " ".join(path)
+
+    def drawn(self, model: HMM, count: int, rng: np.random.Generator) -> Iterator[Row]:
+        drawn = model.sample_paths(self._block, count, self._block.labels, seed=rng)
+        yield "sequence", "draw", "states"
+        for name, draws in zip(self._names, drawn, strict=True):
+            yield from ((name, number, " ".join(path)) for number, path in enumerate(draws, 1))
+
+
+def _rows(*columns: Array) -> Iterator[Row]:
+    return zip(*(column.tolist() for column in columns), strict=True)
