@@ -8,12 +8,13 @@ With TRAIN and TEST, it measures on those files alone.
 
 import sys
 import tempfile
+from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 from measure import corpus, print_table
 
-from trellium import Tagger, read_corpus
-from trellium.tagging.trigram.settings import Settings
+from trellium import Settings, Tagger, read_corpus
 
 TREEBANK = "train.conllu", "dev.conllu", "test.conllu"
 CORPORA = {
@@ -27,6 +28,7 @@ CORPORA = {
 }
 # With no beam, every tag is tried for every rare word, up to the most candidates.
 UNPRUNED = Settings(candidates=50, beam=0.0)
+FEW = 300
 
 
 def load(folder, files, column):
@@ -95,6 +97,34 @@ def pruning_row(name, words, pruned, full):
     return [name, f"{words:,}", percent(pruned / words), percent(full / words), cost]
 
 
+def few_sentences_row(name, train, test):
+    """The training file's word list is the lexicon, and its words are the raw text."""
+    few = [train[place * len(train) // FEW] for place in range(FEW)]
+    lexicon, raw = defaultdict(set), [[word for word, _ in sentence] for sentence in train]
+    for word, tag in chain.from_iterable(train):
+        lexicon[word].add(tag)
+    helps = {}, {"lexicon": lexicon}, {"unlabelled": raw}
+    taggers = (Tagger.train(part, **more) for part in (few, train) for more in helps)
+    return [name, *(percent(tagger.accuracy(test)) for tagger in taggers)]
+
+
+def other_rows(tagger, test):
+    """`tagger` and `test` are those of English-EWT's UPOS."""
+    for name, casing in (("in capitals", str.upper), ("in Title Case", str.title)):
+        recased = [[(casing(word), tag) for word, tag in sentence] for sentence in test]
+        yield f"English-EWT, UPOS, {name}", percent(tagger.accuracy(recased))
+    for column in ("upos", "xpos"):
+        gold = read_corpus(corpus("ewt/test.conllu"), column=column)
+        yield f"the bundled model, {column.upper()}", percent(Tagger.english(column).accuracy(gold))
+    train, test = (
+        read_corpus(corpus(f"chunks/{n}.txt.gz"), tag_field=3) for n in ("train", "test")
+    )
+    yield (
+        "CoNLL-2000's chunks from words alone, span F1",
+        percent(Tagger.train(train).evaluate(test).spans.f1),
+    )
+
+
 def main(arguments):
     with_crf = "--crfsuite" in arguments
     own = [list(read_corpus(path)) for path in arguments if path != "--crfsuite"]
@@ -108,6 +138,14 @@ def main(arguments):
     taggers = {name: Tagger.train(parts[0]) for name, parts in loaded.items()}
     rows = (accuracy_row(n, taggers[n], p[0], p[2], with_crf) for n, p in loaded.items())
     print_table(title, header, rows)
+    english = "English-EWT, UPOS"
+    print_table(
+        "Other cases", ["case", "per cent"], other_rows(taggers[english], loaded[english][2])
+    )
+    names = ["German", english, "Hungarian, UPOS", "Turkish, UPOS"]
+    rows = (few_sentences_row(name, loaded[name][0], loaded[name][2]) for name in names)
+    header = ["corpus", f"{FEW} sentences", "with lexicon", "with raw text"]
+    print_table("With a lexicon or raw text", [*header, "all sentences", *header[2:]], rows)
     counts = {name: pruning_counts(taggers[name], *parts[:2]) for name, parts in loaded.items()}
     counts["all together"] = tuple(map(sum, zip(*counts.values(), strict=True)))
     rows = (pruning_row(name, *numbers) for name, numbers in counts.items())

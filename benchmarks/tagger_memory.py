@@ -19,6 +19,7 @@ COPIES = 10
 COMMANDS = {
     "`tag`, two columns": "tag {}.tt -o out.tt",
     "`tag`, raw text": "tag {}.txt -o out.tt",
+    "`tag`, raw text to all columns": "tag {}.txt --column all -o out.conllu",
     "`eval` with a model": "eval {}.tt -m english.model",
     "`eval` of two files": "eval {0}.tt {0}.tt",
     "`convert` to CoNLL-U": "convert {}.tt out.conllu",

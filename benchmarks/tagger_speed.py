@@ -88,6 +88,9 @@ def tagging_rows(folder, ewt, brown):
     ]:
         seconds = time_command(TRELLIUM, "tag", folder / source, "-m", model, "-o", folder / target)
         yield row(f"`trellium tag`, {name}", seconds)
+    for name, column in (("UPOS", "upos"), ("all columns", "all")):
+        tag = TRELLIUM, "tag", folder / "in.txt", "--column", column, "-o", folder / "raw.conllu"
+        yield row(f"the bundled model, raw text to CoNLL-U, {name}", time_command(*tag))
     yield row("`trellium eval -m`", time_command(TRELLIUM, "eval", folder / "in.tt", "-m", model))
     both = folder / "in.conllu", folder / "out.conllu"
     yield row("`trellium eval` of two CoNLL-U files", time_command(TRELLIUM, "eval", *both))

@@ -10,8 +10,13 @@ import pytest
 from treebank import treebank
 
 from trellium import HMM, Categorical, FileError, Tagger, storage
+from trellium.formats.scanning import code_points
 from trellium.kernels.compiler import Kernel
 from trellium.kernels.tagging import features
+from trellium.tagging import classifier
+from trellium.tagging.splitting.characters import Characters
+from trellium.tagging.splitting.gaps import TokenTable, token_attributes
+from trellium.tagging.splitting.tokeniser import KIND_PAIRS, doubtful_gaps
 from trellium.tagging.trigram.spelling import features_of, spell
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -35,6 +40,68 @@ def test_the_first_format_still_opens(kind, tags):
     tagger = Tagger.load(SAVED / f"format1-{kind}.tagger")
     tagged = tagger.tag(["La", "hundo", "gaje", "ĉasis", "grizan", "muson", "."])
     assert " ".join(tag for _, tag in tagged) == tags
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "annotated", "confidence"),
+    [
+        (
+            "default",
+            "La hundo gaje ĉasis grizan muson.",
+            "La/DET hundo/NOUN gaje/ADV ĉasis/VERB grizan/ADJ muson/NOUN ./PUNCT",
+            6.935428,
+        ),
+        (
+            "textbook",
+            "La hundo gaje ĉasis grizan muson.",
+            "La/DET hundo/NOUN gaje/VERB ĉasis/ADP grizan/DET muson/NOUN ./PUNCT",
+            2.909049,
+        ),
+        (
+            "spans",
+            "La granda hundo ĉasis.",
+            "La/B-NP granda/I-NP hundo/I-NP ĉasis/B-VP ./O",
+            5.000000,
+        ),
+        (
+            "all",
+            "Dem balakin wot zum mirupaen nr. 7! Dem sa falo.",
+            "Dem/dem/DET/D_ bala/bala/NOUN/NSing kin/kin/PART/P_ wot/ire/VERB/VPast "
+            "zu/zu/ADP/A_ dem/dem/DET/D_ mirupaen/mirupa/NOUN/NPlur nr./nr./X/X_ 7/7/NUM/N_ "
+            "!/!/PUNCT/P_ Dem/dem/DET/D_ sa/sa/NOUN/NSing falo/falre/VERB/VPres ././PUNCT/P_",
+            14.000000,
+        ),
+        (
+            "unspaced",
+            "Dembalakinfaluotzummiraen.",
+            "Dem/DET bala/NOUN kin/PART faluot/VERB zu/ADP dem/DET miraen/NOUN ./PUNCT",
+            8.000000,
+        ),
+    ],
+)
+def test_the_second_format_still_opens(kind, text, annotated, confidence):
+    tagger = Tagger.load(SAVED / f"format2-{kind}.tagger")
+    words = [word for sentence in tagger.annotate(text) for word in sentence]
+    shown = ("/".join(filter(None, (w.text, w.lemma, w.upos, w.xpos))) for w in words)
+    assert " ".join(shown) == annotated
+    tagged = tagger.tag_with_confidence(word.text for word in words)
+    assert sum(chance for _, _, chance in tagged) == pytest.approx(confidence, abs=1e-5)
+
+
+def test_the_pipelines_features_keep_their_hashes():
+    """If this fails, saved models have changed their meaning: see classifier.TEMPLATES_VERSION."""
+    tokeniser = Tagger.load(SAVED / "format2-all.tagger")._pipeline.tokeniser
+    text = Characters(code_points("Dem “Bala”-kin, nr. 7! 山川 zum\nfalo.\n"))
+    places = doubtful_gaps(text, np.ones(KIND_PAIRS, bool))
+    table = TokenTable(text, tokeniser.dictionary, text.chunk_starts, text.chunk_ends)
+    both = (
+        token_attributes(text, places, tokeniser.dictionary, True),
+        table.sentence_attributes(np.arange(6)),
+    )
+    pinned = b"".join(
+        values.astype(np.uint64).tobytes() for each in both for _, values in sorted(each.items())
+    )
+    assert (classifier.TEMPLATES_VERSION, zlib.crc32(pinned)) == (1, 1082065660)
 
 
 def test_features_keep_their_hashes():

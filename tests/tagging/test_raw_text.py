@@ -191,3 +191,17 @@ def test_the_output_passes_the_official_validator(run, official):
     command = [Path(sys.executable).with_name("udvalidate"), "--lang", "en", "--level", "2"]
     result = subprocess.run([*command, "out.conllu"], capture_output=True, text=True)
     assert result.returncode == 0 and "PASSED" in result.stderr + result.stdout, result.stderr
+
+
+def test_sentences_are_learned_from_a_treebank_of_single_ones(run):
+    run("train a -o model", a=treebank(0, 150)[0].replace("# sent_id", "# newpar\n# sent_id"))
+    text = 'Dem bala falo. "Dem mira falot!" Dem sa falo.'
+    assert shown(Tagger.load("model"), text).split(" | ")[0::2] == [
+        "Dem bala falo .",
+        "Dem sa falo .",
+    ]
+
+
+def test_a_treebank_without_lemmas_gives_none(run):
+    run("train a -o model --column all", a="1\tHi\t_\tINTJ" + "\t_" * 6 + "\n")
+    assert Tagger.load("model").annotate("Hi")[0][0] == ("Hi", 0, 2, None, "INTJ", None, None)

@@ -4,7 +4,7 @@ import json
 from itertools import pairwise, repeat
 from typing import NamedTuple
 
-from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, SourceText
+from trellium.formats.sentences import NO_TAG, UNKNOWN_TAG, SentenceBatch, SourceText
 
 
 class Word(NamedTuple):
@@ -66,6 +66,5 @@ def _columns(batch: SentenceBatch) -> dict[str, list[object]]:
         columns["start"] = (source.starts + source.characters_before).tolist()
         columns["end"] = (source.ends + source.characters_before).tolist()
     for name, cells in batch.with_morph_split().columns.items():
-        blank = () if name == "lemma" else (UNKNOWN_TAG, "")
-        columns[name] = [None if cell in blank else cell for cell in cells]
+        columns[name] = [None if cell in (UNKNOWN_TAG, NO_TAG) else cell for cell in cells]
     return columns

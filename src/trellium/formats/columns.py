@@ -91,7 +91,7 @@ def _careful_tt(
             confidences.append(float(fields.pop()))
         if len(fields) > 2:
             cause = f"{len(fields)} columns, where there should be a word, a tab and a tag"
-            raise FileError(name, line, f"{cause}; --format columns reads more")
+            raise FileError(name, line, f"{cause}; --format columns reads wider files")
         words.append(fields[0])
         tags.append(fields[1] if len(fields) == 2 else NO_TAG)
         if " " in tags[-1]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from trellium.files import (
     check_extension,
     display_name,
     extension,
+    is_whole_file,
     read_blocks,
     write_text,
 )
@@ -38,6 +40,7 @@ FORMATS = (*TAGGED_FORMATS, "t", "tokens", *RAW_FORMATS)
 TAGGED_OUTPUTS = (*TAGGED_FORMATS, "jsonl")
 OUTPUTS = (*TAGGED_OUTPUTS, "t", "tokens")
 
+_CONLLU_BLOCKS = 4
 _TABLES = (".csv", ".json", ".jsonl", ".xls", ".xlsx", ".parquet")
 
 
@@ -64,12 +67,14 @@ class CorpusReader:
     ) -> tuple[str, Iterator[SentenceBatch]]:
         """The file's format, and its batches. `skips_tags` saves the work of taking them out."""
         name, blocks = display_name(path), read_blocks(path, self.encoding)
-        format, note = self.format or ("columns" if self.tag_field else None), ""
+        format, note = self.format, ""
         if not format and extension(path) in _TABLES:
             cause = f"{extension(path)} is no corpus format. Take the text out of it, or give "
             raise FileError(name, None, cause + "--format text to tag all that the file holds")
         if not format and extension(path) != ".tsv":
             format = named_format(path)
+        if not format and self.tag_field:
+            format = "columns"
         if not format:
             format, blocks = recognise(blocks, name, needs_tags)
             note = f" (the file was taken for {format}; --format names another)"
@@ -100,12 +105,19 @@ class CorpusReader:
         if format == "obs":
             return sentence_lines.read_obs_sentences(path, self.encoding, column)
         if format == "conllu":
+            # Its lines are long, and the tagger is quicker on batches of many words.
+            blocks = _joined(blocks, _CONLLU_BLOCKS) if is_whole_file(path) else blocks
             return conllu.read_conllu(blocks, name, None if skips_tags else self.column)
         if (tokeniser := self.tokeniser) is None:
             from trellium.formats.rule_tokeniser import RuleTokeniser  # whose patterns take a while
 
             tokeniser = RuleTokeniser()
         return read_prose(blocks, name, tokeniser, by_line=format == "lines")
+
+
+def _joined(blocks: Blocks, count: int) -> Blocks:
+    while some := list(islice(blocks, count)):
+        yield some[0][0], "".join(block for _, block in some)
 
 
 def _check_choice(kind: str, name: str | None, names: tuple[str, ...]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
 from trellium.formats.sentences import SentenceBatch
+from trellium.formats.word_list import WordList
 from trellium.tagging.protocol import Allowed
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.words import WordIds
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from trellium.inference.trellis import Trellis
     from trellium.model import HMM
 
-LAST = "\t"  # after a tag, in the inner model: its span ends here
+_LAST = "\t"  # after a tag, in the inner model: its span ends here
 
 _BIO = re.compile(r"O|[BI](-.+)?")
 
@@ -49,13 +50,21 @@ def begin_with_b(batches: Iterable[SentenceBatch], column: str) -> bool:
 
 
 def with_ends(batches: Iterable[SentenceBatch], column: str) -> Iterator[SentenceBatch]:
-    """Every span begins with B-, and has LAST on its last word."""
+    """Every span begins with B-, and has _LAST on its last word."""
     for batch in batches:
         tags = batch.tags(column).copy()
         for start, stop, _ in spans_of(tags, batch.offsets):
             tags[start] = "B" + tags[start][1:]
-            tags[stop - 1] += LAST
+            tags[stop - 1] += _LAST
         yield replace(batch, columns={column: tags})
+
+
+def with_either_end(lexicon: WordList) -> WordList:
+    """A listed word may end its span or not."""
+    return {
+        word: {tag + end: lemma for tag, lemma in tags.items() for end in ("", _LAST)}
+        for word, tags in lexicon.items()
+    }
 
 
 class SpanModel:
@@ -63,7 +72,7 @@ class SpanModel:
 
     def __init__(self, inner: TrigramModel) -> None:
         self.inner, self.words = inner, inner.words
-        plain = [tag.removesuffix(LAST) for tag in inner.tags]
+        plain = [tag.removesuffix(_LAST) for tag in inner.tags]
         self.tags = sorted({*plain, *("B" + tag[1:] for tag in plain if tag != "O")})
         self._outer = np.array([*map(self.tags.index, plain), len(self.tags)])
         beginnings = (tag if tag == "O" else "B" + tag[1:] for tag in self.tags)
@@ -83,7 +92,7 @@ class SpanModel:
 
     def explain(self, words: list[str]) -> "Trellis":
         trellis = self.inner.explain(words)
-        return replace(trellis, states=[tag.replace(LAST, "]") for tag in trellis.states])
+        return replace(trellis, states=[tag.replace(_LAST, "]") for tag in trellis.states])
 
     @property
     def hmm(self) -> "HMM":

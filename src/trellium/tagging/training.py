@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress
+from itertools import compress
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from trellium.tagging.morphology import Morphology, fine_tag
 from trellium.tagging.options import TaggerOptions
 from trellium.tagging.pipeline import Pipeline
 from trellium.tagging.protocol import Allowed, TagModel
-from trellium.tagging.spans import LAST, SpanModel, are_bio, begin_with_b, with_ends
+from trellium.tagging.spans import SpanModel, are_bio, begin_with_b, with_either_end, with_ends
 from trellium.tagging.splitting.training import TrainingText
 from trellium.tagging.trigram.hints import Usage
 from trellium.tagging.trigram.model import TrigramModel
@@ -107,26 +107,24 @@ class Trainer:
             model = TrigramModel.train(counts, ngram, settings, self.lexicon, usage)
             sample = sample if corpus.counts().sum() < settings.small_corpus else []
 
-        def whole(model: TagModel) -> Iterator[SentenceBatch]:
-            copies = (corpus.batches(_COLUMN, tags) for _ in range(_GOLD_COPIES if sample else 1))
-            return _filled(chain(*copies, sample), model)
+        def whole(least_confidence: float) -> Iterator[SentenceBatch]:
+            for _ in range(_GOLD_COPIES if sample else 1):
+                yield from _filled(corpus.batches(_COLUMN, tags), model)
+            yield from _filled(sample, model, least_confidence)
 
-        if are_bio(model.tags) and begin_with_b(whole(model), _COLUMN):
-            lexicon = {
-                w: {t + end: "" for t in some for end in ("", LAST)}
-                for w, some in self.lexicon.items()
-            }
-            return SpanModel(self._recounted(with_ends(whole(model), _COLUMN), usage, lexicon))
+        if are_bio(model.tags) and begin_with_b(whole(0), _COLUMN):
+            lexicon = with_either_end(self.lexicon)
+            return SpanModel(self._recounted(with_ends(whole(0), _COLUMN), usage, lexicon))
         if settled.all() and not sample:
             return model
-        return self._recounted(whole(model), usage, self.lexicon)
+        return self._recounted(whole(settings.least_confidence), usage, self.lexicon)
 
     def _recounted(
         self, batches: Iterable[SentenceBatch], usage: Usage | None, lexicon: WordList
     ) -> TrigramModel:
         with spooled(batches, _COLUMN) as whole:
-            settled = np.ones(len(whole.words), np.bool_)
-            counts = self._counts(whole, whole.columns[_COLUMN], settled)
+            tags = whole.columns[_COLUMN]
+            counts = self._counts(whole, tags, np.array([tag != UNKNOWN_TAG for tag in tags]))
             return TrigramModel.train(counts, self.options.ngram, self.settings, lexicon, usage)
 
     def _morphology(self, corpus: SpooledCorpus, coarse: TagModel) -> Morphology:
@@ -150,10 +148,14 @@ def _are_settled(tags: list[str]) -> Bools:
     return np.fromiter(map((distinct - choices).__contains__, tags), np.bool_, len(tags))
 
 
-def _filled(batches: Iterable[SentenceBatch], model: TagModel) -> Iterator[SentenceBatch]:
-    names = np.array(model.tags, object)
+def _filled(
+    batches: Iterable[SentenceBatch], model: TagModel, least_confidence: float = 0
+) -> Iterator[SentenceBatch]:
+    """With the model's tags for the open ones, wherever it is sure enough."""
+    names = np.array([*model.tags, UNKNOWN_TAG], object)
     for batch in batches:
         allowed = Allowed.from_given(batch.tags(_COLUMN), model.tags)
-        found = model.words.look_up(batch.words)
-        tags, _ = model.decode(found, np.array(batch.offsets), False, allowed)
+        found, offsets = model.words.look_up(batch.words), np.array(batch.offsets)
+        tags, chances = model.decode(found, offsets, least_confidence > 0, allowed)
+        tags[np.flatnonzero(chances < least_confidence)] = -1
         yield replace(batch, columns={_COLUMN: names[tags].tolist()})

@@ -17,6 +17,7 @@ MARK, DIGIT, CAPITAL, SMALL, FIRST_SCRIPT = range(9, 14)
 KINDS = 64
 
 _FIRST_ACCENT = 0x300
+_SPACES = np.array([0x20, 0xA0, 0x2009, 0x202F])
 _BY_CATEGORY = {"Pd": DASH, "Ps": OPENING, "Pe": CLOSING, "Pi": QUOTE, "Pf": QUOTE, "Cf": MARK}
 _BY_CATEGORY |= {"Lu": CAPITAL, "Lt": CAPITAL, "Ll": SMALL, "Lm": MARK}
 _BY_MAJOR_CATEGORY = {"M": MARK, "N": DIGIT, "P": PUNCTUATION}
@@ -70,6 +71,9 @@ class Characters:
         ends_line = np.zeros(len(starts) + 1, np.bool_)
         ends_line[starts.searchsorted(np.flatnonzero(codes == NEWLINE))] = True
         self.codes = codes.take(self.origins)
+        # A token may hold one space, but no tab or wider gap.
+        is_single = np.append(starts[1:] == (starts + sizes)[:-1] + 1, False)[: len(starts)]
+        self.may_join = is_single & (self.codes[self.chunk_ends, None] == _SPACES).any(axis=1)
         self.codes[self.chunk_ends] = np.where(ends_line[1:], NEWLINE, ord(" "))
         self.kinds, self.letters = kinds_of(self.codes), fold(self.codes)
         self.hashes = SpanHashes(self.letters)

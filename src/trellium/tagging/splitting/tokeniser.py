@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Ints
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.formats.prose import WHOLE_TOKENS, Tokens
 from trellium.formats.scanning import places_within, texts_at
 from trellium.tagging.checked_record import CheckedRecord, as_part
@@ -15,9 +15,11 @@ from trellium.tagging.classifier import TEMPLATES_VERSION, Classifier
 from trellium.tagging.splitting import gaps
 from trellium.tagging.splitting.characters import (
     CAPITAL,
+    CLOSING,
     KINDS,
     LINE_END,
     MARK,
+    QUOTE,
     SMALL,
     SPACE,
     STOP,
@@ -34,6 +36,7 @@ from trellium.vocabulary import composed
 KIND_PAIRS = 2 * KINDS * KINDS
 
 _ODDS_WITHOUT_STOP = 1.0  # the log odds that it takes to end a sentence with no stop
+_ODDS_OF_A_TITLE = -4.5  # below these, a capital keeps its period wherever it stands, as "M." does
 
 # One of these, or a symbol, is in each of the WHOLE_TOKENS.
 _IS_TELLTALE = np.zeros(129, np.bool_)
@@ -65,24 +68,28 @@ class LearnedTokeniser(NamedTuple):
 
     def _split(self, codes: Ints) -> Tokens:
         characters = Characters(codes)
-        initials = _initials(characters, self.dictionary)
-        table = self._tokens(characters, initials)
+        odds = self._token_odds(characters)
+        initials = _initials(characters, self.dictionary, odds)
+        table = self._tokens(characters, odds > 0, initials)
         closes = self._closes(table, initials)
         starts, ends = characters.origins[table.starts], characters.origins[table.ends - 1] + 1
         tokens = texts_at(codes, starts, ends)
         whole = Tokens(tokens, starts, ends, np.empty((0, 2), np.int64), closes)
         return _in_words(whole, self.expander.expand(table, tokens))
 
-    def _tokens(self, text: Characters, initials: "_Initials") -> TokenTable:
-        begins = np.zeros(len(text.codes), np.bool_)
-        begins[text.chunk_starts] = True
+    def _token_odds(self, text: Characters) -> Floats:
+        """For each character, the log odds that a token begins with it."""
+        odds = np.full(len(text.codes), -np.inf)
+        odds[text.chunk_starts] = np.inf
         if len(places := doubtful_gaps(text, self.doubtful_in_tokens)):
             tagger = self.character_tagger
             attributes = gaps.token_attributes(text, places, self.dictionary, tagger is not None)
-            odds = self.token_ends.log_odds(attributes)
+            odds[places] = self.token_ends.log_odds(attributes)
             if tagger:
-                odds += tagger.log_odds(text)[places]
-            begins[places] = odds > 0
+                odds[places] += tagger.log_odds(text)[places]
+        return odds
+
+    def _tokens(self, text: Characters, begins: Bools, initials: "_Initials") -> TokenTable:
         begins[initials.periods[initials.ends_sentence & initials.is_alone]] = True
         for start, end in _whole_tokens(text):
             begins[start:end] = False
@@ -102,6 +109,11 @@ class LearnedTokeniser(NamedTuple):
         )
         closes[tokens[is_initial]] = False
         closes[tokens[initials.ends_sentence]] = True
+        # A closing bracket or quotation mark stays with the sentence that it touches.
+        lefts = np.flatnonzero(closes[:-1])
+        while len(lefts := lefts[_is_closer(table, lefts + 1)]):
+            closes[lefts], closes[lefts + 1] = False, True
+            lefts = lefts[lefts + 2 < len(closes)] + 1
         return closes
 
     def to_arrays(self) -> tuple[dict[str, object], dict[str, Array]]:
@@ -131,13 +143,19 @@ class LearnedTokeniser(NamedTuple):
         )
 
 
+def _is_closer(table: TokenTable, tokens: Ints) -> Bools:
+    text, starts, ends = table.text, table.starts[tokens], table.ends[tokens]
+    is_last = (text.kinds[ends] <= SPACE) | (text.codes[starts] == ord("”"))
+    closes = (text.kinds[starts] == CLOSING) | ((text.kinds[starts] == QUOTE) & is_last)
+    return np.asarray(closes & (text.kinds[starts - 1] > SPACE) & (ends == starts + 1))
+
+
 def doubtful_gaps(text: Characters, doubtful: Bools) -> Ints:
     """The gaps within lines whose pair of kinds is `doubtful`."""
     kinds = text.kinds
     is_gap = doubtful.take(kind_pairs(kinds[:-1], kinds[1:], False))
     is_gap[text.chunk_ends - 1] = is_gap[text.chunk_starts - 1] = False
-    spaces = text.chunk_ends[kinds[text.chunk_ends] == SPACE]
-    spaces = spaces[text.origins[spaces + 1] == text.origins[spaces] + 1]  # a token may hold one
+    spaces = text.chunk_ends[text.may_join]
     is_gap[spaces] = doubtful[kind_pairs(kinds[spaces - 1], kinds[spaces + 1], True)]
     return np.flatnonzero(is_gap) + 1
 
@@ -148,7 +166,7 @@ class _Initials(NamedTuple):
     ends_sentence: Bools
 
 
-def _initials(text: Characters, dictionary: Dictionary) -> _Initials:
+def _initials(text: Characters, dictionary: Dictionary, odds: Floats) -> _Initials:
     """A treebank has too few sentences that end in an initial to learn from.
 
     So one does if a word that is known to open sentences follows (after Kiss and Strunk 2006), or
@@ -168,7 +186,9 @@ def _initials(text: Characters, dictionary: Dictionary) -> _Initials:
     opens = dictionary.openers[dictionary.words.rows(text.hashes.of(starts, ends))]
     opens &= (kinds[starts] == CAPITAL) & (text.codes[ends] != ord("."))
     after_word = (kinds[periods - 2] == SPACE) & (kinds[text.chunk_starts[chunks - 1]] == SMALL)
-    return _Initials(periods, is_alone, np.where(is_last, is_alone & after_word, opens))
+    is_title = is_alone & (odds[periods] < _ODDS_OF_A_TITLE)
+    ends_sentence = np.where(is_last, is_alone & after_word, opens) & ~is_title
+    return _Initials(periods, is_alone, ends_sentence)
 
 
 @cache

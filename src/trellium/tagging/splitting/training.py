@@ -87,6 +87,8 @@ class TrainingText:
 
     def _laid_out(self, is_unspaced: bool) -> list[str]:
         rng, spaces = random.Random(0), self._spaces.copy()
+        if 2 * spaces.count("\n\n") > len(self._lasts):  # too few sentences would end in the open
+            spaces = [" " if space else "" for space in spaces]
         for last in self._lasts if is_unspaced else ():
             if spaces[last] == " " and rng.random() < 0.5:
                 spaces[last] = ""

@@ -13,7 +13,7 @@ _MAY_BE_ZERO = (
     "least_weight",
     "lexicon_examples",
     "small_corpus",
-    "dropout",
+    "least_confidence",
     "binding_lexicon",
     "half_precision",
 )
@@ -59,6 +59,7 @@ class Settings:
     most_described: int = 200_000
     self_trained: int = 200_000
     small_corpus: int = 20_000
+    least_confidence: float = 0.8  # of a tag there that is counted
 
     # Pruning keeps a word's likeliest tags, and the paths, down to `beam` times the best.
     candidates: int = 16
@@ -74,6 +75,8 @@ class Settings:
         for name, value in vars(self).items():
             if name == "beam":
                 is_fit = value is None or 0 <= value <= 1
+            elif name == "dropout":
+                is_fit = 0 <= value < 1
             else:
                 is_fit = name == "unlisted" or value > 0 or (value == 0 and name in _MAY_BE_ZERO)
             if not is_fit:
