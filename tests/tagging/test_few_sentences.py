@@ -58,6 +58,11 @@ def test_the_command_reads_both(run, train_file):
         run(f"train {train_file} -o model --lexicon words", words="a\tNOUN\nblim\n")
 
 
+def test_the_command_names_tags_that_it_leaves_out(cli, tmp_path, train_file):
+    (tmp_path / "words").write_text("zorko\tVERB\tnoun\n")
+    assert "left out: noun" in cli("train", train_file, "-o", "model", "--lexicon", "words").stderr
+
+
 def test_a_lexicon_gives_lemmas(run):
     run(
         "train a -o model --column all --lexicon words",

@@ -13,6 +13,9 @@ from trellium.formats.word_list import read_word_list
 from trellium.progress import on_terminal
 from trellium.tagging.options import NGRAMS, SMOOTHINGS, UNKNOWNS, TaggerOptions
 from trellium.tagging.training import Trainer
+from trellium.vocabulary import composed
+
+_STRANGERS_SHOWN = 10
 
 
 @click.command("train")
@@ -75,5 +78,13 @@ def command(
     trainer.read_unlabelled(unlabelled, encoding)
     pipeline = trainer.train(batches)
     pipeline.save(output)
+    listed = {composed(tag) for tags in trainer.lexicon.values() for tag in tags}
+    if strangers := sorted(listed.difference(pipeline.model.tags)):
+        shown = ", ".join(strangers[:_STRANGERS_SHOWN]) + "..." * (
+            len(strangers) > _STRANGERS_SHOWN
+        )
+        click.echo(
+            f"The corpus never uses these tags of {lexicon}, which were left out: {shown}", err=True
+        )
     if on_terminal():
         click.echo(f"Saved a tagger with {len(pipeline.model.tags):,} tags to {output}.", err=True)

@@ -20,7 +20,7 @@ def read_word_list(path: PathLike, encoding: str = "utf-8") -> WordList:
             if len(fields) == 1:
                 cause = f"{fields[0]!r} has no tag; a line is a word and its tags, between tabs"
                 raise FileError(display_name(path), number, cause)
-            halves = (field.partition(" ") for field in fields[1:])
+            halves = (field.replace("\xa0", " ").partition(" ") for field in fields[1:])
             listed.setdefault(fields[0], {}).update(
                 (tag, lemma.strip()) for tag, _, lemma in halves
             )

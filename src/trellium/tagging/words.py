@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Ints
+from trellium.arrays import Array, Bools, Ints
 from trellium.batch import offsets_of
 from trellium.errors import TrelliumError
 from trellium.formats.prose import EMOJI
@@ -61,6 +61,10 @@ class Matching(NamedTuple):
         for variant, plain in _PLAIN.items():
             word = word.replace(variant, plain)
         return word
+
+
+def is_long_and_small(word: str) -> bool:
+    return len(word) > 3 and word.islower()
 
 
 def abridged(words: Sequence[str]) -> Sequence[str]:
@@ -148,6 +152,11 @@ class WordIndex:
 
     def __contains__(self, word: object) -> bool:
         return isinstance(word, str) and self.matching.form(word) in self.ids
+
+    @cached_property
+    def is_long_and_small(self) -> Bools:
+        """Whether Title Case would give each word a capital. The last is for unseen ones."""
+        return np.array([*map(is_long_and_small, self.forms), False])
 
     @cached_property
     def _stand_ins(self) -> dict[str, int]:

@@ -3,27 +3,20 @@
 A word has a row of the lexicon or, complemented, a row that was made for this text.
 """
 
-from itertools import compress
-
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.arrays import Array, Bools, Ints
 from trellium.batch import offsets_of
-from trellium.formats.scanning import places_within
 from trellium.kernels.tagging.lattice import CANDIDATE, Choices, as_candidates
 from trellium.kernels.tagging.trie import UNSEEN
 from trellium.tagging.protocol import ANY_TAG, Allowed
+from trellium.tagging.trigram.capitals import casing_ids, words_in_capitals
 from trellium.tagging.trigram.parameters import Parameters
 from trellium.tagging.trigram.spelling import classes_of, shared_state, spell
 from trellium.tagging.words import WordIds, WordIndex
 
 # A word seen less often than this may also be a new one, which counts as a tenth of a sighting.
 _RARE, _UNSEEN_CASING = 5, 0.1
-# The shares of new words that are in capitals and that begin with one, in lines with many capitals.
-_USUAL_UPPER, _USUAL_TITLE = 0.1, 0.6
-# Log odds: against Title Case for a short and a longer word in small letters, and enough for it.
-_SMALL_WORD, _ENOUGH = (1.5, 8.0), 6.0
-_SHORT = 3
 _FEW_WORDS = 20  # which are not worth grouping
 _NO_ROWS = Choices(np.zeros(1, np.int64), np.zeros(0, CANDIDATE))
 
@@ -32,7 +25,7 @@ def candidates_for(
     model: Parameters, index: WordIndex, found: WordIds, offsets: Ints, allowed: Allowed | None
 ) -> tuple[Ints, Choices]:
     """Each word's row, and the rows that were made."""
-    in_capitals = _in_capitals(model, index, found, offsets)
+    in_capitals = words_in_capitals(model, index, found, offsets)
     if not found.unseen and allowed is None and in_capitals is None:
         return found.ids, _NO_ROWS
     text = _Candidates(model, index, found, offsets, allowed)
@@ -76,10 +69,10 @@ class _Candidates:
         """Give these words the candidates of all the ways in which they might have been written."""
         samples, cases = self._cases(places, self._found.ids[places])
         model, words = self._model, self._forms(samples)
-        ids = _casing_ids(self._index, words)
-        owners, known = _taken(model.lexicon, ids[ids >= 0])
+        ids = casing_ids(self._index, words)
+        owners, known = model.entries(ids[ids >= 0])
         parts = [(np.nonzero(ids >= 0)[0][owners], known)]
-        counts = np.bincount(parts[0][0], _counts(model, known), len(words))
+        counts = np.bincount(parts[0][0], model.counts(known), len(words))
         is_allowed = self._allowed.sets[self._allowed.rows[samples][parts[0][0]], known["tag"]]
         parts[0] = parts[0][0][is_allowed], known[is_allowed]
 
@@ -96,7 +89,7 @@ class _Candidates:
     def restrict(self, places: Ints) -> None:
         """Keep the allowed candidates of these words, and guess for those that have none."""
         samples, cases = self._cases(places, self.rows[places])
-        owners, candidates = _taken(self._model.lexicon, self.rows[samples])
+        owners, candidates = self._model.entries(self.rows[samples])
         kept = self._allowed.sets[self._allowed.rows[samples][owners], candidates["tag"]]
         rows = _as_rows(owners[kept], candidates[kept], len(samples))
         self._add(places, cases, rows)
@@ -137,19 +130,6 @@ class _Candidates:
         self.made = rows
 
 
-def _taken(choices: Choices, rows: Ints) -> tuple[Ints, Array]:
-    """The candidates of these rows, and for each the place of its row among them."""
-    sizes = choices.offsets[rows + 1] - choices.offsets[rows]
-    candidates = choices.candidates[places_within(choices.offsets[rows], sizes)]
-    return np.arange(len(rows)).repeat(sizes), candidates
-
-
-def _counts(model: Parameters, candidates: Array) -> Floats:
-    """About how often training saw each candidate's word with its tag."""
-    counts: Floats = candidates["emission"] / model.unseen_scales[candidates["state"]]
-    return counts
-
-
 def _merged(model: Parameters, owners: Ints, candidates: Array, count: int) -> Choices:
     """One candidate for each owner and state, with the context of the likeliest that it sums."""
     order = np.lexsort((-candidates["emission"], candidates["state"], owners))
@@ -160,57 +140,9 @@ def _merged(model: Parameters, owners: Ints, candidates: Array, count: int) -> C
     emissions = np.add.reduceat(candidates["emission"], firsts)
     owners, candidates = owners[firsts], candidates[firsts]
     candidates["emission"] = emissions
-    candidates["odds"] = _counts(model, candidates)
+    candidates["odds"] = model.counts(candidates)
     order = np.lexsort((-candidates["odds"], owners))
     return _as_rows(owners[order], candidates[order], count)
-
-
-def _casing_ids(index: WordIndex, words: list[str]) -> Ints:
-    """Words x casings: the id of each distinct casing that is known, or -1. First is its own."""
-    ids = np.full((len(words), 4), -1)
-    for row, word in zip(ids, words, strict=True):
-        forms = dict.fromkeys([word, word.lower(), word.capitalize(), word.upper()])
-        row[: len(forms)] = [index.ids.get(form, -1) for form in forms]
-    return ids
-
-
-def _in_capitals(model: Parameters, index: WordIndex, found: WordIds, offsets: Ints) -> Ints | None:
-    """The words with capitals in sentences that are in capitals or in Title Case, if there are any.
-
-    The evidence for that is how surprising a sentence's capitals would be in ordinary writing.
-    """
-    types, numbers = found.types
-    if not index.matching.variants or index.matching.lowercase:
-        return None
-    is_small = [len(word) > _SHORT and word.islower() for word in types]
-    if len(offsets) == 2 and len(types) == len(numbers) and 10 * sum(is_small) > len(types):
-        return None
-    lengths, smalls = np.diff(offsets), offsets_of(np.array(is_small, np.bool_)[numbers])
-    suspects = np.flatnonzero(10 * np.diff(smalls[offsets]) <= lengths)
-    places = places_within(offsets[suspects], lengths[suspects])
-    distinct, which = np.unique(numbers[places], return_inverse=True)
-    words = index.matching.forms([types[number] for number in distinct.tolist()])
-    has_capital = np.array([word != word.lower() for word in words], np.bool_)
-    if not has_capital.any():
-        return None
-
-    capitalised = list(compress(words, has_capital))
-    ids = _casing_ids(index, capitalised)
-    owners, known = _taken(model.lexicon, ids[ids >= 0])
-    counts = np.zeros(ids.shape)
-    counts[ids >= 0] = np.bincount(owners, _counts(model, known))
-    is_upper = np.array([word[1:].isupper() for word in capitalised])
-    usual = np.where(is_upper, _USUAL_UPPER, _USUAL_TITLE)
-    evidence = np.array([-_SMALL_WORD[len(word) > _SHORT] * word.islower() for word in words])
-    evidence[has_capital] = np.log((counts.sum(axis=1) + 1) / (counts[:, 0] + usual))
-    is_title = np.zeros(len(words), np.bool_)
-    is_title[has_capital] = ~is_upper
-
-    sentences = np.arange(len(suspects)).repeat(lengths[suspects])
-    says_nothing = is_title[which] & (places == offsets[suspects][sentences])
-    totals = np.bincount(sentences, evidence[which] * ~says_nothing)
-    chosen = places[(totals[sentences] > _ENOUGH) & has_capital[which]]
-    return chosen if len(chosen) else None
 
 
 def _as_rows(owners: Ints, candidates: Array, count: int) -> Choices:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats
+from trellium.arrays import Array, Floats, Ints
+from trellium.formats.scanning import places_within
 from trellium.kernels.tagging.features import TEMPLATES_VERSION
 from trellium.kernels.tagging.hashing import KEY_BITS, KeyIndex, Strings, index_keys
 from trellium.kernels.tagging.lattice import Choices, Transitions, as_candidates
@@ -26,6 +27,17 @@ class Parameters(NamedTuple):
     unseen_scales: Floats  # for each state, P(an unseen word) / P(state)
     most: int  # candidates for an unseen word
     beam: float
+
+    def entries(self, words: Ints) -> tuple[Ints, Array]:
+        """These words' candidates in the lexicon, and for each the place of its word among them."""
+        offsets, candidates = self.lexicon
+        sizes = offsets[words + 1] - offsets[words]
+        return np.arange(len(words)).repeat(sizes), candidates[places_within(offsets[words], sizes)]
+
+    def counts(self, candidates: Array) -> Floats:
+        """About how often training saw each candidate's word with its tag."""
+        counts: Floats = candidates["emission"] / self.unseen_scales[candidates["state"]]
+        return counts
 
 
 def to_arrays(model: Parameters) -> tuple[dict[str, object], dict[str, Array]]:
