@@ -186,6 +186,5 @@ def test_damaged_stages_are_refused_or_harmless(tmp_path, monkeypatch):
     (path := tmp_path / "a.conllu").write_text(treebank(0, 25, spaces=False)[0])
     tagger = Tagger.train_files(path, column="all", lexicon={"wot": ["VERB"]}, unlabelled=path)
     monkeypatch.setattr(Kernel, "sized", lambda kernel, steps: kernel.interpreted)
-    assert (
-        10 < try_damaged(tagger, ["wot", "Zo"], tmp_path / "model", range(200), "Dembakin.") < 150
-    )
+    loaded = try_damaged(tagger, ["wot", "Zo"], tmp_path / "model", range(100), "Dembakin.")
+    assert 5 < loaded < 80

@@ -63,3 +63,8 @@ def test_no_character_is_lost_and_blocks_make_no_difference(tmp_path, monkeypatc
         assert "".join(map("".join, sentences)) == "".join(text.split())
         (tmp_path / "text").write_text(text, "utf-8")
         assert list(read_words(tmp_path / "text", "text")) == sentences
+
+
+def test_ordinals_and_spaced_abbreviations_follow_the_vocabulary():
+    known = {"Mai", "Dann", "dann", "z.", "z"}
+    assert shown("Am 14. Mai z. B. mit 21. Dann", known) == "Am 14 . Mai z. B. mit 21 . | Dann"

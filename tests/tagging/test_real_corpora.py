@@ -1,5 +1,6 @@
 """The assignments' answers, and the accuracy that the default tagger must keep."""
 
+import json
 from itertools import pairwise
 
 import numpy as np
@@ -73,3 +74,17 @@ def test_the_tokeniser_mostly_agrees_with_the_treebank(data, english):
 def test_a_treebank_passes_through_untouched(cli, data, tmp_path):
     cli("convert", data / "ewt/dev.conllu", "copy.conllu", "--column", "morph")
     assert (tmp_path / "copy.conllu").read_bytes() == (data / "ewt/dev.conllu").read_bytes()
+
+
+def test_french_from_raw_text(run, data):
+    run(f"train {data}/french/train.conllu -o model --column all")
+    scores = json.loads(run(f"eval {data}/french/dev.conllu -m model --raw --json"))
+    floors = {"words": 99.2, "sentences": 88, "upos": 97.2, "features": 96.1, "lemmas": 97.8}
+    assert [name for name, floor in floors.items() if 100 * scores[name]["f1"] < floor] == []
+
+
+@pytest.mark.parametrize("casing", [str.upper, str.title])
+def test_capitals_cost_little(data, english, casing):
+    gold = list(read_corpus(data / "ewt/dev.conllu"))
+    recased = [[(casing(word), tag) for word, tag in sentence] for sentence in gold]
+    assert english.accuracy(recased) > english.accuracy(gold) - 0.015

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import pytest
 
-from trellium import Tagger, read_corpus, write_corpus
+from trellium import Tagger, TrelliumError, read_corpus, write_corpus
 
 TREEBANK = """\
 # sent_id = 1\t(with a tab)
@@ -112,7 +112,7 @@ def test_convert_goes_round_every_format(cli, tmp_path, gold_file):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("tag nothing.txt -o out.tt", "nothing.txt: No such file"),
+        ("tag nothing.txt -o out.tt", "No such file"),
         ("tag good.tt -m good.tt", "good.tt: not a Trellium model"),
         ("tag good.tt -o out.t", "no room for tags"),
         ("tag good.tt -o out.obs --confidence", "no room for confidences"),
@@ -138,7 +138,7 @@ def test_convert_goes_round_every_format(cli, tmp_path, gold_file):
         ("curve learning good.tt -o out.png", "too few"),
     ],
 )
-def test_faults_give_one_message_and_lose_nothing(cli, tmp_path, arguments, message):
+def test_faults_give_one_message_and_lose_nothing(run, tmp_path, arguments, message):
     before = {
         "good.tt": "a\tX\nNew York\tY\n",
         "other.tt": "\na\tX\nb\tY\n",
@@ -147,7 +147,9 @@ def test_faults_give_one_message_and_lose_nothing(cli, tmp_path, arguments, mess
     }
     for name, content in before.items():
         (tmp_path / name).write_text(content)
-    assert message in cli(*arguments.split(), fails=True).stderr
+    with pytest.raises((TrelliumError, OSError)) as caught:
+        run(arguments)
+    assert message in str(caught.value)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before
 
 

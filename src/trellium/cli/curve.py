@@ -10,8 +10,9 @@ import click
 from trellium.cli.options import encoding_option, seed_option
 from trellium.cli.tagging_options import column_option, tag_field_option, tagged_format_option
 from trellium.errors import FileError
-from trellium.files import check_output, display_name, write_csv, write_text
+from trellium.files import PathLike, check_output, display_name, write_csv, write_text
 from trellium.formats.corpus import read_corpus, read_words
+from trellium.formats.pair import model_files
 from trellium.progress import progress_bar
 from trellium.reports.columns import aligned
 from trellium.reports.curve_plots import draw_learning_curve, draw_speed_curve
@@ -100,7 +101,7 @@ def speed(
     """
     if len(files) > (1 if model_paths else 2):
         raise click.UsageError("Give TRAIN and perhaps TEXT, or else -m MODEL and TEXT.")
-    _check_outputs(output, *files, *model_paths)
+    _check_outputs(output, *files, *chain.from_iterable(map(model_files, model_paths)))
     words: list[str] = []
     if model_paths or len(files) == 2:
         text = read_words(files[-1], reading["format"], encoding=reading["encoding"])
@@ -116,7 +117,7 @@ def speed(
     _write_numbers(points, output)
 
 
-def _check_outputs(picture: str, *inputs: str | None) -> None:
+def _check_outputs(picture: str, *inputs: PathLike | None) -> None:
     check_plot(picture)
     check_output(picture, *inputs)
     check_output(Path(picture).with_suffix(".csv"), *inputs)

@@ -37,7 +37,7 @@ _HEADING = r"#{1,6}[ \t]"
 _ITEM = r"[-*+•][ \t]|\d{1,2}[.)][ \t]"
 _MARKED_LINE = re.compile(rf"\n[ \t]*(?:(?P<heading>{_HEADING})|{_ITEM})")
 _LINE_ENDS = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
-_CHARACTERS_AT_A_TIME, _LONGEST_LINE = 1 << 19, 1 << 17
+_CHARACTERS_AT_A_TIME, _LONGEST_LINE = 1 << 19, 1 << 15
 # So that memory stays flat, a very long line is wrapped, at a space that this stands in for.
 _WRAP = "\0"
 _PLACES_TO_WRAP = re.compile(r"(?<=[^\W\d_]{3}) (?=[^\W\d_]{3})"), re.compile(" ")
@@ -89,24 +89,30 @@ def read_string(text: str, tokeniser: Tokeniser, by_line: bool = False) -> Itera
 
 def _pieces(lines: str, wraps: bool) -> Iterator[str]:
     """Cut whole lines into bounded pieces. Where a line is wrapped depends on it alone."""
-    start = at = 0  # of the piece, and of the line or what is left of it
+    parts: list[str] = []
+    start = at = size = 0  # the next part starts at `start`, and the next line at `at`
     while len(lines) - at > _LONGEST_LINE:
+        before = at
         if line_end := lines.rfind("\n", at, at + _LONGEST_LINE) + 1:
             at = line_end
+        elif wraps and (space := _place_to_wrap(lines, at)):
+            parts += lines[start:space], _WRAP
+            start = at = space + 1
         else:
-            reach = at + 2 * _LONGEST_LINE
-            span = at + _LONGEST_LINE, lines.find("\n", at, reach) + 1 or reach
-            found = next(filter(None, (p.search(lines, *span) for p in _PLACES_TO_WRAP)), None)
-            if found and wraps:
-                yield lines[start : found.start()] + _WRAP
-                start = at = found.end()
-            else:
-                at = lines.index("\n", at) + 1
-        if at - start >= _CHARACTERS_AT_A_TIME:
-            yield lines[start:at]
-            start = at
-    if start < len(lines):
-        yield lines[start:]
+            at = lines.index("\n", at) + 1
+        if (size := size + at - before) >= _CHARACTERS_AT_A_TIME:
+            yield "".join([*parts, lines[start:at]])
+            parts, start, size = [], at, 0
+    if rest := "".join([*parts, lines[start:]]):
+        yield rest
+
+
+def _place_to_wrap(lines: str, start: int) -> int | None:
+    """A space far into the line that begins at `start`, and between two words if possible."""
+    reach = start + 2 * _LONGEST_LINE
+    span = start + _LONGEST_LINE, lines.find("\n", start, reach) + 1 or reach
+    matches = (pattern.search(lines, *span) for pattern in _PLACES_TO_WRAP)
+    return next((found.start() for found in matches if found), None)
 
 
 class _ProseReader:
