@@ -54,6 +54,16 @@ _HOMES = {
     "TrainingWarning": "learning.result",
     "Choice": "learning.selection",
     "check_family": "learning.conformance",
+    "Bernoulli": "emissions",
+    "Combined": "emissions",
+    "Gamma": "emissions",
+    "NegativeBinomial": "emissions",
+    "Regression": "emissions",
+    "StudentT": "emissions",
+    "VonMises": "emissions",
+    "Fraction": "parameters",
+    "TransitionLogit": "transitions",
+    "Forecast": "model.forecasting",
     "from_hmmlearn": "model.hmmlearn",
     "to_hmmlearn": "model.hmmlearn",
     "Tagger": "tagging.tagger",
@@ -87,12 +97,19 @@ if TYPE_CHECKING:
     from trellium.ciphers import encipher as encipher
     from trellium.components import Restrictions as Restrictions
     from trellium.datasets.reading import read_sequences as read_sequences
+    from trellium.emissions import Bernoulli as Bernoulli
     from trellium.emissions import Categorical as Categorical
+    from trellium.emissions import Combined as Combined
     from trellium.emissions import Emissions as Emissions
+    from trellium.emissions import Gamma as Gamma
     from trellium.emissions import Gaussian as Gaussian
     from trellium.emissions import GaussianMixture as GaussianMixture
     from trellium.emissions import Multinomial as Multinomial
+    from trellium.emissions import NegativeBinomial as NegativeBinomial
     from trellium.emissions import Poisson as Poisson
+    from trellium.emissions import Regression as Regression
+    from trellium.emissions import StudentT as StudentT
+    from trellium.emissions import VonMises as VonMises
     from trellium.errors import FileError as FileError
     from trellium.errors import SequenceError as SequenceError
     from trellium.errors import TrelliumError as TrelliumError
@@ -126,10 +143,12 @@ if TYPE_CHECKING:
     from trellium.learning.training import baum_welch as baum_welch
     from trellium.model import HMM as HMM
     from trellium.model.filtering import Filter as Filter
+    from trellium.model.forecasting import Forecast as Forecast
     from trellium.model.hmmlearn import from_hmmlearn as from_hmmlearn
     from trellium.model.hmmlearn import to_hmmlearn as to_hmmlearn
     from trellium.parameters import Angle as Angle
     from trellium.parameters import Covariances as Covariances
+    from trellium.parameters import Fraction as Fraction
     from trellium.parameters import Positive as Positive
     from trellium.parameters import Probabilities as Probabilities
     from trellium.parameters import Real as Real
@@ -141,6 +160,7 @@ if TYPE_CHECKING:
     from trellium.tagging.options import TaggerOptions as TaggerOptions
     from trellium.tagging.tagger import Tagger as Tagger
     from trellium.tagging.trigram.settings import Settings as Settings
+    from trellium.transitions import TransitionLogit as TransitionLogit
     from trellium.transitions import TransitionMatrix as TransitionMatrix
     from trellium.transitions import Transitions as Transitions
 else:

@@ -29,3 +29,24 @@ def log(probabilities: Floats) -> Floats:
     """The natural logarithm, with -inf for zero and no warning about it."""
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
+
+
+def ratio(top: Floats, bottom: Floats, otherwise: Floats | float = 0.0) -> Floats:
+    """`top / bottom`, where that is above 0."""
+    return np.divide(top, bottom, out=np.zeros(top.shape) + otherwise, where=bottom > 0)
+
+
+def solve_normal_equations(curvatures: Floats, slopes: Floats) -> Floats:
+    """A Newton step, for semi-definite matrices in any units. It is 0 where they say nothing."""
+    units = np.sqrt(abs(curvatures.diagonal(0, -2, -1)))[..., None]
+    units = np.where(units > 1e-150, units, np.inf)
+    scaled = np.nan_to_num(curvatures / units / units.mT) + 1e-12 * np.eye(units.shape[-2])
+    return np.asarray(np.linalg.solve(scaled, np.nan_to_num(slopes / units)) / units)
+
+
+def dense_for_kernel(array: Floats) -> Floats:
+    """`for_kernel`, for one that takes C or Fortran order, which spares a transposed copy."""
+    flags = array.flags
+    return (
+        array if flags.forc and flags.behaved and array.dtype == np.float64 else for_kernel(array)
+    )

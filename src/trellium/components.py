@@ -2,12 +2,13 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.errors import TrelliumError
 from trellium.parameters import Estimate, Real, frozen
 
@@ -57,7 +58,7 @@ class Component(Frozen):
             Frozen.__setattr__(self, name, value)
         if type(value) is Estimate:
             value = value.values
-        elif name in self._declared:
+        elif name in self._declared and not (value is None and self._declared[name].optional):
             value = self._checked(name, value)
         values[name] = value
 
@@ -78,8 +79,15 @@ class Component(Frozen):
         """The M-step."""
         raise NotImplementedError
 
-    def ties(self) -> Mapping[str, tuple[int, ...]]:
-        """For a parameter by name, the axes along which training gives it one value."""
+    def gradient(self, statistics: Any) -> Mapping[str, Floats] | None:
+        """Of the log-likelihood, by each cell of each parameter, from an E-step's `statistics`.
+
+        Without it, standard errors come from differences of the likelihood, which is slower.
+        """
+        return None
+
+    def ties(self) -> Mapping[str, Ints]:
+        """For a parameter by name, a label for each cell. Equal ones share a value; -1 has none."""
         return {}
 
     def replace(self, **changes: object) -> Self:
@@ -162,6 +170,20 @@ def sizes(component: Component) -> dict[str, int]:
             shape = next(shape for shape in kind.shapes if len(shape) == values.ndim)
             found |= zip(shape, values.shape, strict=True)
     return found
+
+
+def tied_along(shape: tuple[int, ...], axes: Sequence[int]) -> Ints:
+    """Labels for a parameter that has one value along these axes."""
+    own = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    return np.broadcast_to(np.arange(math.prod(own)).reshape(own), shape)
+
+
+def cell_labels(owner: Component, name: str) -> Ints:
+    """By the parameter's ties and its kind together."""
+    shape = getattr(owner, name).shape
+    cells = declared(owner).get(name, Real()).labels(shape)
+    ties = owner.ties().get(name)
+    return cells if ties is None else ties.ravel()[cells]
 
 
 def can_stack(component: Component) -> bool:

@@ -4,6 +4,7 @@ from numbers import Integral
 
 from trellium.errors import TrelliumError
 
+MAX_PARAMETERS_WITH_ERRORS = 2_000  # the information matrix has their square
 MAX_STATES = 10_000
 MAX_COUNT = 10**15
 MAX_PATHS = 10_000

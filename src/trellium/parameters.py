@@ -4,17 +4,19 @@ Checking a parameter, counting its free numbers, locking it and accelerating its
 derived from its kind.
 """
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Bools, Floats
+from trellium.arrays import Bools, Floats, Ints
 from trellium.errors import TrelliumError
 
 # Wide enough for rows that were normalised in float32.
 _SUM_TOLERANCE = 1e-6
+_NEAR_BOUND = 1e-7
 
 
 class Estimate:
@@ -39,11 +41,13 @@ class Real:
 
     shapes: one or more that it may have, such as "K x D". K is the number of states, D the number
         of values in an observation, and any other letter a size that the parameters must agree on.
+    optional: whether it may be None.
     """
 
     has_units = True  # whether `unconstrained` changes with the units of the data
 
-    def __init__(self, *shapes: str) -> None:
+    def __init__(self, *shapes: str, optional: bool = False) -> None:
+        self.optional = optional
         self.shapes = [tuple(shape.split(" x ")) for shape in shapes or ["K x D"]]
 
     if TYPE_CHECKING:  # `Component.__setattr__` does the work
@@ -53,7 +57,7 @@ class Real:
         @overload
         def __get__(self, owner: object, kind: type) -> Floats: ...
         def __get__(self, owner: object, kind: type) -> Floats | Self: ...
-        def __set__(self, owner: object, values: ArrayLike) -> None: ...
+        def __set__(self, owner: object, values: ArrayLike | None) -> None: ...
 
     def check(self, values: Floats, name: str) -> None:
         check_rows(np.isfinite(values), name, "not a finite number")
@@ -62,9 +66,17 @@ class Real:
         """Any valid values."""
         return np.zeros(shape)
 
-    def independent(self, free: Bools) -> Bools:
-        """Those of the `free` cells that the others do not determine."""
-        return free
+    def labels(self, shape: tuple[int, ...]) -> Ints:
+        """A number for each cell, which is the same for cells that must be equal."""
+        return np.arange(math.prod(shape)).reshape(shape)
+
+    def at_bounds(self, values: Floats) -> Bools:
+        """The cells that are at an edge of what is allowed."""
+        return np.zeros(values.shape, np.bool_)
+
+    def gap(self, value: float, rising: bool) -> float:
+        """How far a value can go that way before it is at such an edge."""
+        return np.inf
 
     def unconstrained(self, values: Floats) -> Floats:
         """The same cells, on a scale on which any numbers stand for valid ones."""
@@ -100,11 +112,41 @@ class Positive(Real):
     def example(self, shape: tuple[int, ...]) -> Floats:
         return np.ones(shape)
 
+    def at_bounds(self, values: Floats) -> Bools:
+        return (values < _NEAR_BOUND * self._zero) | (values > 0.99 * self._most)
+
+    def gap(self, value: float, rising: bool) -> float:
+        return self._most - value if rising else value if self._zero else np.inf
+
     def unconstrained(self, values: Floats) -> Floats:
         return np.log(values)
 
     def constrained(self, numbers: Floats) -> Floats:
         return np.exp(numbers).clip(1e-300, self._most)
+
+
+class Fraction(Real):
+    """One probability in each cell, whatever the others are."""
+
+    has_units = False
+
+    def check(self, values: Floats, name: str) -> None:
+        check_rows((values >= 0) & (values <= 1), name, "must be from 0 to 1")
+
+    def example(self, shape: tuple[int, ...]) -> Floats:
+        return np.full(shape, 0.5)
+
+    def at_bounds(self, values: Floats) -> Bools:
+        return (values < _NEAR_BOUND) | (values > 1 - _NEAR_BOUND)
+
+    def gap(self, value: float, rising: bool) -> float:
+        return 1 - value if rising else value
+
+    def unconstrained(self, values: Floats) -> Floats:
+        return np.arcsin(np.sqrt(values))
+
+    def constrained(self, numbers: Floats) -> Floats:
+        return np.square(np.sin(numbers))
 
 
 class Probabilities(Real):
@@ -119,8 +161,11 @@ class Probabilities(Real):
     def example(self, shape: tuple[int, ...]) -> Floats:
         return np.full(shape, 1 / shape[-1])
 
-    def independent(self, free: Bools) -> Bools:
-        return free & (free.cumsum(axis=-1) > 1)
+    def at_bounds(self, values: Floats) -> Bools:
+        return np.asarray(np.less(values, _NEAR_BOUND**1.5))
+
+    def gap(self, value: float, rising: bool) -> float:
+        return np.inf if rising else value
 
     def unconstrained(self, values: Floats) -> Floats:
         return np.sqrt(values)  # unlike its logarithm, this stays put as a probability dies out
@@ -155,8 +200,9 @@ class Covariances(Real):
         full = len(shape) > len(self.shapes[0])
         return np.ones(shape) * (np.eye(shape[-1]) if full else 1.0)
 
-    def independent(self, free: Bools) -> Bools:
-        return np.tril(free) if self.are_full(free) else free
+    def labels(self, shape: tuple[int, ...]) -> Ints:
+        cells = super().labels(shape)
+        return np.minimum(cells, cells.mT) if len(shape) > len(self.shapes[0]) else cells
 
     def unconstrained(self, values: Floats) -> Floats:
         """Of a matrix: its Cholesky factor over the diagonal, with that diagonal's logarithms."""

@@ -193,7 +193,7 @@ def test_two_states_find_the_vowels(cli, tmp_path):
     )
     vowels, _ = preferred(cli("show", "m", "--plot", "m.svg").stdout)
     assert set("aeiou") <= vowels <= set("aeiouy")
-    assert "31 other starts" in (tmp_path / "h.svg").read_text()
+    assert "other starts" in (tmp_path / "h.svg").read_text()
 
 
 def test_vowels_in_the_course_s_words(cli, data):

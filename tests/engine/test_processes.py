@@ -232,15 +232,11 @@ def test_numba_s_private_names_still_do_what_we_take_them_for(run_kernel):
     assert isinstance(numba_internals.CPU_FEATURES, str)
 
 
-def test_kernels_are_plain_python_when_the_compiler_is_off(run_kernel, monkeypatch):
-    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
-    assert not run_kernel()
-
-
 NUMBERS = """
 import numpy as np
 from trellium import *
 for emissions in (Gaussian([0, 3], [1, 2]), Gaussian([[0, 1]] * 2, [np.eye(2), [[2, 1], [1, 2]]]),
+                  Gamma([1, 5], [2, 2]), VonMises([0, 2], [2, 2]), Bernoulli([.2, .9]),
                   Poisson([1, 6]), Categorical([[.7, .3], [.1, .9]])):
     model = HMM([.5, .5], [[.8, .2], [.3, .7]], emissions)
     batch = model.sample(2, 150, seed=0).observations

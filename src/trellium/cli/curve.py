@@ -14,11 +14,11 @@ from trellium.files import PathLike, check_output, display_name, write_csv, writ
 from trellium.formats.corpus import read_corpus, read_words
 from trellium.formats.pair import model_files
 from trellium.progress import progress_bar
-from trellium.reports.columns import aligned
 from trellium.reports.curve_plots import draw_learning_curve, draw_speed_curve
 from trellium.reports.figures import check_plot
 from trellium.tagging import curves
 from trellium.tagging.tagger import Tagger
+from trellium.terminal import aligned
 
 _MOST_WORDS_TIMED = 100_000
 

@@ -15,7 +15,7 @@ from trellium.datasets.reading import CHOICES, ReadOptions, SequenceFile
 from trellium.datasets.rows import Expected
 from trellium.errors import FileError, SequenceError
 from trellium.learning.shards import Shards, Spool
-from trellium.model.hmm import HMM, state_names
+from trellium.model.hmm import HMM, stack_of, state_names
 
 SHARD_SIZE, STEPWISE_BATCH_SIZE = 1 << 19, 1 << 12
 
@@ -99,12 +99,16 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
 def expected_by(model: HMM) -> Expected:
     """What a reader must know of the model that the data is for."""
     support = model.emissions.support
+    width = stack_of(model).width
+    symbols = support.vocabulary if width == 1 else None
+    places = support.symbols if symbols is None else ()
     return Expected(
-        numeric=support.vocabulary is None,
+        numeric=symbols is None,
         columns=model.columns,
-        width=support.columns,
-        symbols=support.vocabulary,
+        width=width,
+        symbols=symbols,
         states=state_names(model),
+        symbol_columns=tuple(model.columns[place] for place in places) if model.columns else (),
     )
 
 

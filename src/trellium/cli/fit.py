@@ -11,18 +11,19 @@ import click
 from trellium.cli.data import (
     SHARD_SIZE,
     STEPWISE_BATCH_SIZE,
+    column_list,
     expected_by,
     load_data,
     reading_options,
 )
 from trellium.cli.options import json_option, plot_option, seed_option
-from trellium.cli.trainers import Trainer, family_options
+from trellium.cli.trainers import Trainer, data_options, family_options
 from trellium.datasets.reading import ReadOptions
-from trellium.datasets.rows import Expected
-from trellium.emissions import FAMILIES, Categorical
+from trellium.emissions import FAMILIES
 from trellium.files import check_extension, check_output, is_stream
 from trellium.formats.pair import model_files
-from trellium.model.hmm import HMM, with_text_names
+from trellium.model.description import describe
+from trellium.model.hmm import HMM, save_with_evidence, with_text_names
 from trellium.reports.figures import check_plot
 from trellium.reports.fit_text import describe_fit, summary
 from trellium.reports.history_plot import draw_histories
@@ -81,7 +82,8 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
 @click.option(
     "--family",
     type=click.Choice(list(FAMILIES)),
-    help="With --states: the emissions. By default gaussian for CSV numbers, or else categorical.",
+    help="With --states: the emissions. By default gaussian for CSV numbers, or else categorical. "
+    "--columns step:gamma,angle:vonmises gives one for each column.",
 )
 @click.option(
     "--covariance",
@@ -92,6 +94,20 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
 @click.option("--left-to-right", is_flag=True, help="With --states: never move back.")
 @click.option("--band", type=click.IntRange(0), help="With --states: move at most so many at once.")
 @click.option("--end", is_flag=True, help="With --states: learn where sequences end, too.")
+@click.option("--end-in-last", is_flag=True, help="Like --end, but only the last state can end.")
+@click.option("--stationary", is_flag=True, help="With --states: start from the long-run shares.")
+@click.option("--lags", type=click.IntRange(0), help="The mean depends on so many earlier values.")
+@click.option("--emissions-on", metavar="A,B", callback=column_list, help="Covariates of the mean.")
+@click.option(
+    "--shared",
+    metavar="A,lags",
+    callback=column_list,
+    help="Coefficients that all the states share.",
+)
+@click.option(
+    "--transitions-on", metavar="A,B", callback=column_list, help="Covariates of the transitions."
+)
+@click.option("--standard-errors", is_flag=True, help="Work them out even where that is slow.")
 @click.option("--criterion", type=click.Choice(["bic", "aic"]), default="bic", show_default=True)
 @click.option("--held-out", metavar="DATA", help="Pick the number of states by this data instead.")
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask scheduler's workers.")
@@ -136,25 +152,34 @@ def command(
         else None
     )
     model = given and with_text_names(given)
-    family, start = family_options(options, fresh=given is None)
+    family, start = family_options(options, reading.columns, fresh=given is None)
+    reading, expected = data_options(reading, family, start)
     checkpoint = None if is_stream(output) else Path(f"{output}.checkpoint")
     size = STEPWISE_BATCH_SIZE if options["method"] == "stepwise" else SHARD_SIZE
     with Trainer(options, checkpoint) as training:
-        numeric = None if family is None else family is not Categorical
-        expected = expected_by(model) if model else Expected(numeric=numeric)
-        corpus = load_data(data, reading, expected, size)
+        corpus = load_data(data, reading, expected_by(model) if model else expected, size)
         with corpus.naming_lines():
             fit, scores = training.run(corpus, model, states, family, start)
 
-    trained = fit.model.replace(columns=fit.model.columns or corpus.columns)
-    _named_like(trained, given).save(output)
+    if options["standard_errors"]:
+        fit.standard_errors()
+    trained, evidence = (
+        fit.model.replace(columns=fit.model.columns or corpus.columns),
+        fit.evidence(),
+    )
+    save_with_evidence(_named_like(trained, given), output, evidence)
     if checkpoint:
         for suffix in ["", *(f".{count}" for count in scores)]:
             Path(f"{checkpoint}{suffix}").unlink(missing_ok=True)
     if plot:
         draw_histories(fit, plot)
     figures = summary(fit, corpus.sequences, corpus.observations, scores)
-    click.echo(json.dumps(figures) if as_json else describe_fit(figures, corpus.describe(), output))
+    if as_json:
+        click.echo(json.dumps(figures))
+    else:
+        click.echo(
+            describe_fit(figures, corpus.describe(), describe(trained, 12, evidence), output)
+        )
 
 
 def _named_like(trained: HMM, given: HMM | None) -> HMM:

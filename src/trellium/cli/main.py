@@ -17,6 +17,7 @@ _SUMMARIES = {
     "fit": "Train a hidden Markov model.",
     "decode": "Find the best states for each sequence.",
     "score": "Print each sequence's log-likelihood.",
+    "forecast": "Say what is to follow each sequence.",
     "sample": "Draw random sequences from a model.",
     "show": "Describe or draw a model.",
     "explain": "Print the trellis for a few symbols or words.",

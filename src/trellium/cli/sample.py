@@ -3,7 +3,9 @@
 import click
 import numpy as np
 
+from trellium.cli.forecast import read_covariates
 from trellium.cli.options import encoding_option, hmm_option, output_option
+from trellium.datasets.reading import ReadOptions
 from trellium.files import (
     check_extension,
     check_output,
@@ -14,7 +16,7 @@ from trellium.files import (
 )
 from trellium.formats.obs import format_obs
 from trellium.formats.pair import model_files
-from trellium.model.hmm import HMM, with_text_names
+from trellium.model.hmm import HMM, stack_of, with_text_names
 
 _USUAL_LENGTH = 20
 _POSITIONS_AT_A_TIME = 1 << 17
@@ -32,9 +34,18 @@ _POSITIONS_AT_A_TIME = 1 << 17
     help=f"Their length. By default, until the model ends them, or else {_USUAL_LENGTH}.",
 )
 @click.option("--seed", type=click.IntRange(0), help="Gives the same sequences each time.")
+@click.option(
+    "--covariates", metavar="FILE", help="A table of them, to draw a row for each of its own."
+)
 @encoding_option
 def command(
-    model_path: str, output: str, count: int, length: int | None, seed: int | None, encoding: str
+    model_path: str,
+    output: str,
+    count: int,
+    length: int | None,
+    seed: int | None,
+    covariates: str | None,
+    encoding: str,
 ) -> None:
     """Draw random sequences with their states: symbols as an .obs file, and numbers as CSV.
 
@@ -44,27 +55,29 @@ def command(
     Example:
       trellium sample -m examples/ice_cream -n 3 --seed 1
     """
-    check_output(output, *model_files(model_path))
+    check_output(output, covariates, *model_files(model_path))
     model, rng = (
         with_text_names(HMM.load(model_path, encoding=encoding)),
         np.random.default_rng(seed),
     )
     length = length or (_USUAL_LENGTH if model.end is None else None)
     step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))
-    symbols = model.emissions.support.vocabulary is not None
+    width = stack_of(model).width
+    symbols = model.emissions.support.vocabulary is not None and width == 1
+    given = (
+        read_covariates(covariates, model, ReadOptions(encoding=encoding)) if covariates else None
+    )
+    if given is not None:
+        count, length, step = len(given), None, len(given)
     as_table = not symbols or extension(output) in (".csv", ".tsv")
     check_extension(output, *(("a table", ".csv", ".tsv") if as_table else ("symbols", ".obs")))
     with write_text(output) as stream:
         if as_table:
-            usual = (
-                ["symbol"]
-                if symbols
-                else [f"x{d + 1}" for d in range(model.emissions.support.size)]
-            )
+            usual = ["symbol"] if symbols else [f"x{d + 1}" for d in range(width)]
             header = "sequence", "state", *(model.columns or usual)
             write_csv(stream, [header], delimiter_for(output))
         for first in range(0, count, step):
-            drawn = model.sample(min(step, count - first), length, seed=rng)
+            drawn = model.sample(min(step, count - first), length, seed=rng, covariates=given)
             for number, (values, states) in enumerate(zip(*drawn, strict=True), first + 1):
                 if as_table:
                     pairs = zip(states, values.reshape(len(values), -1).tolist(), strict=True)

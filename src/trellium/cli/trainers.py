@@ -2,14 +2,16 @@
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from trellium.cli.data import LoadedFiles, load_data
+from trellium.datasets.reading import ReadOptions
 from trellium.datasets.rows import Expected
 from trellium.datasets.symbols import names_used
 from trellium.emissions import FAMILIES, Categorical, Emissions, Gaussian, GaussianMixture
@@ -19,6 +21,7 @@ from trellium.learning.search import STARTS, fit
 from trellium.learning.selection import choose_states
 from trellium.learning.starts import initial_model
 from trellium.learning.stepwise import StepwiseEM
+from trellium.learning.structure import Family
 from trellium.learning.supervised import fit_supervised
 from trellium.learning.training import baum_welch
 from trellium.learning.training_data import numbered_from
@@ -31,21 +34,60 @@ Options = dict[str, Any]  # as click gives them
 _COVARIANCES = {"full": ["full"], "tied": ["full", "tied"], "spherical": ["spherical"]}
 
 
-def family_options(options: Options, *, fresh: bool) -> tuple[type[Emissions] | None, Options]:
+def family_options(
+    options: Options, columns: Sequence[str] | None, *, fresh: bool
+) -> tuple[Family | None, Options]:
     """The family of a new model, unless the data is to decide, and its other options."""
-    names = ("family", "covariance", "components", "left_to_right", "band", "end")
+    names = ["family", "covariance", "components", "left_to_right", "band", "end", "end_in_last"]
+    names += ["stationary", "lags", "emissions_on", "shared", "transitions_on"]
     start = {name: options[name] for name in names if options[name] is not None}
-    start = {name: value for name, value in start.items() if value is not False}
+    start = {name: value for name, value in start.items() if value is not False and value != ()}
     if start and not fresh:
         option = next(iter(start)).replace("_", "-")
         raise click.UsageError(f"--{option} goes with --states, not -m")
-    implied = "mixture" if "components" in start else "gaussian" if "covariance" in start else ""
-    family = FAMILIES.get(start.pop("family", implied))
-    if "components" in start and family is not GaussianMixture:
+    if start.pop("end_in_last", False):
+        start["end"] = "last"
+    gaussian = start.keys() & {"covariance", "lags", "emissions_on"}
+    implied = "mixture" if "components" in start else "gaussian" if gaussian else ""
+    usual = FAMILIES.get(start.pop("family", implied))
+    each = _by_column(columns or (), usual or Gaussian) if fresh else {}
+    used = set(each.values() or filter(None, [usual]))
+    if "components" in start and GaussianMixture not in used:
         raise click.UsageError("--components goes with --family mixture")
-    if "covariance" in start and family not in (Gaussian, GaussianMixture):
+    if "covariance" in start and not used & {Gaussian, GaussianMixture}:
         raise click.UsageError("--covariance goes with --family gaussian or mixture")
-    return family, start | dict.fromkeys(_COVARIANCES.get(start.pop("covariance", ""), []), True)
+    covariance = dict.fromkeys(_COVARIANCES.get(start.pop("covariance", ""), []), True)
+    return each or usual, start | covariance
+
+
+def _by_column(columns: Sequence[str], usual: type[Emissions]) -> dict[str, type[Emissions]]:
+    """Empty unless a column is given as NAME:FAMILY. Any other colon is part of a name."""
+    found = {}
+    for text in columns:
+        name, _, family = text.rpartition(":")
+        known = FAMILIES.get(family.strip().lower()) if name else None
+        found[name.strip() if known else text] = known or usual
+    return {} if list(found) == list(columns) else found
+
+
+def data_options(
+    reading: ReadOptions, family: Family | None, start: Options
+) -> tuple[ReadOptions, Expected]:
+    """How to read the data for a new model. The observed columns are noted in `start`."""
+    covariates = [*start.get("emissions_on", ()), *start.get("transitions_on", ())]
+    if isinstance(family, Mapping):
+        observed = tuple(family)
+        symbolic = tuple(name for name in family if family[name] is Categorical)
+    elif covariates and reading.columns:
+        observed = tuple(name for name in reading.columns if name not in covariates)
+        symbolic = observed if family is Categorical else ()
+    elif covariates:
+        raise click.UsageError("with covariates, name what is observed with --columns")
+    else:
+        return reading, Expected(numeric=None if family is None else family is not Categorical)
+    start["columns"] = observed
+    columns = tuple(dict.fromkeys([*observed, *covariates]))
+    return replace(reading, columns=columns), Expected(numeric=True, symbol_columns=symbolic)
 
 
 def _parse_lock(parts: Iterable[str]) -> dict[str, list[str] | bool]:
@@ -83,7 +125,7 @@ class Trainer(ExitStack):
         data: LoadedFiles,
         model: HMM | None,
         counts: range | None,
-        family: type[Emissions] | None,
+        family: Family | None,
         start: Options,
     ) -> tuple[Fit, dict[int, float]]:
         """The fit, and the score of each number of states if there was a choice."""
@@ -109,13 +151,14 @@ class Trainer(ExitStack):
         return baum_welch(model, shards, restarts=restarts, **self._em), {}
 
     def _choose(
-        self, data: LoadedFiles, counts: range, family: type[Emissions], start: Options
+        self, data: LoadedFiles, counts: range, family: Family, start: Options
     ) -> tuple[Fit, dict[int, float]]:
         if data.states or self._options["method"] in ("supervised", "stepwise"):
             raise click.UsageError("picking the number of states takes unlabelled data and EM")
         held_out = None
         if path := self._options["held_out"]:
-            held_out = load_data([path], data.reading, Expected(numeric=data.numeric)).shards
+            expected = replace(data_options(data.reading, family, start)[1], numeric=data.numeric)
+            held_out = load_data([path], data.reading, expected).shards
         own = {name: self._options[name] for name in ("criterion", "restarts")}
         choice = choose_states(
             data.shards, counts, family, held_out=held_out, start=start, **own, **self._em

@@ -53,6 +53,14 @@ class Emissions(Component, ABC):
         """Each state's expected observation, K x D."""
         raise TrelliumError(f"{type(self).__name__} has no `expectations` method to predict with")
 
+    def mixed_mean(self, shares: Floats) -> Floats:
+        """The expected observation where the states have these `shares`: N x K in, N x D out."""
+        return shares @ self.expectations()
+
+    def cdf(self, values: Array) -> Floats:
+        """P(a number is at most this | state), for each column alone: T x D in, T x K x D out."""
+        raise TrelliumError(f"{type(self).__name__} has no `cdf`, for quantiles and residuals")
+
     def check(self, batch: Batch) -> None:
         """Refuse a `batch` that has observations outside the family's domain."""
 

@@ -1,12 +1,12 @@
 """Symbols from a fixed set: the textbook's emissions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Bools, Floats, Ints, for_kernel, log
+from trellium.arrays import Array, Bools, Floats, Ints, for_kernel, log, ratio
 from trellium.batch import Batch, NamedBatch, Sequences
 from trellium.components import Restrictions
 from trellium.datasets.symbols import encode_symbols
@@ -15,6 +15,7 @@ from trellium.emissions.support import FamilyLikelihoods, Observations, Support
 from trellium.inference.chunks import Positions
 from trellium.inference.markov import draw_from_rows
 from trellium.kernels.hmm.layout import Table
+from trellium.kernels.hmm.paths import add_by_row
 from trellium.parameters import Estimate, Probabilities
 from trellium.vocabulary import Name, Vocabulary
 
@@ -68,10 +69,12 @@ class Categorical(Emissions):
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
         """How often each state emitted each symbol, K x V."""
-        (states, symbols), ids = self.table.shape, values.astype(np.intp)
-        cells = ids[:, None] * states + np.arange(states)
-        counts = np.bincount(cells.ravel(), weights.ravel(), (symbols + 1) * states)
-        return counts.reshape(-1, states)[:symbols].T.astype(np.float64)
+        counts = np.zeros((self.table.shape[1] + 1, len(self.table)))
+        add_by_row.sized(weights.size)(for_kernel(values, np.int64), for_kernel(weights), counts)
+        return counts[:-1].T
+
+    def gradient(self, statistics: Floats) -> dict[str, Floats]:
+        return {"table": ratio(statistics, self.table)}
 
     def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
         table = restrictions.distributions("table", statistics, self.table)
@@ -112,6 +115,15 @@ class Symbols(Support):
 
     def encode(self, family: Emissions, batch: Sequences, columns: Sequence[str] | None) -> Batch:
         return encode_symbols(batch, self.vocabulary, columns)
+
+    @property
+    def symbols(self) -> Mapping[int, Vocabulary]:  # type: ignore[override]
+        return {0: self.vocabulary}
+
+    def from_table(self, family: Emissions, table: Batch) -> Batch:
+        return Batch(
+            np.nan_to_num(table.values[:, 0], nan=self.size).astype(np.int64), table.offsets
+        )
 
     def decode(self, values: Array, offsets: Ints) -> Batch:
         return NamedBatch(values, offsets, self.vocabulary)

@@ -5,9 +5,10 @@ import math
 
 import numpy as np
 
-from trellium.arrays import Floats
-from trellium.batch import Batch, error_at
-from trellium.emissions.covariances import Moments
+from trellium.arrays import Floats, log
+from trellium.batch import Batch
+from trellium.emissions.linear import linear_logs
+from trellium.emissions.support import refuse_values
 from trellium.limits import MAX_COUNT
 
 _TABLE_SIZE = 4096
@@ -18,10 +19,7 @@ HUGE_COUNT = 300_000
 def check_whole_numbers(batch: Batch) -> None:
     values = batch.values
     wrong = (values < 0) | (values > MAX_COUNT) | (np.floor(values) < values)
-    if wrong.any():
-        position, column = np.argwhere(wrong)[0]
-        cause = f"{values[position, column]:g} is not a count: a whole number up to {MAX_COUNT:.0e}"
-        raise error_at(batch.offsets, position, cause)
+    refuse_values(batch, wrong, f"is not a count: a whole number up to {MAX_COUNT:.0e}")
 
 
 @functools.cache
@@ -46,11 +44,7 @@ def _log_peaks(counts: Floats) -> Floats:
 
 def log_products(rates: Floats, counts: Floats) -> Floats:
     """The log of the product of rate ** count / count!, for K x D rates and D x T counts."""
-    logs: Floats = np.einsum("kd,dt->kt", np.log(np.where(rates > 0, rates, 1.0)), counts)
-    logs -= log_factorials(counts).sum(axis=0)
-    if not rates.all():
-        logs[(rates == 0) @ (counts > 0)] = -np.inf
-    return logs
+    return np.asarray(linear_logs(counts, log(rates)).T - log_factorials(counts).sum(axis=0))
 
 
 def log_poisson(counts: Floats, rates: Floats) -> Floats:
@@ -62,9 +56,3 @@ def log_poisson(counts: Floats, rates: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         ratios = np.where(abs(gaps) < some / 2, np.log1p(gaps / some), np.log(rates / some))
     return np.asarray(peaks + counts * np.where(counts > 0, ratios, 0.0) - gaps)
-
-
-def weighted_counts(values: Floats, weights: Floats) -> Floats:
-    """2 x K x D: each state's weighted counts, and the weight of the places that had one."""
-    seen, means, _ = Moments.of(values, weights, np.zeros((weights.shape[1], values.shape[1])), 0)
-    return np.array([seen * means, seen])

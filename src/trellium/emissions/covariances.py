@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, for_kernel, read_only
+from trellium.arrays import Bools, Floats, dense_for_kernel, ratio, read_only
 from trellium.components import Restrictions
 from trellium.emissions.clustering import clipped
 from trellium.errors import TrelliumError
@@ -14,10 +14,6 @@ _CONDITION = 1e-12  # how thin a full covariance may be, against its own varianc
 _ROUNDING_NOISE = 1e-11  # of a column's spread; values this close are the same one
 # From so many dimensions, the products of full covariances are quicker through BLAS.
 _MANY_DIMENSIONS = 48
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
 
 
 class Moments(NamedTuple):
@@ -39,14 +35,14 @@ class Moments(NamedTuple):
             from trellium.kernels.hmm.densities import moments
 
             near = read_only(near) if near.flags.writeable else near
-            moments(for_kernel(values), for_kernel(weights), near, seen, means, scatter)
+            moments(dense_for_kernel(values), dense_for_kernel(weights), near, seen, means, scatter)
             return Moments(seen, means, scatter)
         for state, weight in enumerate(weights.T):
             centred, weight = values[weight != 0] - near[state], weight[weight != 0]
             absent = np.isnan(centred)
             centred[absent] = 0.0
             seen[state] = np.einsum("t,td->d", weight, ~absent)
-            shift = _ratio(np.einsum("t,td->d", weight, centred), seen[state])
+            shift = ratio(np.einsum("t,td->d", weight, centred), seen[state])
             means[state] = near[state] + shift
             centred -= shift
             centred *= np.sqrt(weight)[:, None]
@@ -66,10 +62,10 @@ class Moments(NamedTuple):
     def __add__(self, other: "Moments") -> "Moments":  # type: ignore[override]
         """The pairwise update of Chan, Golub and LeVeque (1979)."""
         seen, gap = self.seen + other.seen, other.means - self.means
-        share = _ratio(other.seen, seen)
+        share = ratio(other.seen, seen)
         # Moving the heavier mean keeps its digits, should the lighter one be far away.
         means = np.where(
-            share < 0.5, self.means + share * gap, other.means - _ratio(self.seen, seen) * gap
+            share < 0.5, self.means + share * gap, other.means - ratio(self.seen, seen) * gap
         )
         return Moments(seen, means, self.scatter + other.scatter).about(gap, self.seen * share)
 
@@ -112,7 +108,7 @@ def variance_floor(sample: Floats) -> Floats:
     return np.array(floors)
 
 
-def _full_floor(sample: Floats) -> Floats:
+def joint_floor(sample: Floats) -> Floats:
     """Lower where the columns move together, since their difference is then finer than either."""
     floor, whole = variance_floor(sample), sample[~np.isnan(sample).any(axis=1)]
     varying = whole[:, np.ptp(whole, axis=0) > 0] if len(whole) else whole
@@ -125,8 +121,8 @@ def _full_floor(sample: Floats) -> Floats:
     return floor * min(100 * float(variances[variances > 1e-14].min()), 1.0)
 
 
-def _floor(restrictions: Restrictions, full: bool, spherical: bool) -> Floats:
-    floor = restrictions.from_sample(_full_floor if full else variance_floor)
+def floor_for(restrictions: Restrictions, full: bool = False, spherical: bool = False) -> Floats:
+    floor = restrictions.from_sample(joint_floor if full else variance_floor)
     if floor is None:
         return np.full(1, 1e-280)
     return floor.min(keepdims=True) if spherical else floor
@@ -138,9 +134,8 @@ def _in_floors(covariances: Floats, floor: Floats) -> Floats:
     return np.asarray(units[:, :, None] * units[:, None])
 
 
-def headroom(covariances: Floats, restrictions: Restrictions, spherical: bool) -> Floats:
+def headroom(covariances: Floats, floor: Floats) -> Floats:
     """For each covariance, its variance over the floor's, in the direction where that is least."""
-    floor = _floor(restrictions, covariances.ndim == 3, spherical)
     if covariances.ndim == 2:
         return np.asarray((covariances / floor).min(axis=1))
     return np.asarray(np.linalg.eigvalsh(covariances / _in_floors(covariances, floor))[:, 0])
@@ -173,7 +168,12 @@ def _free_rows(locked: Bools, coupled: bool) -> Bools:
 
 
 def estimated(
-    moments: Moments, old: Floats, restrictions: Restrictions, group: int, spherical: bool
+    moments: Moments,
+    old: Floats,
+    floor: Floats,
+    restrictions: Restrictions,
+    group: int,
+    spherical: bool,
 ) -> Floats:
     """The likeliest covariances, shaped like `old` and tied within each `group` of neighbours."""
     full, locked = old.ndim == 3, restrictions.locks.get("covariances")
@@ -187,8 +187,27 @@ def estimated(
             totals[:] = totals.sum(axis=2, keepdims=True)
         grouped = totals.reshape(2, -1, group, *old.shape[1:])
         scatter, seen = grouped.sum(axis=2).repeat(group, axis=1)
-    floor = _floor(restrictions, full, spherical)
     if locked is None and np.count_nonzero(seen > 0) == seen.size:
         return _floored(scatter / seen, old, floor)
     raised = _floored(np.divide(scatter, seen, out=old.copy(), where=seen > 0), old, floor)
     return restrictions.keep("covariances", np.where(seen > 0, raised, np.nan), old)
+
+
+def covariance_gradient(moments: Moments, covariances: Floats) -> Floats:
+    """Of the log-likelihood, where the scatter is about the model's own means."""
+    if covariances.ndim == 2:
+        return np.asarray((moments.scatter[:, :, 0] / covariances - moments.seen) / covariances / 2)
+    precisions = np.linalg.inv(covariances)
+    excess = moments.scatter - moments.seen[:, :, None] * covariances
+    return np.asarray(precisions @ excess @ precisions / 2)
+
+
+def divided(values: Floats, covariances: Floats) -> Floats:
+    """Each state's inverse covariance times its `values`, K x D x any."""
+    if covariances.ndim == 2:
+        return values / covariances[:, :, None]
+    return np.asarray(np.linalg.solve(covariances, values))
+
+
+def deviations(covariances: Floats) -> Floats:
+    return np.sqrt(covariances if covariances.ndim == 2 else covariances.diagonal(0, 1, 2))

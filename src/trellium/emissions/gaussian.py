@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Floats, Ints, for_kernel
-from trellium.components import Restrictions
+from trellium.arrays import Array, Floats, Ints, for_kernel, read_only
+from trellium.components import Restrictions, tied_along
 from trellium.emissions import covariances as estimation
 from trellium.emissions.base import Emissions
 from trellium.emissions.covariances import Moments
@@ -22,10 +22,34 @@ from trellium.parameters import Covariances, Estimate, Real
 _LOG_TWO_PI = math.log(2 * math.pi)
 
 
-class _Factors(NamedTuple):
+class Factors(NamedTuple):
     roots: Floats  # K x D x D; the Cholesky factors
     whiteners: Floats  # their inverses
     peaks: Floats  # K; the log-density at the mean
+
+
+def factors(covariances: Floats) -> Factors:
+    size = covariances.shape[1]
+    roots = np.linalg.cholesky(
+        covariances if covariances.ndim == 3 else covariances[:, None] * np.eye(size)
+    )
+    deviations = roots.diagonal(0, 1, 2)
+    # Inverted in each dimension's own units, which may differ by any factor.
+    whiteners = np.linalg.inv(roots / deviations[:, :, None]) / deviations[:, None]
+    peaks = -np.log(deviations).sum(axis=1) - size / 2 * _LOG_TWO_PI
+    return Factors(for_kernel(roots), for_kernel(whiteners), peaks)
+
+
+def whitened_logs(values: Floats, means: Floats, whiteners: Floats, peaks: Floats) -> Floats:
+    """K x T: each peak, less half the square of the centred values after a triangular whitener."""
+    if not CAN_COMPILE:
+        white = (values - means[:, None]) @ whiteners.mT
+        return np.asarray(peaks[:, None] - (white * white).sum(axis=2) / 2)
+    from trellium.kernels.hmm.densities import full_gaussian, in_tiles
+
+    logs = np.empty((len(means), len(values)))
+    full_gaussian(for_kernel(values), read_only(means), in_tiles(whiteners), peaks, logs)
+    return logs
 
 
 class Gaussian(Emissions):
@@ -60,21 +84,13 @@ class Gaussian(Emissions):
         covariances = [np.diag(variances) if full else variances] * states
         return super().template(states, sample, covariances=covariances, **options)
 
-    def ties(self) -> Mapping[str, tuple[int, ...]]:
-        return {"covariances": (0,) * self.tied + (1,) * self.spherical}
+    def ties(self) -> Mapping[str, Ints]:
+        axes = (0,) * self.tied + (1,) * self.spherical
+        return {"covariances": tied_along(self.covariances.shape, axes)}
 
     @functools.cached_property
-    def _factors(self) -> _Factors:
-        size = self.means.shape[1]
-        full = self.covariances.ndim == 3
-        roots = np.linalg.cholesky(
-            self.covariances if full else self.covariances[:, None] * np.eye(size)
-        )
-        deviations = roots.diagonal(0, 1, 2)
-        # Inverted in each dimension's own units, which may differ by any factor.
-        whiteners = np.linalg.inv(roots / deviations[:, :, None]) / deviations[:, None]
-        peaks = -np.log(deviations).sum(axis=1) - size / 2 * _LOG_TWO_PI
-        return _Factors(for_kernel(roots), for_kernel(whiteners), peaks)
+    def _factors(self) -> Factors:
+        return factors(self.covariances)
 
     def _is_diagonal(self) -> bool:
         return self.covariances.size == self.means.size
@@ -99,15 +115,7 @@ class Gaussian(Emissions):
     def _complete_logs(self, values: Floats, states: slice) -> Floats:
         """Of some `states`, with a row for each."""
         _, whiteners, peaks = self._factors
-        means, whiteners, peaks = self.means[states], whiteners[states], peaks[states]
-        if not CAN_COMPILE:
-            white = (values - means[:, None]) @ whiteners.mT
-            return np.asarray(peaks[:, None] - (white * white).sum(axis=2) / 2)
-        from trellium.kernels.hmm.densities import full_gaussian, in_tiles
-
-        logs = np.empty((len(means), len(values)))
-        full_gaussian(for_kernel(values), means, in_tiles(whiteners), peaks, logs)
-        return logs
+        return whitened_logs(values, self.means[states], whiteners[states], peaks[states])
 
     def _completions(
         self, values: Floats, weights: Floats | None
@@ -144,12 +152,34 @@ class Gaussian(Emissions):
             statistics = statistics.about(means - statistics.means, statistics.seen)
         group = len(means) // restrictions.models if self.tied else 1
         covariances = estimation.estimated(
-            statistics, self.covariances, restrictions, group, self.spherical
+            statistics,
+            self.covariances,
+            floor_of(self, restrictions),
+            restrictions,
+            group,
+            self.spherical,
         )
         return type(self)(Estimate(means), Estimate(covariances), self.tied, self.spherical)
 
     def headroom(self, restrictions: Restrictions) -> Floats:
-        return estimation.headroom(self.covariances, restrictions, self.spherical)
+        return estimation.headroom(self.covariances, floor_of(self, restrictions))
+
+    def gradient(self, statistics: Moments) -> dict[str, Floats]:
+        gaps = statistics.means - self.means
+        about_means = statistics.about(gaps, statistics.seen)
+        return {
+            "means": estimation.divided((statistics.seen * gaps)[:, :, None], self.covariances)[
+                :, :, 0
+            ],
+            "covariances": estimation.covariance_gradient(about_means, self.covariances),
+        }
+
+    def cdf(self, values: Array) -> Floats:
+        from scipy.special import ndtr
+
+        return np.asarray(
+            ndtr((values[:, None] - self.means) / estimation.deviations(self.covariances))
+        )
 
     def expected_statistics(self, visits: Floats) -> Moments:
         seen = visits[:, None].repeat(self.means.shape[1], axis=1)
@@ -183,3 +213,7 @@ def likeliest_means(old: Gaussian, statistics: Moments, restrictions: Restrictio
         gap = (old.means[row] - means[row])[held[row]]
         means[row] += np.linalg.solve(shared[:, held[row]], gap) @ shared
     return restrictions.keep("means", means, old.means)
+
+
+def floor_of(family: Gaussian, restrictions: Restrictions) -> Floats:
+    return estimation.floor_for(restrictions, family.covariances.ndim == 3, family.spherical)

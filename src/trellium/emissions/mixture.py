@@ -1,33 +1,21 @@
 """Real-valued observations from a mixture of Gaussians in each state."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Floats, Ints, log
-from trellium.components import Restrictions
+from trellium.arrays import Array, Floats, Ints, log, ratio
+from trellium.components import Restrictions, tied_along
 from trellium.emissions import covariances as estimation
 from trellium.emissions.base import Emissions
 from trellium.emissions.clustering import responsibilities
-from trellium.emissions.covariances import Moments
-from trellium.emissions.gaussian import Gaussian, likeliest_means
-from trellium.emissions.support import Vectors
+from trellium.emissions.gaussian import Gaussian, floor_of, likeliest_means
+from trellium.emissions.support import Bundle, Vectors
 from trellium.inference.markov import draw_from_rows
 from trellium.limits import check_count
 from trellium.parameters import Covariances, Estimate, Probabilities, Real
-
-
-class _Statistics(NamedTuple):
-    visits: Floats  # K x M
-    moments: Moments  # with a row for each component of each state
-
-    def __add__(self, other: "_Statistics") -> "_Statistics":  # type: ignore[override]
-        return _Statistics(self.visits + other.visits, self.moments + other.moments)
-
-    def __mul__(self, factor: float) -> "_Statistics":  # type: ignore[override]
-        return _Statistics(self.visits * factor, self.moments * factor)
 
 
 def _by_component(array: Array) -> Array:
@@ -70,8 +58,9 @@ class GaussianMixture(Emissions):
         arrays = [part.means] * states, [part.covariances] * states
         return cls(weights, *arrays, part.tied, part.spherical)
 
-    def ties(self) -> Mapping[str, tuple[int, ...]]:
-        return {"covariances": (1,) * self.tied + (2,) * self.spherical}
+    def ties(self) -> Mapping[str, Ints]:
+        axes = (1,) * self.tied + (2,) * self.spherical
+        return {"covariances": tied_along(self.covariances.shape, axes)}
 
     def _shares(self, values: Array) -> tuple[Floats, Floats]:
         """Each component's density (K x M x T) over its state's largest, and the log of that."""
@@ -85,24 +74,26 @@ class GaussianMixture(Emissions):
         shares, top = self._shares(values)
         return (log(shares.sum(axis=1)) + top).T
 
-    def statistics(self, values: Array, weights: Floats) -> _Statistics:
+    def statistics(self, values: Array, weights: Floats) -> Bundle:
         shares, _ = self._shares(values)
         shares *= (weights.T / shares.sum(axis=1).clip(1))[:, None]
         moments = self._components.statistics(values, _by_component(shares).T)
-        return _Statistics(shares.sum(axis=2), moments)
+        return Bundle([shares.sum(axis=2), moments])
 
-    def updated(self, statistics: _Statistics, restrictions: Restrictions) -> Self:
+    def updated(self, statistics: Bundle, restrictions: Restrictions) -> Self:
         """Covariances first, about the old means, and then means, in the order of hmmlearn.
 
         Each step raises the likelihood, and training comes to rest at the same peaks.
         """
-        old, moments = self._components, statistics.moments
+        old, (visits, moments) = self._components, statistics
         own = restrictions.reshaped(_by_component)
         about_old = moments.about(old.means - moments.means, moments.seen)
         group = self.weights.shape[1] if self.tied else 1
-        covariances = estimation.estimated(about_old, old.covariances, own, group, self.spherical)
+        covariances = estimation.estimated(
+            about_old, old.covariances, floor_of(old, own), own, group, self.spherical
+        )
         return type(self)(
-            Estimate(restrictions.distributions("weights", statistics.visits, self.weights)),
+            Estimate(restrictions.distributions("weights", visits, self.weights)),
             Estimate(likeliest_means(old, moments, own).reshape(self.means.shape)),
             Estimate(covariances.reshape(self.covariances.shape)),
             self.tied,
@@ -123,16 +114,26 @@ class GaussianMixture(Emissions):
         shares *= weights[:, :, None] * (self.weights > 0)
         parts = self._components
         moments = parts.support.statistics(parts, values, shares.reshape(len(values), -1))
-        statistics = _Statistics(shares.sum(axis=0), moments)
+        statistics = Bundle([shares.sum(axis=0), moments])
         # The second time, the covariances are about the means that the first has found.
         return self.updated(statistics, restrictions).updated(statistics, restrictions)
 
     def headroom(self, restrictions: Restrictions) -> Floats:
         return self._components.headroom(restrictions).reshape(self.weights.shape).min(axis=1)  # type: ignore[no-any-return]
 
-    def expected_statistics(self, visits: Floats) -> _Statistics:
+    def gradient(self, statistics: Bundle) -> dict[str, Floats]:
+        visits, moments = statistics
+        own = self._components.gradient(moments).items()
+        shaped = {name: values.reshape(getattr(self, name).shape) for name, values in own}
+        return {"weights": ratio(visits, self.weights), **shaped}
+
+    def cdf(self, values: Array) -> Floats:
+        each = self._components.cdf(values).reshape(len(values), *self.means.shape)
+        return np.asarray(np.einsum("km,tkmd->tkd", self.weights, each))
+
+    def expected_statistics(self, visits: Floats) -> Bundle:
         own = visits[:, None] * self.weights
-        return _Statistics(own, self._components.expected_statistics(own.ravel()))
+        return Bundle([own, self._components.expected_statistics(own.ravel())])
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         components = draw_from_rows(self.weights, states, rng)

@@ -5,11 +5,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Floats, Ints, ratio
 from trellium.batch import Batch
 from trellium.components import Restrictions
 from trellium.emissions import counting
 from trellium.emissions.base import Emissions
+from trellium.emissions.linear import weighted_sums
 from trellium.limits import MAX_COUNT, check_count, check_limit
 from trellium.parameters import Estimate, Probabilities
 
@@ -50,11 +51,14 @@ class Multinomial(Emissions):
         return np.asarray(logs - counting.log_poisson(totals, totals)).T
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
-        return np.asarray(counting.weighted_counts(values, weights)[0])
+        return np.asarray(weighted_sums(values, weights)[0])
 
     def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
         table = restrictions.distributions("table", statistics, self.table)
         return type(self)(Estimate(table), self.trials)
+
+    def gradient(self, statistics: Floats) -> dict[str, Floats]:
+        return {"table": ratio(statistics, self.table)}
 
     def features(self, values: Array, rng: np.random.Generator) -> Floats:
         return np.asarray(np.sqrt(values / values.sum(axis=1, keepdims=True).clip(1)))

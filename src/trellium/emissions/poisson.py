@@ -5,11 +5,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Floats, Ints, ratio
 from trellium.batch import Batch
 from trellium.components import Restrictions
 from trellium.emissions import counting
 from trellium.emissions.base import Emissions
+from trellium.emissions.linear import weighted_sums
 from trellium.limits import MAX_COUNT
 from trellium.parameters import Estimate, Positive
 
@@ -49,12 +50,22 @@ class Poisson(Emissions):
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
         """The events, and the positions at which they were looked for: 2 x K x D."""
-        return counting.weighted_counts(values, weights)
+        return weighted_sums(values, weights)
 
     def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
         events, seen = statistics
-        rates = np.divide(events, seen, out=self.rates.copy(), where=seen > 0)
+        rates = ratio(events, seen, self.rates)
         return type(self)(Estimate(restrictions.keep("rates", rates, self.rates)))
+
+    def gradient(self, statistics: Floats) -> dict[str, Floats]:
+        events, seen = statistics
+        return {"rates": ratio(events, self.rates) - seen}
+
+    def cdf(self, values: Array) -> Floats:
+        from scipy.special import pdtr
+
+        counts = np.floor(values)[:, None]
+        return np.where(counts < 0, 0.0, pdtr(counts.clip(0), self.rates))
 
     def features(self, values: Array, rng: np.random.Generator) -> Floats:
         return np.sqrt(values)  # gives every rate about the same spread

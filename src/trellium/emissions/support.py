@@ -5,15 +5,16 @@ inference takes.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints
-from trellium.batch import Batch, Sequences
+from trellium.batch import Batch, Sequences, error_at
 from trellium.components import Restrictions
 from trellium.datasets.vectors import encode_vectors
 from trellium.emissions.clustering import clipped, responsibilities
@@ -38,6 +39,7 @@ class Observations:
     label_rows: Ints | None = None  # for each position, its row of `allowed`
     allowed: Bools | None = None  # any rows x K; the states that a label leaves open
     weights: Floats | None = None  # one per sequence
+    covariates: Floats | None = None  # N x C, of the transitions
     passes: int = 1  # how often training may go over them
 
     def __post_init__(self) -> None:
@@ -49,8 +51,9 @@ class Observations:
     def take(self, positions: Positions, offsets: Ints, weights: Floats | None) -> "Observations":
         """Those at some `positions`, as new sequences."""
         labels = None if self.label_rows is None else self.label_rows[positions]
-        values = self.values[positions]
-        return replace(self, values=values, offsets=offsets, label_rows=labels, weights=weights)
+        covariates = None if self.covariates is None else self.covariates[positions]
+        values, allowed = self.values[positions], self.allowed
+        return Observations(values, offsets, labels, allowed, weights, covariates, self.passes)
 
     def part(self, begin: int, end: int) -> "Observations":
         """The sequences from `begin` up to `end`."""
@@ -116,6 +119,12 @@ class Support(ABC):
 
     vocabulary: Vocabulary | None = None
     """The names of the symbols, if the observations are symbols."""
+    symbols: Mapping[int, Vocabulary] = MappingProxyType({})
+    """Those of each column that holds symbols."""
+    names: tuple[str, ...] | None = None
+    """Of the columns, if the family knows them."""
+    lags = 0
+    """How many earlier rows an observation depends on."""
 
     def __init__(self, states: int, size: int) -> None:
         self.states, self.size = states, size
@@ -125,9 +134,28 @@ class Support(ABC):
         """How many a table needs for one observation."""
         return self.size
 
+    @property
+    def observed(self) -> int:
+        """How many of those are emitted. The others are covariates."""
+        return self.columns
+
     @abstractmethod
     def encode(self, family: "Emissions", batch: Sequences, columns: Sequence[str] | None) -> Batch:
         """Check a user's batch and flatten it."""
+
+    @abstractmethod
+    def from_table(self, family: "Emissions", table: Batch) -> Batch:
+        """The same from floats, with a column for each that it needs, and symbols as their ids."""
+
+    def draw(
+        self,
+        family: "Emissions",
+        path: Batch,
+        covariates: Floats,
+        rng: np.random.Generator,
+    ) -> Array:
+        """An observation for each state of the `path`, given the columns that follow those."""
+        return family.draw(path.values, rng)
 
     def decode(self, values: Array, offsets: Ints) -> Batch:
         """The reverse of `encode`."""
@@ -188,11 +216,17 @@ class Vectors(Support):
     """Rows of floats. One that is all NaN is missing."""
 
     def encode(self, family: "Emissions", batch: Sequences, columns: Sequence[str] | None) -> Batch:
-        encoded = encode_vectors(batch, self.size, columns, gaps=family.handles_gaps)
-        family.check(encoded)
+        gaps, symbols = family.handles_gaps, self.symbols or None
+        table = encode_vectors(batch, self.columns, columns, gaps=gaps, symbols=symbols)
+        return self.from_table(family, table, checked=True)
+
+    def from_table(self, family: "Emissions", table: Batch, checked: bool = False) -> Batch:
+        if not checked:
+            encode_vectors(table, self.size, gaps=family.handles_gaps)
+        family.check(table)
         if not family.side_by_side:
-            self._check_rows_stand_alone(family, encoded.values)
-        return encoded
+            self._check_rows_stand_alone(family, table.values)
+        return table
 
     def _check_rows_stand_alone(self, family: "Emissions", values: Floats) -> None:
         rows = values[:: max(1, len(values) // _ROWS_TO_CHECK)]
@@ -243,6 +277,23 @@ class Vectors(Support):
         values = self.typical(sample)
         weights = responsibilities(family.features(values, rng), self.states, rng, tries)
         return family.seeded(values, weights, restrictions, rng)
+
+
+class Bundle(tuple[Statistics, ...]):
+    """Several statistics as one."""
+
+    def __add__(self, other: "Bundle") -> "Bundle":  # type: ignore[override]
+        return Bundle(ours + theirs for ours, theirs in zip(self, other, strict=True))
+
+    def __mul__(self, factor: float) -> "Bundle":  # type: ignore[override]
+        return Bundle(each * factor for each in self)
+
+
+def refuse_values(batch: Batch, wrong: Bools, fault: str) -> None:
+    """Name the first of a batch's numbers that is `wrong`."""
+    if wrong.any():
+        position, column = np.argwhere(wrong)[0]
+        raise error_at(batch.offsets, position, f"{batch.values[position, column]:g} {fault}")
 
 
 def has_gaps(values: Floats) -> bool:

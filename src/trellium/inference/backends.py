@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints, for_kernel, log, read_only
+from trellium.arrays import Floats, Ints, dense_for_kernel, for_kernel, log, read_only
 from trellium.errors import TrelliumError
 from trellium.inference import costs
 from trellium.inference.chunks import Chunks
@@ -151,12 +151,9 @@ class _Lanes:
 
     def tabulate(self, log_densities: Floats, models: int, logs: bool) -> tuple[Floats, Floats]:
         count, width = log_densities.shape
-        flags = log_densities.flags
-        if not (flags.forc and flags.behaved and log_densities.dtype == np.float64):
-            log_densities = for_kernel(log_densities)
         table = buffer("table", (count + 1, models, width // models))
         tops = np.empty((models, count))
-        if not self._densities.tabulate(log_densities, logs, table, tops):
+        if not self._densities.tabulate(dense_for_kernel(log_densities), logs, table, tops):
             raise TrelliumError(_NOT_A_LOGARITHM)
         return table, tops
 

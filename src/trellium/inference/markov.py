@@ -35,6 +35,15 @@ def walk(start: Floats, transitions: Floats, offsets: Ints, rng: np.random.Gener
     return _walk(for_kernel(np.vstack([transitions, start]).cumsum(axis=1)), 0, opens[:-1], rng)
 
 
+def walk_varying(start: Floats, matrices: Floats, offsets: Ints, rng: np.random.Generator) -> Ints:
+    """`walk`, with a matrix for the step into each position."""
+    cumulative = matrices.cumsum(axis=2)
+    cumulative[offsets[:-1][np.diff(offsets) > 0]] = start.cumsum()
+    path = np.empty(len(matrices), np.int32)
+    kernels.walk_varying.sized(20 * len(path))(cumulative, rng.random(len(path)), path)
+    return path
+
+
 def walk_to_end(
     start: Floats, transitions: Floats, end: Floats, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Ints]:
@@ -74,6 +83,17 @@ def _balance(transitions: Floats) -> Floats:
     flows[-1] = 1.0
     shares: Floats = np.linalg.solve(flows, np.eye(1, len(flows), len(flows) - 1)[0]).clip(0)
     return shares
+
+
+def balanced(matrices: Floats) -> tuple[Floats, Floats]:
+    """The stationary distributions of S chains, and the inverses of I - P + 1 that give them."""
+    system = np.eye(matrices.shape[-1]) - matrices + 1
+    try:
+        inverses = np.linalg.inv(system)
+    except np.linalg.LinAlgError:  # parts of the chain never meet, so that any mixture of them does
+        inverses = np.linalg.pinv(np.nan_to_num(system))
+    shares = inverses.sum(axis=1).clip(0)
+    return shares / shares.sum(axis=1, keepdims=True), np.asarray(inverses, np.float64)
 
 
 def stationary(start: Floats, transitions: Floats) -> Floats:

@@ -70,9 +70,10 @@ def _missing_values(model: HMM, sample: Sample) -> str | None:
         return "missing observations change the estimates"
     if not model.emissions.handles_gaps or np.ndim(first) < 2 or first.shape[1] < 2:
         return None
-    values = sample.observations.values.astype(np.float64)
+    gapped = copy.copy(sample.observations)
+    gapped.values = values = gapped.values.astype(np.float64)
     values[np.random.default_rng(0).random(values.shape) < 0.2] = np.nan
-    return _rising(model, sample._replace(observations=Batch(values, sample.observations.offsets)))
+    return _rising(model, sample._replace(observations=gapped))
 
 
 def _rising(model: HMM, sample: Sample) -> str | None:

@@ -10,15 +10,15 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.components import Restrictions, maximised
-from trellium.emissions.support import Observations
+from trellium.emissions.support import Observations, one_hot
 from trellium.errors import SequenceError
 from trellium.inference.counts import Counts, added
 from trellium.inference.forward import log_likelihoods
 from trellium.inference.forward_backward import expected_counts, weighted_total
 from trellium.inference.viterbi import best_path
+from trellium.learning.stationary import stationary_step
 from trellium.learning.training_data import Shard, renumbered
 from trellium.model.stack import Stack
-from trellium.parameters import Estimate
 
 EStep = Callable[[Stack, Observations], Counts]
 
@@ -32,7 +32,11 @@ def e_step(
     lattice = stack.lattice(observations, stack.chain(one_matrix=not transitions))
     learnable = lattice.likelihoods if emissions else None
     start, steps, end, emitted, log_likelihood = expected_counts(lattice, learnable, transitions)  # type: ignore[arg-type]
-    if steps is not None and end is not None:
+    if steps is not None and (covariates := observations.covariates) is not None:
+        shape = len(covariates), stack.start.size, -1
+        matrices = lattice.chain.transitions.reshape(shape)
+        steps = stack.transitions.statistics_by_step(steps.reshape(shape), matrices, covariates)
+    elif steps is not None and end is not None:
         steps = stack.transitions.statistics(steps.reshape(end.size, -1), end.ravel())
     return Counts(start, steps, None, emitted, log_likelihood)
 
@@ -70,8 +74,9 @@ def path_counts(stack: Stack, observations: Observations, path: Ints) -> Counts:
         np.bincount(path[at].clip(max=size), weights, size + 1)[:size].astype(np.float64)
         for at in (sequences.firsts, sequences.firsts + sequences.lengths - 1)
     )
-    steps, emitted = np.zeros(size * size), None
-    stride = _CELLS_AT_A_TIME // (4 if support.vocabulary else size)
+    steps, emitted, by_step, covariates = np.zeros(size * size), None, None, observations.covariates
+    cells_each = size * size if covariates is not None else 4 if support.vocabulary else size
+    stride = max(1, _CELLS_AT_A_TIME // cells_each)
     for begin in range(0, len(path), stride):
         positions = np.arange(begin, min(begin + stride, len(path)))
         owners = sequences.firsts.searchsorted(positions, "right") - 1
@@ -80,10 +85,14 @@ def path_counts(stack: Stack, observations: Observations, path: Ints) -> Counts:
         moved = known & (before < size) & (positions > sequences.firsts[owners])
         cells = before[moved] * size + states[moved]
         steps += np.bincount(cells, weights[owners[moved]], size * size)
+        if covariates is not None and len(own := covariates[positions[moved]]):
+            taken = one_hot(cells, size * size, weights[owners[moved]]).reshape(-1, size, size)
+            matrices = stack.transitions.matrices(own)
+            by_step = added(by_step, stack.transitions.statistics_by_step(taken, matrices, own))
         seen = observations.values[positions[known]], states[known], weights[owners[known]]
         emitted = added(emitted, support.path_statistics(stack.emissions, *seen))
-    possible = stack.transitions.statistics(steps.reshape(size, size), end)
-    return Counts(start[None], possible, None, emitted)
+    moves = stack.transitions.statistics(steps.reshape(size, size), end)
+    return Counts(start[None], moves if by_step is None else by_step, None, emitted)
 
 
 def own_counts(stack: Stack, visits: float) -> Counts:
@@ -111,10 +120,16 @@ def m_step(stack: Stack, counts: Counts, restrictions: Restrictions) -> Stack:
     if counts.start is not None:
         start = restrictions.distributions("start", counts.start, start)
     if counts.transitions is not None:
-        transitions = maximised(transitions, counts.transitions, restrictions.within("transitions"))
+        own = restrictions.within("transitions")
+        if stack.stationary and counts.start is not None:
+            transitions = stationary_step(
+                transitions.matrix(), counts.transitions, counts.start, own
+            )
+        else:
+            transitions = maximised(transitions, counts.transitions, own)
     if counts.emissions is not None:
         emissions = maximised(emissions, counts.emissions, restrictions.within("emissions"))
-    return Stack(Estimate(start), transitions, emissions, stack.support)
+    return stack.with_parts(start, transitions, emissions)
 
 
 def log_prior(stack: Stack, restrictions: Restrictions) -> Floats:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Bools, Floats
-from trellium.components import Restrictions, declared, kinds, walk
+from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.components import Restrictions, cell_labels, declared, kinds, walk
 from trellium.errors import TrelliumError
 from trellium.model.hmm import HMM, stack_of, state_names
 from trellium.parameters import Probabilities
@@ -74,6 +74,7 @@ def _priors(model: HMM, prior: float | Mapping[str, ArrayLike]) -> dict[str, Flo
     stack = stack_of(model)
     parameters, of_kind = stack.parameters(), kinds(stack)
     names = [name for name in parameters if isinstance(of_kind[name], Probabilities)]
+    names = names[stack.stationary :]  # the start, which is first, then has no say
     tables = {name: np.ones(parameters[name].shape) for name in names}
     if isinstance(prior, Mapping):
         parts = named_cells(model, tables)
@@ -107,17 +108,23 @@ def possible_cells(model: HMM, name: str) -> Bools | None:
     return cells | model.estimated_zeros.get(name, False)
 
 
+def free_cells(model: HMM, restrictions: Restrictions) -> dict[str, Ints]:
+    """For each parameter, labels as from `Component.ties`, with -1 where training has no say."""
+    stack, found = stack_of(model), {}
+    for name, owner, own in walk(stack):
+        labels, possible = cell_labels(owner, own), possible_cells(model, name)
+        fixed = restrictions.locked(name, getattr(owner, own)) | (
+            possible is not None and ~possible
+        )
+        found[name] = np.where(fixed | (name == "start" and stack.stationary), -1, labels)
+    return found
+
+
 def free_parameters(model: HMM, restrictions: Restrictions) -> int:
     """How many numbers training chooses."""
-    total = 0
-    for name, owner, own in walk(stack_of(model)):
-        free = possible_cells(model, name)
-        free = np.ones(getattr(owner, own).shape, np.bool_) if free is None else free
-        if name in restrictions.locks:
-            free = free & ~restrictions.locks[name]
-        if (kind := declared(owner).get(own)) is not None:
-            free = kind.independent(free)
-        if axes := owner.ties().get(own):
-            free = np.asarray(free.any(axis=axes))
-        total += int(np.count_nonzero(free))
+    total, of_kind = 0, kinds(stack_of(model))
+    for name, labels in free_cells(model, restrictions).items():
+        total += int(np.count_nonzero(np.bincount(labels[labels >= 0])))
+        if isinstance(of_kind[name], Probabilities):  # the last of each row follows from the rest
+            total -= int(np.count_nonzero((labels >= 0).any(axis=-1)))
     return total

@@ -1,21 +1,27 @@
 """What training returns."""
 
 import functools
-import math
 import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from trellium.arrays import Floats
 from trellium.components import Restrictions, walk
+from trellium.errors import TrelliumError
+from trellium.files import PathLike
+from trellium.learning import information
 from trellium.learning.em import count_shards, likelihood_alone
-from trellium.learning.locks import free_parameters, possible_cells
+from trellium.learning.locks import free_parameters, named_cells, possible_cells
 from trellium.learning.training_data import TrainingData
-from trellium.model.hmm import HMM, stack_of, state_names
+from trellium.limits import MAX_PARAMETERS_WITH_ERRORS, check_limit
+from trellium.model.description import Evidence, describe
+from trellium.model.hmm import HMM, save_with_evidence, stack_of, with_numbers
 from trellium.model.stack import Stack
 from trellium.vocabulary import Name
 
 ON_THE_FLOOR = 1.001  # a state's headroom, up to which it counts as resting there
+_QUICK_PARAMETERS, _QUICK_WORK = 200, 3e8
 
 
 class TrainingWarning(UserWarning):
@@ -38,6 +44,7 @@ class Fit:
     observations: float
     """How many were not missing, by weight."""
     _restrictions: Restrictions
+    _data: TrainingData | None = field(compare=False)
     starts_at_best: int = 1
     """How many of the starts came to within 0.1 of the best."""
     floored: tuple[Name, ...] = ()
@@ -53,12 +60,62 @@ class Fit:
     @property
     def aic(self) -> float:
         """Akaike's information criterion, 2 p - 2 log L for p free parameters. Lower is better."""
-        return 2 * self.parameters - 2 * self.log_likelihood
+        return self._figures({}, []).aic
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, p log n - 2 log L for n observations."""
-        return math.log(max(self.observations, 1)) * self.parameters - 2 * self.log_likelihood
+        return self._figures({}, []).bic
+
+    def _figures(self, errors: dict[str, Floats], reasons: list[str]) -> Evidence:
+        numbers = self.log_likelihood, self.observations, self.parameters
+        return Evidence(*numbers, errors, self.notes + reasons)
+
+    @functools.cached_property
+    def _errors(self) -> tuple[dict[str, Floats], list[str]]:
+        check_limit(self.parameters, MAX_PARAMETERS_WITH_ERRORS, "parameters with standard errors")
+        if self._data is None:
+            raise TrelliumError("this copy has no data; ask for standard errors before pickling")
+        floored = np.array([state in self.floored for state in self.model.states])
+        return information.standard_errors(self.model, self._data, self._restrictions, floored)
+
+    def standard_errors(self) -> dict[str, Floats]:
+        """From the observed information: by the names that locks use, in each parameter's shape.
+
+        A value that is locked or on a boundary has NaN, and `summary` says why. The fit refers to
+        its data for this, which must not have been changed since.
+        """
+        errors = {name: values.copy() for name, values in self._errors[0].items()}
+        named = named_cells(self.model, errors)
+        groups = {
+            "emissions",
+            *(["transitions"] if "transitions.probabilities" not in errors else []),
+        }
+        return {name: views[0] for name, views in named.items() if name not in groups}
+
+    def evidence(self) -> Evidence:
+        """The figures of `summary`. Standard errors that would be slow wait to be asked for."""
+        states = len(self.model.states)
+        work = self.parameters * (self._data.positions if self._data else np.inf) * (4 + states)
+        if "_errors" in vars(self) or (self.parameters <= _QUICK_PARAMETERS and work < _QUICK_WORK):
+            return self._figures(*self._errors)
+        possible = self.parameters <= MAX_PARAMETERS_WITH_ERRORS
+        return self._figures(
+            {}, ["standard errors at this size are worked out on request"] * possible
+        )
+
+    def summary(self) -> str:
+        """The estimates with their standard errors, stays and long-run shares, AIC and BIC."""
+        return describe(self.model, evidence=self.evidence())
+
+    def save(self, path: PathLike) -> None:
+        """Write the model at `path`, with the figures that `trellium show` then prints too."""
+        save_with_evidence(self.model, path, self.evidence())
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickled fit carries no temporary files."""
+        in_memory = self._data is not None and isinstance(self._data.shards, list)
+        return vars(self) | {"_data": self._data if in_memory else None}
 
     def __repr__(self) -> str:
         ending = "converged" if self.converged else "not converged"
@@ -81,8 +138,7 @@ def trained(origin: HMM, stack: Stack) -> HMM:
         ):
             zeros[name] = possible & (values == 0)
     zeros = {name: cells for name, cells in zeros.items() if cells.any()}
-    parts = stack.start[0], stack.transitions, stack.emissions, state_names(origin)
-    return HMM(*parts, columns=origin.columns, estimated_zeros=zeros)
+    return with_numbers(origin, stack, zeros)
 
 
 def total_score(stack: Stack, data: TrainingData) -> float:
@@ -116,7 +172,8 @@ def assessed(
         history or [],
         histories or [history or []],
         data.observation_count(),
-        Restrictions(restrictions.locks),
+        Restrictions(restrictions.locks, restrictions.priors),
+        data,
         starts_at_best,
         floored,
         notes,

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import cycle, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from trellium.batch import Sequences
+from trellium.batch import Batch, Sequences
 from trellium.components import Restrictions
 from trellium.datasets.flatten import flatten, infer_kind
 from trellium.emissions import Categorical, Emissions, Gaussian, GaussianMixture
@@ -21,20 +21,18 @@ from trellium.learning.optimiser import Run
 from trellium.learning.result import ON_THE_FLOOR, Fit
 from trellium.learning.shards import Part, Shards, Spool, parts_of
 from trellium.learning.starts import (
-    Family,
-    blank_model,
     crossed,
     first_start,
     is_left_to_right,
     varied_starts,
 )
+from trellium.learning.structure import Family, Structure, blank_model, listed, observed_columns
 from trellium.learning.training import Method, Round, Settings, Training, any_seed
 from trellium.learning.training_data import TrainingData
 from trellium.limits import check_count
 from trellium.model.hmm import HMM
 from trellium.model.labels import Labels
 from trellium.model.stack import Stack
-from trellium.parameters import Estimate
 from trellium.vocabulary import Name
 
 if TYPE_CHECKING:
@@ -59,9 +57,15 @@ def fit(
     seed: int | None = 0,
     *,
     starts: int = STARTS,
-    end: bool = False,
+    end: bool | Literal["last"] = False,
     left_to_right: bool = False,
     band: int | None = None,
+    stationary: bool = False,
+    columns: Iterable[str] | None = None,
+    lags: int = 0,
+    emissions_on: Iterable[str] | None = None,
+    shared: Iterable[str] | None = None,
+    transitions_on: Iterable[str] | None = None,
     labels: Labels | None = None,
     weights: Iterable[float] | None = None,
     lock: Lock = None,
@@ -78,10 +82,17 @@ def fit(
 
     batch: the sequences, or `Shards` of them.
     states: their number, or their names; or a model, whose zeros and locked values are kept.
-    family: of the emissions. By default text is `Categorical`, and fractions are `Gaussian`.
+    family: of the emissions, or a dict with one for each column. By default text is `Categorical`,
+        and fractions are `Gaussian`.
     seed: the same one gives the same model.
     starts: how many to race, by accelerated EM. Most are dropped early.
     end, left_to_right, band, options: the structure and the family's, as for `initial_model`.
+    stationary: start from the chain's own long-run shares, instead of learning a start.
+    columns: those of a data frame that are observed. By default, all but the covariates.
+    lags: how many of its own earlier values a Gaussian's mean depends on.
+    emissions_on: the columns of covariates that it depends on.
+    shared: those among them, or "lags", whose coefficients are the same in all states.
+    transitions_on: the columns of covariates that the transitions depend on.
     labels, weights, lock, prior, max_iterations, tolerance, method, progress, checkpoint, client:
         as for `baum_welch`.
 
@@ -94,19 +105,21 @@ def fit(
     seed = any_seed(seed)
     settings = Settings(max_iterations, tolerance, seed, method, progress, checkpoint, client)
     parts, rng = parts_of(batch, labels, weights), np.random.default_rng(seed)
+    names = map(listed, (columns, emissions_on, shared, transitions_on))
+    structure = Structure(end, left_to_right, band, stationary, lags, *names)
     if isinstance(states, HMM):
-        if family or options or end or left_to_right or band is not None:
+        if family or options or structure != Structure():
             raise TrelliumError("a model has its family and its structure already")
         model, data = states, TrainingData.of(states, parts, starts * max_iterations)
     else:
-        family = family or plain_family(parts, options) or _for_measurements(parts[0].batch)
+        options |= vars(structure)
+        family = family or plain_family(parts, options) or _for_measurements(parts, options)
         if family is None:
             raise TrelliumError(
                 "whole numbers may be symbols, counts or measurements: "
                 "give the family, such as Categorical, Poisson or Gaussian"
             )
-        structure = {"end": end, "left_to_right": left_to_right, "band": band}
-        blank = blank_model(parts, states, family, options, **structure)  # type: ignore[arg-type]
+        blank = blank_model(parts, states, family, options)
         data = TrainingData.of(blank, parts, starts * max_iterations)
         model = first_start(blank, data, rng)
     restrictions = restrictions_for(model, lock, prior, data.sample)
@@ -126,17 +139,36 @@ def plain_family(
     """The one that the options or the data leave no doubt about."""
     if "components" in options:
         return GaussianMixture
-    if options.keys() & {"full", "tied", "spherical"}:
+    if (
+        options.keys() & {"full", "tied", "spherical"}
+        or options.get("lags")
+        or options.get("emissions_on")
+    ):
         return Gaussian
-    found = {infer_kind(part.batch) for part in parts}
+    found = {infer_kind(batch) for batch in _observed(parts, options)}
     if "symbols" in options or found <= {"symbols"}:
         return Categorical
     return Gaussian if "reals" in found and "symbols" not in found else None
 
 
-def _for_measurements(batch: Sequences) -> type[Emissions] | None:
+def _observed(parts: Spool[Part] | list[Part], options: dict[str, Any]) -> Iterator[Sequences]:
+    """The data without its other columns."""
+    structure = Structure.taken_from(dict(options))
+    for part in parts:
+        if not (structure.columns or structure.transitions_on):
+            yield part.batch
+        else:
+            names = observed_columns(parts, structure)
+            values, offsets, _ = flatten(part.batch, names)
+            table = np.asarray(values).reshape(len(values), -1)[:, : len(names)]
+            yield Batch(table[:, 0] if len(names) == 1 else table, offsets, tuple(names))
+
+
+def _for_measurements(
+    parts: Spool[Part] | list[Part], options: dict[str, Any]
+) -> type[Emissions] | None:
     """Whole numbers are measured if they take many values, as floats or in a named column."""
-    values, _, columns = flatten(batch)
+    values, _, columns = flatten(next(_observed(parts, options)))
     values = np.asarray(values)
     if (columns or values.dtype.kind == "f") and values.dtype.kind in "iuf":
         return Gaussian if len(np.unique(values[:_MOST_EXCERPT])) > _FEW_VALUES else None
@@ -263,10 +295,10 @@ def _in_order(stack: Stack, first: Stack) -> Stack:
         keys = stack.emissions.expectations()
     except TrelliumError:
         keys = next(iter(stack.emissions.parameters().values()))
-    keys = keys.reshape(len(keys), -1)
+    keys = np.nan_to_num(keys).reshape(len(keys), -1)
     if stack.support.vocabulary is not None:
         keys = keys @ np.arange(keys.shape[1])[:, None]
     order = np.lexsort(keys.T[::-1])
     rows = {name: values[order] for name, values in stack.emissions.parameters().items()}
     emissions, transitions = stack.emissions.replace(**rows), stack.transitions.permuted(order)
-    return Stack(Estimate(stack.start[:, order]), transitions, emissions, stack.support)
+    return stack.with_parts(stack.start[:, order], transitions, emissions)

@@ -12,7 +12,7 @@ from trellium.learning.locks import Lock, free_parameters, restrictions_for
 from trellium.learning.result import Fit, assessed, total_score
 from trellium.learning.search import STARTS, fit, plain_family
 from trellium.learning.shards import Shards, kept, parts_of
-from trellium.learning.starts import Family, family_class
+from trellium.learning.structure import Family, family_class
 from trellium.learning.training_data import TrainingData
 from trellium.limits import check_count
 from trellium.model.hmm import HMM, stack_of
@@ -90,8 +90,9 @@ def choose_states(
     batch, held_out = kept(batch), kept(held_out)
     options: dict[str, Any] = {"starts": max(STARTS, restarts + 1), **(start or {})}
     options |= {name: kept(value) for name, value in training.items()}
-    family = family_class(family or plain_family(parts_of(batch), options) or Categorical)
-    if held_out is not None and issubclass(family, Categorical) and "symbols" not in options:
+    family = family or plain_family(parts_of(batch), options) or Categorical
+    symbolic = not isinstance(family, Mapping) and issubclass(family_class(family), Categorical)
+    if held_out is not None and symbolic and not options.keys() & {"symbols", "transitions_on"}:
         both = (part.batch for data in (batch, held_out) for part in parts_of(data))
         options["symbols"] = names_used(both)
 

@@ -2,102 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import cycle
+from typing import Literal
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats
+from trellium.arrays import Floats
 from trellium.batch import Sequences
-from trellium.components import Restrictions, can_stack, maximised, stacked, unstacked
-from trellium.datasets.flatten import column_names
-from trellium.datasets.symbols import names_used
-from trellium.datasets.vectors import encode_vectors
-from trellium.emissions import FAMILIES, Categorical, Emissions, clustering
-from trellium.errors import TrelliumError
+from trellium.components import Restrictions, can_stack, kinds, stacked, unstacked
+from trellium.emissions import Categorical, clustering
 from trellium.learning.em import count_shards, labelled_counts, m_step, own_counts
-from trellium.learning.shards import Part, Shards, Spool, parts_of
-from trellium.learning.training_data import TrainingData, numbered_from
-from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, check_count, check_limit
-from trellium.model.hmm import HMM, stack_of, state_names
+from trellium.learning.shards import Shards, parts_of
+from trellium.learning.structure import Family, blank_model
+from trellium.learning.training_data import TrainingData
+from trellium.model.hmm import HMM, stack_of, with_numbers
 from trellium.model.labels import Labels
 from trellium.model.stack import Stack
-from trellium.parameters import Estimate
-from trellium.transitions import Transitions
+from trellium.parameters import Probabilities
 from trellium.vocabulary import Name
 
-Family = type[Emissions] | str
-"""A family's class, or its name on the command line."""
-
 _CLUSTERINGS = 4
-_TEMPLATE_ROWS = 4096
-
-
-def family_class(family: Family) -> type[Emissions]:
-    found = FAMILIES.get(family.lower()) if isinstance(family, str) else family
-    if isinstance(found, type) and issubclass(found, Emissions):
-        return found
-    if isinstance(family, Emissions):
-        raise TrelliumError(f"give the family's class, {type(family).__name__}, without parameters")
-    raise TrelliumError(f"a family is a class such as Gaussian, or one of {', '.join(FAMILIES)}")
-
-
-def _blank_emissions(
-    parts: Spool[Part] | list[Part], size: int, family: type[Emissions], options: dict[str, object]
-) -> Emissions:
-    if issubclass(family, Categorical):
-        given = options.pop("symbols", None)
-        symbols = list(given) if isinstance(given, Iterable) else names_used(p.batch for p in parts)
-        check_limit(size * len(symbols), MAX_TABLE_CELLS, "emission probabilities")
-        if symbols:
-            return family(np.full((size, len(symbols)), 1 / len(symbols)), symbols, **options)
-    else:
-        sequences = 0
-        for part in parts:
-            with numbered_from(sequences):
-                encoded = encode_vectors(part.batch, None)
-            if len(values := encoded.values):
-                return family.template(
-                    size, values[:: 1 + len(values) // _TEMPLATE_ROWS], **options
-                )
-            sequences += len(encoded)
-    raise TrelliumError("there are no observations to train on")
-
-
-def blank_model(
-    parts: Spool[Part] | list[Part],
-    states: int | Iterable[Name],
-    family: Family,
-    options: dict[str, object],
-    *,
-    end: bool = False,
-    left_to_right: bool = False,
-    band: int | None = None,
-) -> HMM:
-    """A model of the right size and structure, in which all that is allowed is equally likely."""
-    names = list(states) if isinstance(states, Iterable) and not isinstance(states, str) else None
-    size = len(names) if names is not None else states
-    check_count(size, "the number of states")
-    assert not isinstance(size, Iterable)
-    check_limit(size, MAX_STATES, "states")
-    kind = family_class(family)
-    try:
-        emissions = _blank_emissions(parts, size, kind, dict(options))
-    except TypeError as error:
-        if "unexpected keyword" not in str(error):
-            raise
-        raise TrelliumError(f"{kind.__name__} has no option {str(error).split()[-1]}") from None
-    arcs = _arcs(size, left_to_right, band)
-    start = np.eye(1, size)[0] if left_to_right else np.full(size, 1 / size)
-    ways = arcs.sum(axis=1) + end
-    columns = column_names(parts[0].batch)
-    return HMM(start, arcs / ways[:, None], emissions, names, 1 / ways if end else None, columns)
-
-
-def _arcs(size: int, left_to_right: bool, band: int | None) -> Bools:
-    if band is not None:
-        check_count(band, "the band", 0)
-    reach = size if band is None else band
-    back = 0 if left_to_right else reach
-    return np.tri(size, k=reach, dtype=np.bool_) & ~np.tri(size, k=-back - 1, dtype=np.bool_)
 
 
 def initial_model(
@@ -105,7 +28,7 @@ def initial_model(
     states: int | Iterable[Name],
     family: Family = Categorical,
     *,
-    end: bool = False,
+    end: bool | Literal["last"] = False,
     left_to_right: bool = False,
     band: int | None = None,
     labels: Labels | None = None,
@@ -117,13 +40,14 @@ def initial_model(
     batch: the sequences, or `Shards` of them.
     states: their number, or their names.
     family: of the emissions.
-    end: learn where sequences end, too.
+    end: learn where sequences end, too; with "last", only in the last state.
     left_to_right: begin in the first state and never move back. Numbers then start from equal
         stretches of each sequence.
     band: move by at most so many states at a step.
     labels: what is known of the states, as for `HMM`, which shapes the start too.
     seed: for the random choices.
-    options: for the family; `symbols`, or `full`, `tied`, `spherical` and `components`.
+    options: for the family; `symbols`, or `full`, `tied`, `spherical` and `components`. Also
+        those of `fit` from `stationary` to `transitions_on`.
 
     >>> from trellium import Gaussian
     >>> model = initial_model([[0.1, 0.2, 9.8, 9.9]], 2, Gaussian, left_to_right=True)
@@ -131,8 +55,8 @@ def initial_model(
     [[0.0], [10.0]]
     """
     parts = parts_of(batch, labels)
-    structure = {"end": end, "left_to_right": left_to_right, "band": band}
-    blank = blank_model(parts, states, family, options, **structure)  # type: ignore[arg-type]
+    options |= {"end": end, "left_to_right": left_to_right, "band": band}
+    blank = blank_model(parts, states, family, options)
     return first_start(blank, TrainingData.of(blank, parts), np.random.default_rng(seed))
 
 
@@ -152,25 +76,17 @@ def first_start(blank: HMM, data: TrainingData, rng: np.random.Generator) -> HMM
     if support.vocabulary is not None:  # such states are helped by moving differently too
         table = transitions.table()
         table = (table + Restrictions().random_distributions("", table, rng)) / 2
-        transitions = _like(transitions, table, restrictions)
-    stack = Stack(Estimate(stack.start), transitions, emissions, support)
+        transitions = transitions.resembling(table, restrictions.within("transitions"))
+    stack = stack.with_parts(stack.start, transitions, emissions)
 
     if data.labelled:
         # Labels count only along the arcs that exist, and a little of the start keeps those open.
         known = count_shards(labelled_counts, stack, data.shards)
         counts = known + own_counts(stack, 1)
-        closed = {n: v == 0 for n, v in stack.parameters().items() if not n.startswith("emissions")}
+        chain = [n for n, kind in kinds(stack).items() if isinstance(kind, Probabilities)]
+        closed = {n: stack.parameters()[n] == 0 for n in chain if not n.startswith("emissions")}
         stack = m_step(stack, counts, Restrictions(closed, sample=data.sample))
-    names = state_names(blank)
-    return HMM(stack.start[0], stack.transitions, stack.emissions, names, columns=blank.columns)
-
-
-def _like(transitions: Transitions, table: Floats, restrictions: Restrictions) -> Transitions:
-    """As near to these weights, with any endings as their last column, as the family allows."""
-    old = transitions.table()
-    states, table = transitions.matrix().shape[1], table * (old > 0)
-    statistics = transitions.statistics(table[:, :states], table[:, -1])
-    return maximised(transitions, statistics, restrictions.within("transitions"))
+    return with_numbers(blank, stack)
 
 
 def random_start(
@@ -180,10 +96,10 @@ def random_start(
     restrictions = restrictions.without_priors()
     start = restrictions.random_distributions("start", stack.start, rng)
     weights = _chain_weights(stack.transitions.table(), None, rng)
-    transitions = _like(stack.transitions, weights, restrictions)
+    transitions = stack.transitions.resembling(weights, restrictions.within("transitions"))
     own = restrictions.within("emissions")
     emissions = stack.support.restarted(stack.emissions, sample, own, rng, tries=0)
-    return Stack(Estimate(start), transitions, emissions, stack.support)
+    return stack.with_parts(start, transitions, emissions)
 
 
 # The probability of staying in a state, start after start. None is a random matrix.
@@ -215,9 +131,9 @@ def varied_starts(
         shares = np.hstack([next(partitions) for _ in range(models)])
         emissions = many.emissions.seeded(values, shares, own.within("emissions"), rng)
         weights = np.vstack([_chain_weights(table, next(stays), rng) for _ in range(models)])
-        transitions = _like(many.transitions, weights, own)
+        transitions = many.transitions.resembling(weights, own.within("transitions"))
         start = own.normalised("start", np.sign(many.start), many.start)
-        yield from unstacked(Stack(Estimate(start), transitions, emissions, support), models)
+        yield from unstacked(stack.with_parts(start, transitions, emissions), models)
 
 
 def _chain_weights(table: Floats, stay: float | None, rng: np.random.Generator) -> Floats:
@@ -245,6 +161,7 @@ def crossed(
         new[lost] = 0.7 * values[other] + 0.3 * gifts[name][gift] if split else gifts[name][gift]
         changes[name] = own.keep(name, new, values)
     table[lost] = theirs[lost]
-    transitions = _like(leader.transitions, 0.9 * table + 0.1 * theirs, restrictions)
+    table = 0.9 * table + 0.1 * theirs
+    transitions = leader.transitions.resembling(table, restrictions.within("transitions"))
     emissions = leader.emissions.replace(**changes)
-    return Stack(Estimate(donor.start), transitions, emissions, leader.support)
+    return leader.with_parts(donor.start, transitions, emissions)

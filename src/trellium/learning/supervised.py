@@ -17,7 +17,7 @@ from trellium.learning.locks import Lock, Prior, restrictions_for
 from trellium.learning.optimiser import Optimiser, Run
 from trellium.learning.result import Fit, TrainingWarning, assessed, floor_notes, trained
 from trellium.learning.shards import Part, Shards, Spool, parts_of
-from trellium.learning.starts import Family, blank_model
+from trellium.learning.structure import Family, blank_model
 from trellium.learning.training_data import TrainingData, numbered_from
 from trellium.learning.workers import Workers
 from trellium.model.hmm import HMM, stack_of, state_names
@@ -89,7 +89,7 @@ def _counted(
     if not states:
         raise TrelliumError("there are no labelled observations to train on")
     if given is None:
-        model = blank_model(parts, states, family, options, end=bool(options.pop("end", False)))
+        model = blank_model(parts, states, family, options)
     else:
         model = _widened(given, states, parts)
     data = TrainingData.of(model, parts)
@@ -104,7 +104,7 @@ def _counted(
         )
         stack = stack.replace(emissions=seeded)
     stack = m_step(stack, count_shards(labelled_counts, stack, data.shards), restrictions)
-    if support.vocabulary is None:
+    if support.vocabulary is None or stack.stationary or stack.covariate_places:
         # Which component of a mixture emitted a value, or what a missing one was, is still hidden.
         optimiser = Optimiser.of(e_step, stack, restrictions, data.scaled(_TOLERANCE))
         (run,) = Workers(data, stack, False).advance(optimiser, [Run(0, stack)], _MOST_ITERATIONS)
@@ -136,9 +136,8 @@ def _widened(model: HMM, states: list[Name], parts: Spool[Part] | list[Part]) ->
         return model
     options: dict[str, object] = {"symbols": [*known.names, *symbols]}
     names, size = [*model.states, *states], len(model.states)
-    blank = blank_model(
-        [Part([], None, None)], names, Categorical, options, end=model.end is not None
-    )
+    options["end"] = model.end is not None
+    blank = blank_model([Part([], None, None)], names, Categorical, options)
     table, steps = blank.emissions.expectations().copy(), blank.transition_family.table().copy()
     table[:size] = np.pad(model.emissions.expectations(), [(0, 0), (0, len(symbols))])
     steps[:size] = np.insert(model.transition_family.table(), [size] * len(states), 0.0, axis=1)

@@ -186,7 +186,9 @@ def _joined(shards: list[Observations]) -> Observations:
         ]
         allowed = np.concatenate([labelled[0][: states + 1], *own])
         rows = np.arange(states + 1, len(allowed))
-    return Observations(values, offsets, rows, allowed, np.concatenate(weights))
+    given = [shard.covariates for shard in shards if shard.covariates is not None]
+    covariates = np.concatenate(given) if given else None
+    return Observations(values, offsets, rows, allowed, np.concatenate(weights), covariates)
 
 
 def _encoded(model: HMM, parts: Iterable[Part], passes: int) -> Iterator[Observations]:
@@ -199,7 +201,7 @@ def _encoded(model: HMM, parts: Iterable[Part], passes: int) -> Iterator[Observa
         except SequenceError as error:
             raise renumbered(error, sequences) from None
         observations.passes = passes
-        worthwhile = passes > _PASSES_TO_MERGE
+        worthwhile = passes > _PASSES_TO_MERGE and observations.covariates is None
         if worthwhile and len(observations) >= _LEAST_TO_MERGE and observations.values.ndim == 1:
             observations = _merged(observations)
         sequences += len(observations)

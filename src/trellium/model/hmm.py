@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from trellium import storage
 from trellium.arrays import Bools, Floats, Ints
-from trellium.batch import Batch, NamedBatch, Paths, Sample, Sequences, offsets_of
+from trellium.batch import Batch, NamedBatch, Paths, Sample, Sequences
 from trellium.components import Frozen
 from trellium.datasets.origins import by_position
 from trellium.emissions import Emissions
@@ -30,8 +30,8 @@ from trellium.inference.forward_backward import (
 from trellium.inference.lattice import Chain, Lattice
 from trellium.inference.trellis import Trellis, explain
 from trellium.inference.viterbi import best_path
-from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, check_count, check_limit
-from trellium.model import saving, text
+from trellium.limits import MAX_STATES, check_limit
+from trellium.model import description, forecasting, sampling, saving, text
 from trellium.model.filtering import Filter
 from trellium.model.labels import Labels, encode_labels
 from trellium.model.stack import Stack
@@ -45,7 +45,7 @@ Seed = int | np.random.Generator | None
 class HMM(Frozen):
     """A hidden Markov model with K states. It is immutable, and valid once built.
 
-    start: K probabilities for the first state.
+    start: K probabilities for the first state, or "stationary" for the chain's long-run shares.
     transitions: K x K, with P(state j next | state i now) at [i, j]; or a family of `Transitions`.
     emissions: a family, such as `Categorical` or `Gaussian`.
     states: their names, strings or integers. By default they are the integers from 0.
@@ -76,8 +76,12 @@ class HMM(Frozen):
         *,
         estimated_zeros: Mapping[str, Bools] | None = None,
     ) -> None:
-        self.start = frozen(start, "the start distribution", ("K",))
-        size = len(self.start)
+        if stationary := isinstance(start, str) and start == "stationary":
+            start = np.eye(1, emissions.support.states if isinstance(emissions, Emissions) else 1)[
+                0
+            ]
+        start = frozen(start, "the start distribution", ("K",))
+        size = len(start)
         check_limit(size, MAX_STATES, "states")
         self._names = Vocabulary.of(states, size, "state")
         self.states = self._names.names
@@ -94,16 +98,21 @@ class HMM(Frozen):
         self.emissions, support = emissions, emissions.support
         if support.states != size:
             raise TrelliumError(f"the emissions have {support.states} rows for {size} states")
+        if stationary and (type(transitions) is not TransitionMatrix or self.end is not None):
+            raise TrelliumError("a stationary start needs one matrix, without an end or covariates")
+        check_distributions(start[None], lambda _: "start")
+        self._stack = Stack(Estimate(start[None]), transitions, emissions, support, stationary)
+        self.start: Floats = self._stack.start[0]
+        if columns is None and support.names and len(support.names) == self._stack.width:
+            columns = support.names
         self.columns = None if columns is None else tuple(map(str, columns))
         if self.columns is not None:
-            Vocabulary(self.columns, support.columns, "column")
-        check_distributions(self.start[None], lambda _: "start")
-        self._stack = Stack(Estimate(self.start[None]), transitions, emissions, support)
+            Vocabulary(self.columns, self._stack.width, "column")
         self.estimated_zeros = MappingProxyType(dict(estimated_zeros or {}))
 
     def _arguments(self) -> dict[str, Any]:
         return {
-            "start": self.start,
+            "start": "stationary" if self._stack.stationary else self.start,
             "transitions": self.transition_family,
             "emissions": self.emissions,
             "states": self._names,
@@ -126,7 +135,11 @@ class HMM(Frozen):
         return partial(HMM, **self._arguments()), ()
 
     def __repr__(self) -> str:
-        return f"<HMM: {len(self.states)} states, {self.emissions!r}>"
+        return description.brief(self)
+
+    def summary(self) -> str:
+        """The states with their long-run shares and mean stays, and all the parameters."""
+        return description.describe(self)
 
     @cached_property
     def _chain(self) -> Chain:
@@ -193,7 +206,12 @@ class HMM(Frozen):
         return [NamedBatch(*_as_rows(states), self._names) for states in drawn]
 
     def sample(
-        self, count: int = 1, length: int | Iterable[int] | None = None, *, seed: Seed = None
+        self,
+        count: int = 1,
+        length: int | Iterable[int] | None = None,
+        *,
+        seed: Seed = None,
+        covariates: Sequences | None = None,
     ) -> Sample:
         """Draw sequences and their states.
 
@@ -201,25 +219,30 @@ class HMM(Frozen):
         length: of all of them, or of each. A model with an end needs none, and given one, it draws
             from its sequences of that length.
         seed: gives the same sequences each time.
+        covariates: if the model has any, a batch of them, which gives the count and the lengths.
+            By default they stay at their means. They come back as the last columns.
         """
-        check_count(count, "the number of sequences", 0)
         rng = np.random.default_rng(seed)
-        if length is not None:
-            offsets = _sample_offsets(count, length)
-            path = self._draw_states(offsets, rng)
-        elif self.end is not None:
-            path, offsets = markov.walk_to_end(self.start, self.transitions, self.end, count, rng)
-        else:
-            raise TrelliumError("this model has no end distribution, so give a length")
-        observations = self._stack.support.decode(self.emissions.draw(path, rng), offsets)
-        return Sample(observations, NamedBatch(path, offsets, self._names))
+        observations, path = sampling.draw(
+            self._stack, count, length, covariates, self.columns, rng
+        )
+        return Sample(observations, NamedBatch(path, observations.offsets, self._names))
 
-    def _draw_states(self, offsets: Ints, rng: np.random.Generator) -> Ints:
-        if self.end is None:
-            return markov.walk(self.start, self.transitions, offsets, rng)
-        unseen = Observations(self._stack.support.missing(offsets[-1]), offsets)
-        drawn = paths.drawn_paths(self._stack.lattice(unseen, self._chain), 1, rng)
-        return np.concatenate([np.empty(0, np.int32), *(states[0] for states in drawn)])
+    def forecast(
+        self, sequence: Iterable[object], steps: int = 1, covariates: Iterable[object] | None = None
+    ) -> forecasting.Forecast:
+        """What is to come after one `sequence`, at each of so many `steps`.
+
+        covariates: their values at those steps, if the model has any: a row for each step.
+        """
+        return self.filter().extend(sequence).forecast(steps, covariates)
+
+    def residuals(self, batch: Sequences) -> Batch:
+        """Normal pseudo-residuals, T x D: where each number lies in its forecast from those before.
+
+        If the model is right, they are independent and standard normal, or for counts, about so.
+        """
+        return forecasting.residuals(self._stack, encode(self, batch), self.columns)
 
     def filter(self) -> Filter:
         """A new filter, to follow one sequence as it arrives."""
@@ -248,13 +271,12 @@ class HMM(Frozen):
 
     def save(self, path: PathLike) -> None:
         """Write one model file at `path`, atomically. It loads back exactly."""
-        if base_name(path) not in (None, os.fspath(path)):
-            self.save_text(path)
-        else:
-            storage.save(path, saving.to_record(self))
+        save_with_evidence(self, path, None)
 
     def save_text(self, base: PathLike) -> None:
         """Write `base`.trans and `base`.emit, with twelve significant digits."""
+        if self._stack.covariate_places:
+            raise TrelliumError("text files cannot hold covariates; save a model file instead")
         text.write_pair(
             base, self.start, self.transition_family.table(), self.emissions, self.states
         )
@@ -277,8 +299,31 @@ def from_record(record: storage.Record) -> HMM:
     return HMM(**saving.model_arguments(record))
 
 
+def load_with_evidence(path: PathLike, encoding: str) -> tuple[HMM, description.Evidence | None]:
+    """`HMM.load`, and the figures of the fit, if they were saved with it."""
+    if base_name(path) is not None:
+        return HMM.load(path, encoding=encoding), None
+    check_newest(path)
+    return storage.load(path, {saving.KIND: lambda r: (from_record(r), saving.stored_evidence(r))})
+
+
+def save_with_evidence(model: HMM, path: PathLike, evidence: description.Evidence | None) -> None:
+    """A text model has no place for the evidence."""
+    if base_name(path) not in (None, os.fspath(path)):
+        model.save_text(path)
+    else:
+        storage.save(path, saving.to_record(model, evidence))
+
+
 def stack_of(model: HMM) -> Stack:
     return model._stack
+
+
+def with_numbers(model: HMM, stack: Stack, zeros: Mapping[str, Bools] | None = None) -> HMM:
+    """The model of a stack of one, with the names of another."""
+    start = "stationary" if stack.stationary else stack.start[0]
+    parts = start, stack.transitions, stack.emissions, model._names
+    return HMM(*parts, columns=model.columns, estimated_zeros=zeros)
 
 
 def state_names(model: HMM) -> Vocabulary:
@@ -287,11 +332,10 @@ def state_names(model: HMM) -> Vocabulary:
 
 def encode(model: HMM, batch: Sequences, labels: Labels | None = None) -> Observations:
     """Check a user's batch and its labels, and turn them into arrays."""
-    encoded = model._stack.support.encode(model.emissions, batch, model.columns)
-    if labels is None:
-        return Observations(encoded.values, encoded.offsets)
-    known = encode_labels(labels, encoded.offsets, model._names)
-    return Observations(encoded.values, encoded.offsets, *known)
+    encoded = model._stack.encode(batch, model.columns)
+    if labels is not None:
+        encoded.label_rows, encoded.allowed = encode_labels(labels, encoded.offsets, model._names)
+    return encoded
 
 
 def rounded_posteriors(
@@ -327,14 +371,3 @@ def _matrix(transitions: ArrayLike, end: ArrayLike | None, states: tuple[Name, .
 
 def _as_rows(states: Ints) -> tuple[Ints, Ints]:
     return states.ravel(), np.arange(len(states) + 1) * states.shape[1]
-
-
-def _sample_offsets(count: int, length: int | Iterable[int]) -> Ints:
-    lengths = list(length) if isinstance(length, Iterable) else [length]
-    for each in set(lengths):
-        check_count(each, "a length", 0)
-    if isinstance(length, Iterable) and count not in (1, len(lengths)):
-        raise TrelliumError(f"there are {len(lengths)} lengths for {count} sequences")
-    repeats = 1 if isinstance(length, Iterable) else count
-    check_limit(max(sum(lengths), 1) * repeats, MAX_TABLE_CELLS, "observations to draw")
-    return offsets_of(np.array(lengths, np.int64).repeat(repeats))

@@ -10,6 +10,7 @@ from trellium import emissions, transitions
 from trellium.arrays import Array
 from trellium.components import Component, arguments, defined_component
 from trellium.errors import TrelliumError
+from trellium.model.description import Evidence
 from trellium.storage import Record, Unavailable
 
 if TYPE_CHECKING:
@@ -18,14 +19,19 @@ if TYPE_CHECKING:
 KIND = "hmm"
 
 _Header = dict[str, Any]  # JSON
-_ZEROS = "estimated_zeros."
-_BUILT_IN = {kind.__name__: kind for kind in (*emissions.FAMILIES.values(), *transitions.FAMILIES)}
+_ZEROS, _ERRORS = "estimated_zeros.", "standard_errors."
+_FAMILIES: list[type[Component]] = [*emissions.BUILT_IN, *transitions.BUILT_IN]
+_BUILT_IN = {kind.__name__: kind for kind in _FAMILIES}
 _IN_FORMAT_1 = ("Categorical", "Gaussian", "GaussianMixture", "Multinomial", "Poisson")
 
 
-def to_record(model: "HMM") -> Record:
+def to_record(model: "HMM", evidence: Evidence | None = None) -> Record:
     header: _Header = {"states": model.states, "columns": model.columns}
+    header["stationary"] = model._stack.stationary
     arrays: dict[str, Array] = {"start": model.start}
+    if evidence is not None:
+        header["fit"] = {name: v for name, v in vars(evidence).items() if name != "errors"}
+        arrays |= {_ERRORS + name: errors for name, errors in evidence.errors.items()}
     for name, part in (("transitions", model.transition_family), ("emissions", model.emissions)):
         header[name] = _describe(part)
         arrays |= {f"{name}.{key}": values for key, values in part.parameters().items()}
@@ -68,10 +74,29 @@ def model_arguments(record: Record) -> dict[str, Any]:
         cells = np.unpackbits(arrays[key], count=like.size).reshape(like.shape)
         zeros[key.removeprefix(_ZEROS)] = cells.astype(np.bool_)
     held = {f"{name}.{own}" for name, part in parts.items() for own in part.parameters()}
+    held |= {_ERRORS + name for name in (*held, "start")}
     if strays := arrays.keys() - held - {"start", *(_ZEROS + name for name in zeros)}:
         raise ValueError(f"{min(strays)} is no part of a model")
     names = {name: header[name] for name in ("states", "columns")}
-    return {"start": arrays["start"], "estimated_zeros": zeros, **parts, **names}
+    start = "stationary" if header.get("stationary") else arrays["start"]
+    return {"start": start, "estimated_zeros": zeros, **parts, **names}
+
+
+def stored_evidence(record: Record) -> Evidence | None:
+    """What `Fit.save` put beside the model."""
+    if "fit" not in record.header:
+        return None
+    errors = {n.removeprefix(_ERRORS): v for n, v in record.arrays.items() if n.startswith(_ERRORS)}
+    for name, values in errors.items():
+        if values.size != record.arrays[name].size:
+            raise ValueError(f"the standard errors of {name} have the wrong shape")
+    figures = record.header["fit"]
+    numbers = (
+        float(figures["log_likelihood"]),
+        float(figures["observations"]),
+        int(figures["parameters"]),
+    )
+    return Evidence(*numbers, errors, list(map(str, figures["notes"])))
 
 
 def _build(header: _Header, arrays: Mapping[str, Array], prefix: str) -> Component:

@@ -1,7 +1,7 @@
 """A tagger's scores as tables for a terminal."""
 
-from trellium.reports.columns import aligned
 from trellium.tagging.evaluation import Evaluation, Score
+from trellium.terminal import aligned
 
 _MOST_TAGS, _MOST_CONFUSIONS, _MOST_DISPUTES = 60, 10, 30
 

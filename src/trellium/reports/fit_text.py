@@ -1,7 +1,8 @@
 """How a fit went, as figures and in words."""
 
-import math
 from typing import Any
+
+import numpy as np
 
 from trellium.learning.result import Fit
 
@@ -22,6 +23,7 @@ def summary(
         "bic": fit.bic,
         "starts": len(fit.histories),
         "starts_at_best": fit.starts_at_best,
+        "standard_errors": _errors(fit),
         "floored": fit.floored,
         "notes": fit.notes,
         "history": fit.history,
@@ -29,7 +31,15 @@ def summary(
     }
 
 
-def describe_fit(figures: dict[str, Any], data: str, output: str) -> str:
+def _errors(fit: Fit) -> dict[str, Any] | None:
+    """As JSON has them, which lacks NaN."""
+    if not fit.evidence().errors:
+        return None
+    errors = fit.standard_errors().items()
+    return {name: np.where(np.isnan(own), np.array(None), own).tolist() for name, own in errors}
+
+
+def describe_fit(figures: dict[str, Any], data: str, estimates: str, output: str) -> str:
     lines = [f"Read {data}."]
     for count, score in figures["candidates"].items():
         lines.append(f"  --states {count}: {score:,.2f} (lower is better)")
@@ -38,11 +48,5 @@ def describe_fit(figures: dict[str, Any], data: str, output: str) -> str:
         lines.append(f"Training {ending} after {figures['iterations']} iterations.")
     if figures["starts"] > 1:
         lines.append("{starts_at_best} of {starts} starts reached this peak.".format(**figures))
-    lines += [f"Note: {note}." for note in figures["notes"]]
-    bits = figures["log_likelihood"] / math.log(2)
-    lines += [
-        f"Log-likelihood {figures['log_likelihood']:.6f} ({bits:.2f} bits)",
-        "{parameters:,} free parameters: AIC {aic:.2f}, BIC {bic:.2f}".format(**figures),
-        f"Saved the {figures['states']}-state model as {output}",
-    ]
-    return "\n".join(lines)
+    saved = f"Saved the {figures['states']}-state model as {output}"
+    return "\n".join([*lines, "", estimates, saved])

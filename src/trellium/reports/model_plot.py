@@ -8,7 +8,7 @@ from trellium.arrays import Floats
 from trellium.emissions import Categorical
 from trellium.files import PathLike
 from trellium.model import HMM
-from trellium.reports.description import preferences
+from trellium.model.description import preferences
 from trellium.reports.figures import figure, shortened
 
 _MOST_LABELS = 50

@@ -7,7 +7,7 @@ import numpy as np
 from trellium.arrays import Floats, Ints
 from trellium.formats.numbers import format_from_log
 from trellium.inference.trellis import Trellis
-from trellium.reports.columns import aligned
+from trellium.terminal import aligned
 
 _MOST_STATES = 15
 

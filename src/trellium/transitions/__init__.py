@@ -1,8 +1,9 @@
 """Families of transitions: how the chain moves from state to state."""
 
 from trellium.transitions.base import Transitions
+from trellium.transitions.logit import TransitionLogit
 from trellium.transitions.matrix import TransitionMatrix
 
-__all__ = ["TransitionMatrix", "Transitions"]
+__all__ = ["TransitionLogit", "TransitionMatrix", "Transitions"]
 
-FAMILIES: tuple[type[Transitions], ...] = (TransitionMatrix,)
+BUILT_IN: tuple[type[Transitions], ...] = (TransitionLogit, TransitionMatrix)

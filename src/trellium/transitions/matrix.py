@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Floats, Ints, ratio
 from trellium.components import Restrictions
 from trellium.parameters import Estimate, Probabilities
 from trellium.transitions.base import Transitions
@@ -36,6 +36,9 @@ class TransitionMatrix(Transitions):
     def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
         rows = restrictions.distributions("probabilities", statistics, self.probabilities)
         return type(self)(Estimate(rows), self.ends)
+
+    def gradient(self, statistics: Floats) -> dict[str, Floats]:
+        return {"probabilities": ratio(statistics, self.probabilities)}
 
     def permuted(self, order: Ints) -> Self:
         columns = np.append(order, len(order)) if self.ends else order

@@ -31,6 +31,8 @@ _BLOCK = 16 * LANES  # positions taken at a time, so that they stay in the first
 _ROW = _BLOCK + 8  # a block's rows then fall in different sets of the cache
 _TILE = tile_type(4, LANES)
 _LOG_TWO_PI = math.log(2 * math.pi)
+_COSINE_SERIES = np.array([(-1) ** n / math.factorial(2 * n) for n in range(11, -1, -1)])
+_SINE_SERIES = np.array([(-1) ** n / math.factorial(2 * n + 1) for n in range(11, -1, -1)])
 
 
 @no_refcount
@@ -129,6 +131,42 @@ def in_tiles(whiteners: Floats) -> Floats:
     padded = np.zeros((states, -(-size // 4) * 4, size))
     padded[:, :size] = whiteners
     return np.ascontiguousarray(padded.reshape(-1, 4, size).mT).reshape(-1, 4)
+
+
+@kernel
+def linear(features: Floats, coefficients: Floats, logs: Floats) -> None:
+    """Fill `logs` (K x T) from `features` (F x T), leaving out each term that is 0 or NaN."""
+    states, size = coefficients.shape
+    given, shape = np.empty((size, _ROW)), np.empty((1, 1), _TILE)
+    for begin in range(0, features.shape[1], _BLOCK):
+        count = _transpose_block(features.T, begin, given)
+        for state in range(states):
+            for t in range(0, count, LANES):
+                total = row_of(shape, 0.0)
+                for term in range(size):
+                    value = load_lanes(given, term, t)
+                    more = multiply_add(value, coefficients[state, term], total)
+                    total = if_less(0.0, value * value, more, total)
+                store_lanes(logs, state, begin + t, total)
+
+
+@kernel
+def cosines_and_sines(angles: Floats, results: Floats) -> None:
+    """Of `angles` (N x 1) from -2 pi to 2 pi, as 2 x N. NumPy's take ten times as long."""
+    given = np.empty((1, _ROW))
+    for begin in range(0, len(angles), _BLOCK):
+        for t in range(0, _transpose_block(angles, begin, given), LANES):
+            quarter = load_lanes(given, 0, t) * 0.25
+            square = quarter * quarter
+            cosine = sine = square * 0.0
+            for term in range(len(_COSINE_SERIES)):
+                cosine = multiply_add(cosine, square, _COSINE_SERIES[term])
+                sine = multiply_add(sine, square, _SINE_SERIES[term])
+            sine *= quarter
+            for _ in range(2):  # the angle is doubled
+                cosine, sine = 1.0 - 2.0 * sine * sine, 2.0 * sine * cosine
+            store_lanes(results, 0, begin + t, cosine)
+            store_lanes(results, 1, begin + t, sine)
 
 
 @kernel

@@ -1,0 +1,73 @@
+"""Yes or no, such as the presence of each of several marks."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trellium.arrays import Array, Floats, Ints, log, ratio
+from trellium.batch import Batch
+from trellium.components import Restrictions
+from trellium.emissions.base import Emissions
+from trellium.emissions.linear import linear_logs, weighted_sums
+from trellium.emissions.support import refuse_values
+from trellium.parameters import Estimate, Fraction
+
+
+class Bernoulli(Emissions):
+    """Each state emits D independent values, each 0 or 1.
+
+    probabilities: K x D, or just K where D is 1; of a 1.
+    """
+
+    probabilities = Fraction("K x D")
+    handles_gaps = side_by_side = True
+
+    def __init__(self, probabilities: ArrayLike) -> None:
+        self.probabilities = probabilities
+
+    def check(self, batch: Batch) -> None:
+        refuse_values(batch, abs(batch.values * (1 - batch.values)) > 0, "is neither 0 nor 1")
+
+    def log_density(self, values: Array) -> Floats:
+        outcomes = np.empty((2, *values.T.shape))
+        outcomes[0] = values.T
+        np.subtract(1, outcomes[0], out=outcomes[1])
+        chances = np.hstack([self.probabilities, 1 - self.probabilities])
+        return linear_logs(outcomes.reshape(chances.shape[1], -1), log(chances))
+
+    def statistics(self, values: Array, weights: Floats) -> Floats:
+        """The ones, and the positions at which they were looked for: 2 x K x D."""
+        return weighted_sums(values, weights)
+
+    def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
+        ones, seen = statistics
+        # Rounding must not make a 0 impossible, since it would stay so.
+        shares = ratio(ones, seen, self.probabilities).clip(max=1 - 1e-15)
+        shares[self.probabilities == 1] = 1.0
+        return type(self)(Estimate(restrictions.keep("probabilities", shares, self.probabilities)))
+
+    def gradient(self, statistics: Floats) -> dict[str, Floats]:
+        (ones, seen), chances = statistics, self.probabilities
+        return {"probabilities": ratio(ones, chances) - ratio(seen - ones, 1 - chances)}
+
+    def seeded(
+        self, values: Array, weights: Floats, restrictions: Restrictions, rng: np.random.Generator
+    ) -> Self:
+        """Half a count more of each outcome, as one that the sample lacks must stay possible."""
+        ones, seen = self.statistics(values, weights)
+        return self.updated(
+            np.array([(ones + 0.5) * (self.probabilities > 0), seen + 1]), restrictions
+        )
+
+    def expected_statistics(self, visits: Floats) -> Floats:
+        return np.array([self.probabilities, np.ones(self.probabilities.shape)]) * visits[:, None]
+
+    def draw(self, states: Ints, rng: np.random.Generator) -> Array:
+        return rng.binomial(1, self.probabilities[states])
+
+    def expectations(self) -> Floats:
+        return self.probabilities
+
+    def cdf(self, values: Array) -> Floats:
+        return np.asarray((values[:, None] >= 0) * (1 - self.probabilities * (values[:, None] < 1)))

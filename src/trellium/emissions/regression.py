@@ -1,0 +1,306 @@
+"""A Gaussian whose mean depends on its own earlier values and on covariates."""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trellium.arrays import Array, Bools, Floats, Ints, for_kernel, solve_normal_equations
+from trellium.batch import Batch
+from trellium.components import Restrictions, tied_along
+from trellium.emissions import covariances as estimation
+from trellium.emissions.base import Emissions
+from trellium.emissions.covariances import Moments
+from trellium.emissions.gaussian import Gaussian, factors, whitened_logs
+from trellium.emissions.support import Vectors
+from trellium.errors import TrelliumError
+from trellium.kernels.hmm.paths import autoregress
+from trellium.limits import check_count
+from trellium.parameters import Covariances, Estimate, Real
+
+
+class Regression(Emissions):
+    """Each state emits D numbers: intercepts, plus coefficients times P regressors, plus noise.
+
+    intercepts: K x D, or just K where D is 1.
+    coefficients: K x D x P. The regressors are the D numbers a step before, then those two steps
+        before and so on, and last the covariates, which are the data's columns after the first D.
+    covariances: of the noise, as for `Gaussian`.
+    lags: how many steps back the regressors go.
+    tied, spherical: as for `Gaussian`.
+    shared: the places of the regressors whose coefficients training makes equal in all states.
+    typical: the mean and the standard deviation of each regressor, 2 x P. States are compared
+        at those means, and samples start from them.
+
+    The hooks get rows of the P regressors and then the D numbers. The first `lags` rows of a
+    sequence count as missing, and so does any row that lacks one of those.
+    """
+
+    intercepts = Real("K x D")
+    coefficients = Real("K x D x P")
+    covariances = Covariances("K x D", "K x D x D")
+    handles_gaps = side_by_side = True
+
+    def __init__(
+        self,
+        intercepts: ArrayLike,
+        coefficients: ArrayLike,
+        covariances: ArrayLike,
+        lags: int = 0,
+        tied: bool = False,
+        spherical: bool = False,
+        shared: Iterable[int] = (),
+        typical: Iterable[Iterable[float]] | None = None,
+    ) -> None:
+        self.intercepts, self.coefficients = intercepts, coefficients
+        self.covariances, self.tied, self.spherical = covariances, bool(tied), bool(spherical)
+        _, size, count = self.coefficients.shape
+        check_count(lags, "lags", 0)
+        self.lags, self.shared = int(lags), tuple(map(int, shared))
+        rows = ([0] * count, [1] * count) if typical is None else typical
+        self.typical = tuple(tuple(map(float, row)) for row in rows)
+        if lags * size > count or not all(0 <= place < count for place in self.shared):
+            raise TrelliumError(f"there are {count} regressors, too few for `lags` or `shared`")
+        if list(map(len, self.typical)) != [count, count]:
+            raise TrelliumError(f"`typical` must have the shape 2 x {count}")
+
+    @classmethod
+    def template(  # type: ignore[override]
+        cls,
+        states: int,
+        sample: Array,
+        size: int = 1,
+        lags: int = 0,
+        shared: Iterable[int] = (),
+        **options: object,
+    ) -> Self:
+        """The first `size` columns of the `sample` are observed, and the rest are covariates."""
+        noise = Gaussian.template(states, sample[:, :size], **options)
+        regressors = np.hstack([*[sample[:, :size]] * lags, sample[:, size:]])
+        typical = np.nan_to_num([np.nanmean(regressors, axis=0), np.nanstd(regressors, axis=0)])
+        coefficients = np.zeros((states, size, regressors.shape[1]))
+        arrays = noise.means, coefficients, noise.covariances
+        return cls(*arrays, lags, noise.tied, noise.spherical, shared, typical.tolist())
+
+    @property
+    def support(self) -> "Regressors":
+        states, size, count = self.coefficients.shape
+        return Regressors(states, size, count, self.lags)
+
+    def ties(self) -> Mapping[str, Ints]:
+        cells = np.arange(self.coefficients.size).reshape(self.coefficients.shape)
+        cells[:, :, self.shared] = cells[:1, :, self.shared]
+        axes = (0,) * self.tied + (1,) * self.spherical
+        return {"coefficients": cells, "covariances": tied_along(self.covariances.shape, axes)}
+
+    def _contrasts(self, coefficients: Floats) -> Floats:
+        """K x D x (P + D): what turns a row into its noise plus the intercepts."""
+        states, size, count = coefficients.shape
+        contrasts = np.empty((states, size, count + size))
+        contrasts[:, :, :count], contrasts[:, :, count:] = -coefficients, np.eye(size)
+        return contrasts
+
+    def log_density(self, values: Array) -> Floats:
+        (states, _, count), width = self.coefficients.shape, values.shape[1]
+        _, noise_whiteners, peaks = factors(self.covariances)
+        whiteners, centres = np.zeros((states, width, width)), np.zeros((states, width))
+        whiteners[:, count:] = noise_whiteners @ self._contrasts(self.coefficients)
+        centres[:, count:] = self.intercepts
+        return whitened_logs(values, centres, whiteners, peaks).T
+
+    def statistics(self, values: Array, weights: Floats) -> Moments:
+        """Of the regressors and the observed numbers together."""
+        near = np.empty((weights.shape[1], values.shape[1]))
+        near[:] = values[:1] if len(values) else 0.0
+        return Moments.of(values, weights, near, values.shape[1])
+
+    def _noise(self, statistics: Moments, intercepts: Floats, coefficients: Floats) -> Moments:
+        """The moments of the residuals, with their scatter about 0."""
+        contrasts, size = self._contrasts(coefficients), intercepts.shape[1]
+        means = np.einsum("kdp,kp->kd", contrasts, statistics.means) - intercepts
+        scatter = contrasts @ statistics.scatter @ contrasts.mT
+        if self.covariances.ndim == 2:
+            scatter = scatter.diagonal(0, 1, 2)[:, :, None]
+        seen = statistics.seen[:, :size]
+        return Moments(seen, means, scatter).about(means, seen)
+
+    def _slopes(self, statistics: Moments) -> Floats:
+        """K x D x (1 + P): the gradient by the intercepts and the coefficients."""
+        count, contrasts = self.coefficients.shape[2], self._contrasts(self.coefficients)
+        means = np.einsum("kdp,kp->kd", contrasts, statistics.means) - self.intercepts
+        totals = (means * statistics.seen[:, :1])[:, :, None]
+        products = (
+            contrasts @ statistics.scatter[:, :, :count]
+            + totals * statistics.means[:, None, :count]
+        )
+        return estimation.divided(np.concatenate([totals, products], axis=2), self.covariances)
+
+    def gradient(self, statistics: Moments) -> dict[str, Floats]:
+        slopes, noise = (
+            self._slopes(statistics),
+            self._noise(statistics, self.intercepts, self.coefficients),
+        )
+        return {
+            "intercepts": slopes[:, :, 0],
+            "coefficients": slopes[:, :, 1:],
+            "covariances": estimation.covariance_gradient(noise, self.covariances),
+        }
+
+    def updated(self, statistics: Moments, restrictions: Restrictions) -> Self:
+        coupled = self.shared or restrictions.locks.keys() & {"intercepts", "coefficients"}
+        solve = self._generalised_least_squares if coupled else self._least_squares
+        intercepts, coefficients = solve(statistics, restrictions)
+        noise, floor = self._noise(statistics, intercepts, coefficients), self._floor(restrictions)
+        group = len(intercepts) // restrictions.models if self.tied else 1
+        covariances = estimation.estimated(
+            noise, self.covariances, floor, restrictions, group, self.spherical
+        )
+        arrays = Estimate(intercepts), Estimate(coefficients), Estimate(covariances)
+        return type(self)(*arrays, self.lags, self.tied, self.spherical, self.shared, self.typical)
+
+    def _least_squares(self, statistics: Moments, _: Restrictions) -> tuple[Floats, Floats]:
+        """Each state by itself, as a step from the old values, which stay if the data is silent."""
+        count = self.coefficients.shape[2]
+        products = self._contrasts(self.coefficients) @ statistics.scatter[:, :, :count]
+        steps = solve_normal_equations(statistics.scatter[:, :count, :count], products.mT)
+        coefficients = for_kernel(self.coefficients + steps.mT)
+        intercepts = np.einsum("kdp,kp->kd", self._contrasts(coefficients), statistics.means)
+        return np.where(statistics.seen[:, :1] > 0, intercepts, self.intercepts), coefficients
+
+    def _generalised_least_squares(
+        self, statistics: Moments, restrictions: Restrictions
+    ) -> tuple[Floats, Floats]:
+        """All of a model's states together, each weighted by its old covariance."""
+        (rows, size, count), models = self.coefficients.shape, restrictions.models
+        means = np.column_stack([np.ones(rows), statistics.means[:, :count]])
+        squares = statistics.seen[:, :1, None] * means[:, :, None] * means[:, None]
+        squares[:, 1:, 1:] += statistics.scatter[:, :count, :count]
+        precisions = estimation.divided(np.eye(size) + np.zeros((rows, 1, 1)), self.covariances)
+        blocks = np.einsum("kde,kpq->kdpeq", precisions, squares).reshape(
+            models, -1, *[size * (1 + count)] * 2
+        )
+        design = self._design(restrictions, rows // models)
+        curvatures = (design.mT @ blocks @ design).sum(axis=1)
+        slopes = (design.mT @ self._slopes(statistics).reshape(*blocks.shape[:3], 1)).sum(axis=1)
+        steps = (design @ solve_normal_equations(curvatures, slopes)[:, None]).reshape(
+            rows, size, -1
+        )
+        return self.intercepts + steps[:, :, 0], self.coefficients + steps[:, :, 1:]
+
+    def _design(self, restrictions: Restrictions, states: int) -> Floats:
+        """For one model, K x D(1 + P) x free numbers: which cells each of those moves."""
+        locked: Bools = np.dstack(
+            [
+                restrictions.locked(name, getattr(self, name))[:states]
+                for name in ("intercepts", "coefficients")
+            ]
+        )
+        cells, shared = (
+            np.arange(locked.size).reshape(locked.shape),
+            [1 + place for place in self.shared],
+        )
+        cells[:, :, shared] = cells[:1, :, shared]
+        return np.asarray(
+            (cells.reshape(states, -1, 1) == np.setdiff1d(cells, cells[locked])) * 1.0
+        )
+
+    def _floor(self, restrictions: Restrictions) -> Floats:
+        floor = estimation.floor_for(restrictions, full=True)[-self.intercepts.shape[1] :]
+        return floor.min(keepdims=True) if self.spherical else floor
+
+    def headroom(self, restrictions: Restrictions) -> Floats:
+        return estimation.headroom(self.covariances, self._floor(restrictions))
+
+    def features(self, values: Array, rng: np.random.Generator) -> Floats:
+        """The observed numbers, and what one regression for all the states leaves of them."""
+        count, rows = self.coefficients.shape[2], np.isfinite(values).all(axis=1)
+        centred = values - values[rows].mean(axis=0)
+        products = np.einsum("tp,tq->pq", centred[rows, :count], centred[rows])
+        slopes = solve_normal_equations(products[:, :count], products[:, count:])
+        return np.hstack([values[:, count:], centred[:, count:] - centred[:, :count] @ slopes])
+
+    def means_given(self, regressors: Floats) -> Floats:
+        """T x K x D, from T x P."""
+        return np.asarray(self.intercepts + np.einsum("kdp,tp->tkd", self.coefficients, regressors))
+
+    def expectations(self) -> Floats:
+        return np.asarray(self.means_given(np.array(self.typical[:1]))[0])
+
+    def expected_statistics(self, visits: Floats) -> Moments:
+        (states, size, count), (centre, spread) = self.coefficients.shape, np.array(self.typical)
+        effects = np.concatenate(
+            [np.eye(count) + np.zeros((states, 1, 1)), self.coefficients], axis=1
+        )
+        scatter, roots = effects * spread**2 @ effects.mT, factors(self.covariances).roots
+        scatter[:, count:, count:] += roots @ roots.mT
+        means = np.hstack([np.tile(centre, (states, 1)), self.expectations()])
+        return Moments(
+            visits[:, None].repeat(count + size, 1), means, scatter * visits[:, None, None]
+        )
+
+    def draw(self, states: Ints, rng: np.random.Generator) -> Array:
+        """The intercepts and the noise, to which `Regressors.draw` adds the rest."""
+        return Gaussian(self.intercepts, self.covariances).draw(states, rng)
+
+    def cdf(self, values: Array) -> Floats:
+        from scipy.special import ndtr
+
+        count = self.coefficients.shape[2]
+        gaps = values[:, None, count:] - self.means_given(values[:, :count])
+        return np.asarray(ndtr(gaps / estimation.deviations(self.covariances)))
+
+
+class Regressors(Vectors):
+    """Rows of `count` regressors and then the observed numbers, made from a table's columns."""
+
+    def __init__(self, states: int, size: int, count: int, lags: int) -> None:
+        self.states, self.size, self.count, self.lags = states, size, count, lags
+
+    @property
+    def columns(self) -> int:
+        return self.size + self.count - self.lags * self.size
+
+    @property
+    def observed(self) -> int:
+        return self.size
+
+    def from_table(self, family: Emissions, table: Batch, checked: bool = False) -> Batch:
+        observed, size = table.values[:, : self.size], self.size
+        rows = np.full((len(observed), self.count + size), np.nan)
+        for lag in range(1, self.lags + 1):
+            rows[lag:, (lag - 1) * size : lag * size] = observed[:-lag]
+            early = table.offsets[:-1][table.lengths >= lag] + lag - 1
+            rows[early, 0] = np.nan  # these would reach into the sequence before
+        rows[:, self.lags * size : self.count], rows[:, self.count :] = (
+            table.values[:, size:],
+            observed,
+        )
+        rows[np.isnan(rows).any(axis=1)] = np.nan
+        return Batch(rows, table.offsets)
+
+    def missing(self, count: int) -> Array:
+        return np.full((count, self.count + self.size), np.nan)
+
+    def present(self, values: Array) -> Bools:
+        return np.asarray(~np.isnan(values[:, 0]))
+
+    def as_text(self, values: Array) -> list[str]:
+        return super().as_text(values[:, self.count :])
+
+    def draw(
+        self, family: Emissions, path: Batch, covariates: Floats, rng: np.random.Generator
+    ) -> Array:
+        assert isinstance(family, Regression)
+        states, lagged = for_kernel(path.values, np.int64), self.lags * self.size
+        own = covariates[:, : self.count - lagged]
+        series = family.draw(states, rng) + np.einsum(
+            "tdp,tp->td", family.coefficients[states, :, lagged:], own
+        )
+        before = np.array(family.typical[0][:lagged]).reshape(self.lags, self.size)
+        for begin, end in pairwise(path.offsets.tolist()) if self.lags else ():
+            autoregress.sized(lagged * (end - begin))(
+                series[begin:end], before, states[begin:end], family.coefficients
+            )
+        return np.asarray(series)

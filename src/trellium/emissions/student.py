@@ -1,0 +1,136 @@
+"""Measurements with heavy tails, such as daily returns."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trellium.arrays import Array, Floats, Ints, ratio
+from trellium.components import Restrictions
+from trellium.emissions.base import Emissions
+from trellium.emissions.covariances import Moments, floor_for, variance_floor
+from trellium.emissions.gamma import likeliest_shapes
+from trellium.emissions.support import Bundle, has_gaps
+from trellium.parameters import Estimate, Positive, Real
+
+_MOST_FREEDOM = 200.0  # which no data can tell from a Gaussian
+
+
+class StudentT(Emissions):
+    """Each state emits D independent numbers from Student's t distributions.
+
+    means: K x D, or just K where D is 1; their centres.
+    scales: likewise.
+    freedoms: likewise; the degrees of freedom, up to 200.
+
+    A t is a Gaussian whose precision is drawn from a gamma distribution, and training takes that
+    precision for one more hidden variable (Liu, Rubin and Wu 1998).
+    """
+
+    means = Real("K x D")
+    scales = Positive("K x D")
+    freedoms = Positive("K x D", most=_MOST_FREEDOM)
+    handles_gaps = side_by_side = True
+
+    def __init__(self, means: ArrayLike, scales: ArrayLike, freedoms: ArrayLike) -> None:
+        self.means, self.scales, self.freedoms = means, scales, freedoms
+
+    @classmethod
+    def template(cls, states: int, sample: Array, **options: object) -> Self:
+        scales = np.sqrt(np.nan_to_num(np.nanvar(sample, axis=0)) + variance_floor(sample))
+        given = np.nan_to_num(np.nanmedian(sample, axis=0)), scales, np.full(len(scales), 8.0)
+        return cls(*([row] * states for row in given), **options)  # type: ignore[arg-type]
+
+    def _excess(self, values: Floats, d: int) -> Floats:
+        """K x T: 1 plus the squared distance over the freedoms, for one column; 1 if missing."""
+        column = slice(d, d + 1)
+        excess = np.ascontiguousarray(values[:, d]) - self.means[:, column]
+        excess *= 1 / (self.scales[:, column] * np.sqrt(self.freedoms[:, column]))
+        excess *= excess
+        excess += 1
+        return np.fmax(excess, 1, out=excess) if has_gaps(values[:, d]) else excess
+
+    def log_density(self, values: Array) -> Floats:
+        from scipy.special import betaln
+
+        freedoms, total = self.freedoms, None
+        peaks = -betaln(freedoms / 2, 0.5) - np.log(self.scales * np.sqrt(freedoms))
+        for d in range(values.shape[1]):
+            logs = np.log(excess := self._excess(values, d), out=excess)
+            logs *= -(freedoms[:, d, None] + 1) / 2
+            logs += peaks[:, d, None] * (~np.isnan(values[:, d]) if has_gaps(values[:, d]) else 1)
+            total = logs if total is None else np.add(total, logs, out=total)
+        assert total is not None
+        return total.T
+
+    def statistics(self, values: Array, weights: Floats) -> Bundle:
+        """The moments under the expected precisions; the visits; the expected log-precisions."""
+        from scipy.special import digamma
+
+        columns, weights, freedoms = [], np.ascontiguousarray(weights.T), self.freedoms
+        for d in range(values.shape[1]):
+            shares = weights * ~np.isnan(values[:, d]) if has_gaps(values[:, d]) else weights
+            excess, own = self._excess(values, d), slice(d, d + 1)
+            moments = Moments.of(values[:, own], (shares / excess).T, self.means[:, own].copy(), 1)
+            logs = np.einsum("kt,kt->k", shares, np.log(excess, out=excess))
+            columns.append((*moments, shares.sum(axis=1)[:, None], logs[:, None]))
+        seen, means, scatter, visits, logs = map(np.hstack, zip(*columns, strict=True))
+        factors, centre = 1 + 1 / freedoms, digamma((freedoms + 1) / 2) - np.log(freedoms / 2)
+        moments = Moments(seen * factors, means, scatter * factors[:, :, None])
+        return Bundle([moments, visits, visits * centre - logs])
+
+    def updated(self, statistics: Bundle, restrictions: Restrictions) -> Self:
+        moments, visits, log_precisions = statistics
+        means = restrictions.keep("means", moments.means, self.means)
+        scatter = moments.about(means - moments.means, moments.seen).scatter[:, :, 0]
+        least, average = (
+            np.minimum(floor_for(restrictions), self.scales**2),
+            ratio(moments.seen, visits, 1.0),
+        )
+        # Letting the precisions' mean vary, and then moving it into the scale, is much quicker.
+        can_move = (ratio(scatter, moments.seen) > least) & ~restrictions.locked("scales", least)
+        level = np.where(can_move, average, 1.0)
+        scales = np.sqrt(np.maximum(ratio(scatter, visits * level, self.scales**2), least))
+        gaps = np.log(level) - ratio(log_precisions, visits) + average / level - 1
+        freedoms = np.where(visits > 0, 2 * likeliest_shapes(gaps), self.freedoms)
+        return type(self)(
+            Estimate(means),
+            Estimate(restrictions.keep("scales", scales, self.scales)),
+            Estimate(
+                restrictions.keep("freedoms", freedoms.clip(max=_MOST_FREEDOM), self.freedoms)
+            ),
+        )
+
+    def gradient(self, statistics: Bundle) -> dict[str, Floats]:
+        from scipy.special import digamma
+
+        (moments, visits, log_precisions), half = statistics, self.freedoms / 2
+        gaps, variances = moments.means - self.means, self.scales**2
+        scatter = moments.about(gaps, moments.seen).scatter[:, :, 0]
+        per_visit = np.log(half) + 1 - digamma(half)
+        return {
+            "means": moments.seen * gaps / variances,
+            "scales": (scatter / variances - visits) / self.scales,
+            "freedoms": (visits * per_visit + log_precisions - moments.seen) / 2,
+        }
+
+    def headroom(self, restrictions: Restrictions) -> Floats:
+        return np.asarray((self.scales**2 / floor_for(restrictions)).min(axis=1))
+
+    def seeded(
+        self, values: Array, weights: Floats, restrictions: Restrictions, rng: np.random.Generator
+    ) -> Self:
+        """Twice, since the first precisions come from parameters that knew nothing."""
+        once = self.updated(self.statistics(values, weights), restrictions)
+        return once.updated(once.statistics(values, weights), restrictions)
+
+    def draw(self, states: Ints, rng: np.random.Generator) -> Array:
+        return self.means[states] + self.scales[states] * rng.standard_t(self.freedoms[states])
+
+    def expectations(self) -> Floats:
+        return self.means
+
+    def cdf(self, values: Array) -> Floats:
+        from scipy.special import stdtr
+
+        return np.asarray(stdtr(self.freedoms, (values[:, None] - self.means) / self.scales))

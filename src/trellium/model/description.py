@@ -1,0 +1,252 @@
+"""A model in words and tables."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from trellium.arrays import Floats, Ints
+from trellium.components import cell_labels, declared, walk
+from trellium.emissions import Categorical, Combined, GaussianMixture, Regression
+from trellium.parameters import Fraction, Probabilities
+from trellium.terminal import aligned
+from trellium.transitions import TransitionMatrix
+
+if TYPE_CHECKING:
+    from trellium.model.hmm import HMM
+
+_WIDEST_MATRIX = 12
+_ARCS_LISTED = 6
+_FOR_EVER = 1e9  # a stay that no data could tell from an endless one
+_BRIEF_CELLS = 12
+
+Errors = Mapping[str, Floats]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the data said of a fitted model. `errors` are by the whole names of its parameters."""
+
+    log_likelihood: float
+    observations: float
+    parameters: int
+    errors: Errors
+    notes: list[str]
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return math.log(max(self.observations, 1)) * self.parameters - 2 * self.log_likelihood
+
+
+def _number(value: float) -> str:
+    return f"{value:.3g}" if value < 1000 else f"{value:.0f}"
+
+
+def _rounded(value: float, digits: int) -> str:
+    """With an exponent only where it would be long without."""
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 9)}g}"
+
+
+def _estimate(value: float, error: float = np.nan) -> str:
+    """With as many digits as its standard error gives meaning to, and at least four."""
+    if not error > 0:
+        return f"{value:.6g}"
+    digits = int(
+        np.clip(np.floor(np.log10(abs(value) or error)) - np.floor(np.log10(error)) + 3, 4, 15)
+    )
+    return f"{_rounded(value, digits)} ({_rounded(error, 3)})"
+
+
+def _probabilities(values: Floats, errors: Floats | None) -> list[str]:
+    each = zip(values, np.full(len(values), np.nan) if errors is None else errors, strict=True)
+    return [
+        _estimate(p, error) if error > 0 else _number(p * (p > 1 / _FOR_EVER)) for p, error in each
+    ]
+
+
+def _listed(names: list[str], values: Floats, order: Ints) -> str:
+    return "  ".join(f"{names[i]}\0{_number(values[i])}" for i in order)
+
+
+def _wrapped(label: str, text: str) -> str:
+    indent = " " * (len(label) + 4)
+    lines = textwrap.fill(
+        text, 100, initial_indent=f"  {label}: ", subsequent_indent=indent, break_on_hyphens=False
+    )
+    return lines.replace("\0", " ")  # which kept each name on one line with its number
+
+
+def _transitions(model: "HMM", errors: Floats | None) -> str:
+    states, table = list(map(str, model.states)), model.transition_family.table()
+    targets = [*states, "(end)"][: table.shape[1]]
+    if len(states) <= _WIDEST_MATRIX:
+        cells = (
+            _probabilities(row, None if errors is None else errors[i])
+            for i, row in enumerate(table)
+        )
+        rows = [[name, *own] for name, own in zip(states, cells, strict=True)]
+        where = ", at the covariates' means" * bool(model._stack.covariate_places)
+        return f"Transitions, from row to column{where}\n" + aligned([["", *targets], *rows])
+    lines = ["The likeliest transitions"]
+    for name, row in zip(states, table, strict=True):
+        order = np.argsort(-row, kind="stable")[:_ARCS_LISTED]
+        lines.append(_wrapped(name, _listed(targets, row, order[row[order] > 0])))
+    return "\n".join(lines)
+
+
+def preferences(emissions: Categorical) -> list[Ints]:
+    """For each state, the symbols that it is likelier to emit than the others, commonest first."""
+    table = emissions.table
+    return [
+        (order := np.argsort(-row, kind="stable"))[(own & (row > 0))[order]]
+        for row, own in zip(table, table == table.max(axis=0), strict=True)
+    ]
+
+
+def _symbols(model: "HMM", emissions: Categorical, top: int) -> str:
+    symbols, favourites = list(map(str, emissions.symbols)), preferences(emissions)
+    lines = ["Each state prefers (it is likelier to emit these than any other state is)"]
+    for state, own in zip(model.states, favourites, strict=True):
+        more = [f"and {len(own) - top:,} more"] if len(own) > top else []
+        names = [symbols[symbol] for symbol in own[:top]]
+        lines.append(_wrapped(str(state), " ".join([*names, *more]) or "(none)"))
+    lines += ["", "Emissions"]
+    for state, row in zip(model.states, emissions.table, strict=True):
+        order = np.argsort(-row, kind="stable")[:top]
+        lines.append(_wrapped(str(state), _listed(symbols, row, order[row[order] > 0])))
+    return "\n".join(lines)
+
+
+def _column_names(model: "HMM") -> Sequence[str]:
+    return model.columns or [f"x{place + 1}" for place in range(model._stack.width)]
+
+
+def _axis_names(
+    model: "HMM", owner: object, own: str, shape: tuple[int, ...]
+) -> Sequence[Sequence[str]]:
+    """What to call the places along each axis of a parameter, after that of the states."""
+    columns, emissions = _column_names(model), model.emissions
+    observed = columns[: emissions.support.observed]
+    if isinstance(owner, Categorical):
+        return [list(map(str, owner.symbols))]
+    if owner is model.transition_family and own in ("logits", "slopes"):
+        covariates = [f"on {columns[place]}" for place in model._stack.covariate_places]
+        return [[f"to {state}" for state in model.states], covariates][: len(shape)]
+    names: list[Sequence[str]] = [
+        [""]
+        if size == 1
+        else observed
+        if size == len(observed) and owner is emissions
+        else list(map(str, range(size)))
+        for size in shape
+    ]
+    if isinstance(emissions, Regression) and own == "coefficients":
+        lagged = [f"on {name} lag {lag + 1}" for lag in range(emissions.lags) for name in observed]
+        names[1] = [
+            *lagged,
+            *(f"on {name}" for name in columns[len(observed) : emissions.support.columns]),
+        ]
+    if isinstance(owner, GaussianMixture):
+        names[0] = [f"component {number}" for number in range(shape[0])]
+    return names
+
+
+def _parameter_rows(model: "HMM", part: str, errors: Errors, top: int) -> Iterator[list[str]]:
+    """One for each cell, across the states. Those that are fixed or mirrored are left out."""
+    for name, owner, own in walk(getattr(model._stack, part)):
+        values, labels = getattr(owner, own), cell_labels(owner, own)
+        if isinstance(declared(owner).get(own), Fraction | Probabilities):
+            values = values * (values > 1 / _FOR_EVER)
+        known = errors.get(f"{part}.{name}", np.full(values.shape, np.nan))
+        axes, seen = _axis_names(model, owner, own, values.shape[1:]), set[bytes]()
+        for place in product(*(range(size) for size in values.shape[1:])):
+            cells: Any = (slice(None), *place)
+            if labels[cells].tobytes() in seen or labels[cells].max() < 0:
+                continue
+            if len(seen) == top:
+                yield [f"{name}: and more", *[""] * len(values)]
+                break
+            seen.add(labels[cells].tobytes())
+            title = " ".join(
+                filter(None, [name, *(axis[i] for axis, i in zip(axes, place, strict=True))])
+            )
+            each = zip(values[cells], known[cells], labels[cells], strict=True)
+            yield [title, *(_estimate(v, error) if label >= 0 else "" for v, error, label in each)]
+
+
+def _parameters(model: "HMM", part: str, errors: Errors, top: int) -> str:
+    rows = [["state", *map(str, model.states)], *_parameter_rows(model, part, errors, top)]
+    return aligned(rows if len(model.states) <= _WIDEST_MATRIX // 2 else zip(*rows, strict=True))
+
+
+def _title(model: "HMM") -> str:
+    emissions = model.emissions
+    count = f"{len(model.states):,} state{'s' * (len(model.states) > 1)}"
+    if isinstance(emissions, Categorical):
+        return f"{count}, {len(emissions.symbols):,} symbols"
+    if isinstance(emissions, Combined):
+        each = (f"{type(family).__name__} {name}" for name, family in emissions.families.items())
+        return f"{count}, emitting {', '.join(each)}"
+    size = emissions.support.size
+    columns = (
+        ", ".join(model.columns[:size]) if model.columns else f"{size} number{'s' * (size > 1)}"
+    )
+    return f"{count}, {type(emissions).__name__} emissions of {columns}"
+
+
+def brief(model: "HMM") -> str:
+    """One line, with the parameters that fit in it."""
+    parts = [_title(model)]
+    for name, values in model.emissions.parameters().items():
+        if values.size <= _BRIEF_CELLS and not isinstance(model.emissions, Categorical):
+            rows = (" ".join(f"{value:.4g}" for value in row.ravel()) for row in values)
+            parts.append(f"{name} {', '.join(rows)}")
+    return f"<HMM: {'; '.join(parts)}>"
+
+
+def _states(model: "HMM", errors: Floats | None) -> str:
+    start = _probabilities(model.start, None if errors is None else errors.ravel())
+    stays = [_number(stay) if stay < _FOR_EVER else "for ever" for stay in model.expected_stay()]
+    rows = zip(model.states, start, _probabilities(model.stationary(), None), stays, strict=True)
+    heading = "stationary start" if model._stack.stationary else "start"
+    return aligned([["state", heading, "long-run share", "mean stay"], *rows])
+
+
+def _figures(evidence: Evidence) -> str:
+    likelihood = evidence.log_likelihood
+    criteria = f"AIC {evidence.aic:.2f}, BIC {evidence.bic:.2f}"
+    return "\n".join(
+        [
+            *(f"Note: {note}." for note in evidence.notes),
+            f"Log-likelihood {likelihood:.6f} ({likelihood / math.log(2):.2f} bits)",
+            f"{evidence.parameters:,} free parameters: {criteria}",
+        ]
+    )
+
+
+def describe(model: "HMM", top: int = 40, evidence: Evidence | None = None) -> str:
+    """The chain, and at most `top` symbols for each state, or cells of each parameter."""
+    emissions, errors = model.emissions, {} if evidence is None else evidence.errors
+    sections = [
+        _title(model)
+        + "\nStandard errors are in brackets." * any((e > 0).any() for e in errors.values()),
+        _states(model, errors.get("start")),
+        _transitions(model, errors.get("transitions.probabilities")),
+    ]
+    if type(model.transition_family) is not TransitionMatrix:
+        sections.append("Leaving each state\n" + _parameters(model, "transitions", errors, top))
+    if isinstance(emissions, Categorical) and not (
+        errors and len(emissions.symbols) <= _WIDEST_MATRIX
+    ):
+        sections.append(_symbols(model, emissions, top))
+    else:
+        sections.append("Emissions\n" + _parameters(model, "emissions", errors, top))
+    return "\n\n".join(sections + ([] if evidence is None else [_figures(evidence)]))

@@ -1,0 +1,173 @@
+"""Transitions that depend on covariates, through a multinomial logit against staying."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trellium.arrays import Bools, Floats, Ints, for_kernel, ratio, solve_normal_equations
+from trellium.components import Restrictions
+from trellium.errors import TrelliumError
+from trellium.kernels.hmm import logit as kernels
+from trellium.parameters import Estimate, Real
+from trellium.transitions.base import Transitions
+
+_CELLS_AT_A_TIME = 1 << 16
+
+
+class _Quadratic(NamedTuple):
+    """Each row's expected log-likelihood to second order, in its coefficients of leaving."""
+
+    curvatures: Floats
+    slopes_at_zero: Floats
+    bounds: Floats  # 2 x C: minus the least of each covariate, and the greatest
+
+    def __add__(self, other: "_Quadratic") -> "_Quadratic":  # type: ignore[override]
+        sums = self.curvatures + other.curvatures, self.slopes_at_zero + other.slopes_at_zero
+        return _Quadratic(*sums, np.maximum(self.bounds, other.bounds))
+
+    def __mul__(self, factor: float) -> "_Quadratic":  # type: ignore[override]
+        return _Quadratic(self.curvatures * factor, self.slopes_at_zero * factor, self.bounds)
+
+
+class TransitionLogit(Transitions):
+    """log P(from i to j) / P(staying in i) = logits[i, j] + slopes[i, j] @ covariates.
+
+    logits: K x K, with zeros on the diagonal.
+    slopes: K x K x C, likewise. The covariates in row t govern the step into t.
+    covariates: their places among the data's columns. By default they follow the emissions' own.
+    typical: their means, which stand in for a missing one, and at which `HMM.transitions` is given.
+    closed: the pairs of states (i, j) between which there is no step.
+    """
+
+    logits = Real("K x N")
+    slopes = Real("K x N x C")
+    side_by_side = True
+
+    def __init__(
+        self,
+        logits: ArrayLike,
+        slopes: ArrayLike,
+        covariates: Iterable[int] | None = None,
+        typical: Iterable[float] | None = None,
+        closed: Iterable[Iterable[int]] = (),
+    ) -> None:
+        self.logits, self.slopes = logits, slopes
+        rows, states, count = self.slopes.shape
+        self.covariates = None if covariates is None else tuple(map(int, covariates))
+        self.typical = (0.0,) * count if typical is None else tuple(map(float, typical))
+        self.closed = tuple((int(source), int(target)) for source, target in closed)
+        if {len(self.typical), len(self.places(0))} != {count} or min(self.places(0)) < 0:
+            raise TrelliumError(f"`covariates` and `typical` must have {count} entries each")
+        if not all(i != j and 0 <= min(i, j) <= max(i, j) < states for i, j in self.closed):
+            raise TrelliumError("`closed` takes pairs of the numbers of two different states")
+        self._leaving = np.arange(rows)[:, None] % states != np.arange(states)
+        self._coefficients: Floats = np.concatenate([self.logits[:, :, None], self.slopes], axis=2)
+        if self._coefficients[~self._leaving].any():
+            raise TrelliumError("the logits are against staying, so the diagonals must be 0")
+        self._open = np.ones((rows, states), np.bool_)
+        for source, target in self.closed:
+            self._open[source::states, target] = False
+
+    def _with(self, logits: Floats, slopes: Floats) -> Self:
+        options = self.covariates, self.typical, self.closed
+        return type(self)(Estimate(for_kernel(logits)), Estimate(for_kernel(slopes)), *options)
+
+    def ties(self) -> Mapping[str, Ints]:
+        free = self._open & self._leaving
+        cells = np.arange(self.slopes.size).reshape(self.slopes.shape)
+        slopes = np.where(free[:, :, None], cells, -1)
+        return {"logits": slopes[:, :, 0], "slopes": slopes}
+
+    def places(self, emitted: int) -> tuple[int, ...]:
+        following = range(emitted, emitted + len(self.typical))
+        return tuple(following) if self.covariates is None else self.covariates
+
+    def filled(self, covariates: Floats) -> Floats:
+        return for_kernel(np.where(np.isnan(covariates), self.typical, covariates))
+
+    def matrix(self) -> Floats:
+        return np.asarray(self.matrices(np.array([self.typical]))[0])
+
+    def matrices(self, covariates: Floats) -> Floats:
+        coefficients = self._coefficients.copy()
+        coefficients[~self._open, 0] = -np.inf
+        matrices = np.empty((len(covariates), *self.logits.shape))
+        kernels.softmax_rows.sized(5 * matrices.size)(
+            coefficients, for_kernel(covariates), matrices
+        )
+        return matrices
+
+    def _of_leaving(self, cells: Floats | Bools) -> Floats:
+        """A row's coefficients in one line, without those of staying."""
+        return np.asarray(cells[self._leaving].reshape(len(cells), -1))
+
+    def _in_place(self, lines: Floats) -> Floats:
+        """The reverse of `_of_leaving`."""
+        cells = np.zeros(self._coefficients.shape)
+        cells[self._leaving] = lines.reshape(-1, 1 + len(self.typical))
+        return cells
+
+    def statistics(self, steps: Floats, endings: Floats) -> _Quadratic:
+        return self.statistics_by_step(steps[None], self.matrix()[None], np.array([self.typical]))
+
+    def statistics_by_step(self, steps: Floats, matrices: Floats, covariates: Floats) -> _Quadratic:
+        rows, states, width = self._coefficients.shape
+        ways = states - 1
+        slopes, curvatures = (
+            np.zeros((width, rows, ways)),
+            np.zeros((width, width, rows, ways, ways)),
+        )
+        stride = max(1, _CELLS_AT_A_TIME // (rows * states**2))
+        for span in (slice(begin, begin + stride) for begin in range(0, len(steps), stride)):
+            terms = np.vstack([np.ones(length := len(steps[span])), covariates[span].T])
+            gaps, spreads = np.empty((length, rows, ways)), np.empty((length, rows, ways, ways))
+            compare = kernels.surprises.sized(3 * steps.size)
+            compare(for_kernel(steps[span]), for_kernel(matrices[span]), gaps, spreads)
+            slopes += np.tensordot(terms, gaps, 1)
+            curvatures += np.tensordot(terms[:, None] * terms, spreads, 1)
+        squares = curvatures.transpose(2, 3, 0, 4, 1).reshape(rows, ways * width, ways * width)
+        lines = slopes.transpose(1, 2, 0).reshape(rows, ways * width)
+        at_zero = lines + np.einsum("rab,rb->ra", squares, self._of_leaving(self._coefficients))
+        return _Quadratic(squares, at_zero, np.array([-covariates.T, covariates.T]).max(axis=2))
+
+    def _slopes(self, statistics: _Quadratic) -> Floats:
+        here = self._of_leaving(self._coefficients)
+        return np.asarray(
+            statistics.slopes_at_zero - np.einsum("rab,rb->ra", statistics.curvatures, here)
+        )
+
+    def gradient(self, statistics: _Quadratic) -> dict[str, Floats]:
+        cells = self._in_place(self._slopes(statistics))
+        return {"logits": cells[:, :, 0], "slopes": cells[:, :, 1:]}
+
+    def updated(self, statistics: _Quadratic, restrictions: Restrictions) -> Self:
+        """One step of Newton's, damped so that it is sure to climb (Bach 2010)."""
+        locks = (
+            restrictions.locked("logits", self.logits),
+            restrictions.locked("slopes", self.slopes),
+        )
+        free = self._of_leaving(~np.concatenate([locks[0][:, :, None], locks[1]], axis=2))
+        curvatures = statistics.curvatures * free[:, None] * free[:, :, None]
+        steps = self._in_place(
+            solve_normal_equations(curvatures, self._slopes(statistics)[:, :, None])
+        )
+        below, above = statistics.bounds
+        middle = steps[:, :, 0] + steps[:, :, 1:] @ (above - below) / 2
+        sway = abs(steps[:, :, 1:]) @ (above + below) / 2
+        differences = (middle + sway)[:, :, None] - (middle - sway)[:, None]
+        reach = (differences * ~np.eye(middle.shape[1], dtype=np.bool_)).max(axis=(1, 2))
+        new = self._coefficients + steps * ratio(np.log1p(reach), reach)[:, None, None]
+        return self._with(new[:, :, 0], new[:, :, 1:])
+
+    def resembling(self, table: Floats, restrictions: Restrictions) -> Self:
+        slopes = restrictions.keep("slopes", np.zeros(self.slopes.shape), self.slopes)
+        logs = np.log(table.clip(1e-6 * table.max(axis=1, keepdims=True)))
+        logits = (logs - logs[~self._leaving][:, None] - slopes @ self.typical) * self._open
+        return self._with(restrictions.keep("logits", logits, self.logits), slopes)
+
+    def permuted(self, order: Ints) -> Self:
+        cells, new = np.ix_(order, order), np.argsort(order)
+        closed = [(new[source], new[target]) for source, target in self.closed]
+        return self.replace(logits=self.logits[cells], slopes=self.slopes[cells], closed=closed)
