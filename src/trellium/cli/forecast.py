@@ -72,7 +72,7 @@ def _columns(model: HMM, forecast: Forecast, levels: list[float] | None) -> dict
 @click.option(
     "--covariates",
     metavar="FILE",
-    help="A table of the model's covariates: a row for each step, or for each step of each sequence.",
+    help="A table of the covariates: a row for each step, or for each step of each sequence.",
 )
 @reading_options
 def command(
@@ -88,7 +88,7 @@ def command(
 
     \b
     Example:
-      trellium forecast prices.csv -m regimes.hmm --steps 5
+      trellium forecast examples/diary.obs -m examples/ice_cream --steps 3
     """
     check_output(output, *data, covariates, *model_files(model_path))
     check_extension(output, "a table", ".csv", ".tsv")
