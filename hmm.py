@@ -23,6 +23,7 @@ from trellium.errors import FileError, SequenceError, TrelliumError
 from trellium.files import PathLike, display_name, write_text
 from trellium.formats.numbers import format_from_log, format_number, from_log
 from trellium.formats.obs import ObsEntry, format_obs, read_obs, upper_lines_hold
+from trellium.formats.pair import find_pair, read_rows
 from trellium.model.hmm import state_names, with_text_names
 
 # A probability is a float, or a Decimal if it is too small for one.
@@ -207,6 +208,11 @@ def main(basename: str, verb: str, file: str, seed: int | None, encoding: str, *
     """
     hmm = HMM(seed=seed)
     hmm.load(basename, encoding)
+    if verb in ("g", "v", "f", "b") and any(
+        "" in read_rows(half, encoding).numbers for half in find_pair(basename)
+    ):
+        note = "gives structure without all its probabilities, so this uses random ones"
+        click.echo(f"hmm.py: {basename} {note}; train it first, with sup or unsup", err=True)
     if verb == "g":
         lengths = np.random.default_rng(seed).integers(1, 16, 20).tolist()
         with write_text(file) as stream:

@@ -67,9 +67,7 @@ class Component(Frozen):
         shapes = [
             tuple(int(s) if s.isdecimal() else known.get(s, s) for s in x) for x in kind.shapes
         ]
-        array = frozen(value, name, *shapes)
-        kind.check(array, name)
-        return array
+        return kind.accepted(frozen(value, name, *shapes), name)
 
     def parameters(self) -> dict[str, Floats]:
         """Each parameter's values, by name."""

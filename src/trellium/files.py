@@ -28,6 +28,7 @@ PathLike = str | os.PathLike[str]
 
 _BLOCK_BYTES = 1 << 19
 _ENCODING_HINT = "name its encoding with --encoding, such as cp1252 or utf-16"
+_GZIP_MAGIC = b"\x1f\x8b\x08"
 _ROWS_AT_A_TIME = 1024
 _MOST_LINKS = 40
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")
@@ -85,8 +86,13 @@ def _read_text(path: PathLike, encoding: str) -> Iterator[str]:
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(codec)(), translate=True)
     with _open_input(path) as stream:
-        while data := stream.read1(_BLOCK_BYTES):
+        data = stream.read1(_BLOCK_BYTES)
+        if data.startswith(_GZIP_MAGIC):
+            advice = "pipe it through gunzip" if path == "-" else "end its name in .gz"
+            raise FileError(display_name(path), None, f"this is compressed with gzip; {advice}")
+        while data:
             yield decoder.decode(data)
+            data = stream.read1(_BLOCK_BYTES)
     yield decoder.decode(b"", final=True)
 
 

@@ -5,17 +5,19 @@ derived from its kind.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Bools, Floats, Ints
+from trellium.arrays import Bools, Floats, Ints, read_only
 from trellium.errors import TrelliumError
 
 # Wide enough for rows that were normalised in float32.
 _SUM_TOLERANCE = 1e-6
+_MOST_ROUNDING = 0.03
 _NEAR_BOUND = 1e-7
 
 
@@ -58,6 +60,11 @@ class Real:
         def __get__(self, owner: object, kind: type) -> Floats: ...
         def __get__(self, owner: object, kind: type) -> Floats | Self: ...
         def __set__(self, owner: object, values: ArrayLike | None) -> None: ...
+
+    def accepted(self, values: Floats, name: str) -> Floats:
+        """What to keep of the values that a user gave."""
+        self.check(values, name)
+        return values
 
     def check(self, values: Floats, name: str) -> None:
         check_rows(np.isfinite(values), name, "not a finite number")
@@ -154,9 +161,9 @@ class Probabilities(Real):
 
     has_units = False
 
-    def check(self, values: Floats, name: str) -> None:
+    def accepted(self, values: Floats, name: str) -> Floats:
         rows = values.reshape(-1, values.shape[-1])
-        check_distributions(rows, lambda row: f"{name}, row {row}")
+        return distributions(rows, lambda row: f"{name}, row {row}").reshape(values.shape)
 
     def example(self, shape: tuple[int, ...]) -> Floats:
         return np.full(shape, 1 / shape[-1])
@@ -249,14 +256,27 @@ def check_rows(good: Bools, name: str, fault: str) -> None:
         raise TrelliumError(f"{name}, row {np.argwhere(~good)[0, 0]}: {fault}")
 
 
-def check_distributions(rows: Floats, describe: Callable[[int], str]) -> None:
-    """Each row must hold probabilities that sum to 1."""
+def rounding_allowed(numbers: Iterable[str]) -> float:
+    """How far from 1 probabilities may sum, if they were rounded by hand to these `numbers`.
+
+    That is half a unit in the last place of each that has two decimals or more.
+    """
+    places = (Decimal(text.replace(",", ".")).as_tuple().exponent for text in numbers)
+    halves = sum(10.0**place / 2 for place in places if isinstance(place, int) and place < -1)
+    return min(max(halves, _SUM_TOLERANCE), _MOST_ROUNDING) + 1e-9
+
+
+def distributions(rows: Floats, describe: Callable[[int], str]) -> Floats:
+    """The `rows`, which must be probabilities that sum to 1. Rounded ones are scaled to do so."""
     if not rows.min() >= 0:
         row, column = np.argwhere(~(rows >= 0))[0]
         fault = "is negative" if rows[row, column] < 0 else "is not a number"
         raise TrelliumError(f"{describe(row)}: the probability {rows[row, column]} {fault}")
     with np.errstate(over="ignore"):
         sums = rows.sum(axis=1)
-    if np.count_nonzero(wrong := abs(sums - 1) > _SUM_TOLERANCE):
-        row = wrong.argmax()
-        raise TrelliumError(f"{describe(row)}: the probabilities sum to {sums[row]:.9g}, not 1")
+    if not np.count_nonzero(inexact := abs(sums - 1) > _SUM_TOLERANCE):
+        return rows
+    for row in inexact.nonzero()[0]:
+        if abs(sums[row] - 1) > rounding_allowed(map(repr, rows[row].tolist())):
+            raise TrelliumError(f"{describe(row)}: the probabilities sum to {sums[row]:.9g}, not 1")
+    return read_only(rows / np.where(inexact, sums, 1.0)[:, None])

@@ -6,7 +6,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TypeVar
 
 from trellium.errors import TrelliumError
@@ -14,7 +15,18 @@ from trellium.errors import TrelliumError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_CGROUPS = Path("/sys/fs/cgroup")
 _this_thread = threading.local()
+
+
+@functools.cache
+def _cpu_quota(root: Path) -> int | None:
+    """How many cores' worth of time a container may use, by cgroups of version 2 or 1."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # which "max", for no quota, raises too
+            quota, period = map(int, " ".join((root / name).read_text() for name in names).split())
+            return -(-quota // period) if quota > 0 else None
+    return None
 
 
 def thread_count() -> int:
@@ -24,7 +36,8 @@ def thread_count() -> int:
     setting = os.environ.get("TRELLIUM_THREADS")
     if not setting:
         if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
+            cores = len(os.sched_getaffinity(0))
+            return min(cores, _cpu_quota(_CGROUPS) or cores)
         return os.cpu_count() or 1
     if not setting.isdecimal() or int(setting) < 1:
         raise TrelliumError(f"TRELLIUM_THREADS must be a whole number from 1, not {setting!r}")

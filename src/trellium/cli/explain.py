@@ -12,6 +12,7 @@ from trellium.formats.pair import base_name, check_newest
 from trellium.inference.trellis import Trellis
 from trellium.model import saving
 from trellium.model.hmm import HMM, from_record, with_text_names
+from trellium.model.text import explain_excerpt, read_pair
 from trellium.reports.figures import check_plot
 from trellium.reports.trellis_plot import draw_trellis
 from trellium.reports.trellis_text import describe_trellis
@@ -30,11 +31,21 @@ from trellium.vocabulary import composed
     help="A model or tagger file, or the base name of a .trans and .emit pair.  "
     "[default: the bundled English tagger]",
 )
+@click.option(
+    "--partial",
+    is_flag=True,
+    help="The .trans and .emit files are excerpts: take rows that sum to under 1 as they stand.",
+)
 @click.option("--log", is_flag=True, help="Print natural logarithms.")
 @plot_option
 @encoding_option
 def command(
-    words: tuple[str, ...], model_path: str | None, log: bool, plot: str | None, encoding: str
+    words: tuple[str, ...],
+    model_path: str | None,
+    partial: bool,
+    log: bool,
+    plot: str | None,
+    encoding: str,
 ) -> None:
     """Print the trellis for a few symbols or words: the best path, back-pointers and posteriors.
 
@@ -49,7 +60,12 @@ def command(
         check_plot(plot)
     tokens = split_fields(" ".join(words))
     try:
-        trellis = _explain(_load(model_path, encoding) if model_path else Tagger.english(), tokens)
+        if model_path is None:
+            trellis = Tagger.english().explain(tokens)
+        elif partial and base_name(model_path) is not None:
+            trellis = explain_excerpt(read_pair(model_path, encoding, 0, partial=True), tokens)
+        else:
+            trellis = _explain(_load(model_path, encoding), tokens)
     except SequenceError as error:
         raise TrelliumError(f"word {error.position + 1}: {error.cause}") from None
     click.echo(describe_trellis(trellis, log))

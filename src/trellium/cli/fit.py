@@ -22,8 +22,9 @@ from trellium.datasets.reading import ReadOptions
 from trellium.emissions import FAMILIES
 from trellium.files import check_extension, check_output, is_stream
 from trellium.formats.pair import model_files
+from trellium.learning.result import figures_of
 from trellium.model.description import describe
-from trellium.model.hmm import HMM, save_with_evidence, with_text_names
+from trellium.model.hmm import HMM, save_with_figures, with_text_names
 from trellium.reports.figures import check_plot
 from trellium.reports.fit_text import describe_fit, summary
 from trellium.reports.history_plot import draw_histories
@@ -163,11 +164,11 @@ def command(
 
     if options["standard_errors"]:
         fit.standard_errors()
-    trained, evidence = (
+    trained, fitted = (
         fit.model.replace(columns=fit.model.columns or corpus.columns),
-        fit.evidence(),
+        figures_of(fit),
     )
-    save_with_evidence(_named_like(trained, given), output, evidence)
+    save_with_figures(_named_like(trained, given), output, fitted)
     if checkpoint:
         for suffix in ["", *(f".{count}" for count in scores)]:
             Path(f"{checkpoint}{suffix}").unlink(missing_ok=True)
@@ -177,9 +178,7 @@ def command(
     if as_json:
         click.echo(json.dumps(figures))
     else:
-        click.echo(
-            describe_fit(figures, corpus.describe(), describe(trained, 12, evidence), output)
-        )
+        click.echo(describe_fit(figures, corpus.describe(), describe(trained, 12, fitted), output))
 
 
 def _named_like(trained: HMM, given: HMM | None) -> HMM:

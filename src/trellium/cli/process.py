@@ -1,8 +1,11 @@
 """How a command ends: one message for bad input, and at once on Ctrl-C."""
 
+import errno
 import gc
+import glob
 import io
 import os
+import re
 import signal
 import sys
 import threading
@@ -12,6 +15,9 @@ import click
 
 from trellium.errors import TrelliumError
 from trellium.files import discard_unfinished
+
+_ON_WINDOWS = os.name == "nt"
+_FILE_PATTERN = re.compile(r"[*?]\S*\.\w+$")
 
 
 def run(command: click.Command, name: str) -> NoReturn:
@@ -39,10 +45,19 @@ def _stop(number: int, _: object) -> NoReturn:
     os._exit(128 + number)
 
 
+def _arguments() -> list[str]:
+    """Windows leaves patterns to programs. Click would expand every ? and *, even among words."""
+    arguments = []
+    for given in sys.argv[1:]:
+        is_pattern = _ON_WINDOWS and _FILE_PATTERN.search(given)
+        arguments += (sorted(glob.glob(given)) if is_pattern else []) or [given]  # noqa: PTH207
+    return arguments
+
+
 def _status(command: click.Command, name: str) -> int | str | None:
     """The argument for `sys.exit`, which prints a string and exits with 1."""
     try:
-        command.main(prog_name=name)
+        command.main(_arguments(), name, windows_expand_args=False)
     except SystemExit as ending:  # also how click ends, quietly, on a closed pipe
         return ending.code
     except TrelliumError as error:
@@ -52,5 +67,7 @@ def _status(command: click.Command, name: str) -> int | str | None:
     except OSError as error:
         # Output that could not be written would be tried again, noisily, at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if _ON_WINDOWS and error.errno == errno.EINVAL and not error.filename:  # a closed pipe
+            return 1
         place = f"{error.filename}: " if error.filename else ""
         return f"{name}: {place}{error.strerror or error}"

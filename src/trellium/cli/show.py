@@ -4,7 +4,7 @@ import click
 
 from trellium.cli.options import encoding_option, plot_option
 from trellium.model.description import describe
-from trellium.model.hmm import load_with_evidence
+from trellium.model.hmm import load_with_figures
 from trellium.reports.figures import check_plot
 from trellium.reports.model_plot import draw_model
 
@@ -29,7 +29,7 @@ def command(model_path: str, top: int, plot: str | None, encoding: str) -> None:
     """
     if plot:
         check_plot(plot)
-    model, evidence = load_with_evidence(model_path, encoding)
-    click.echo(describe(model, top, evidence))
+    model, fitted = load_with_figures(model_path, encoding)
+    click.echo(describe(model, top, fitted))
     if plot:
         draw_model(model, plot)

@@ -15,8 +15,8 @@ from trellium.learning.em import count_shards, likelihood_alone
 from trellium.learning.locks import free_parameters, named_cells, possible_cells
 from trellium.learning.training_data import TrainingData
 from trellium.limits import MAX_PARAMETERS_WITH_ERRORS, check_limit
-from trellium.model.description import Evidence, describe
-from trellium.model.hmm import HMM, save_with_evidence, stack_of, with_numbers
+from trellium.model.description import FitFigures, describe
+from trellium.model.hmm import HMM, save_with_figures, stack_of, with_numbers
 from trellium.model.stack import Stack
 from trellium.vocabulary import Name
 
@@ -67,9 +67,9 @@ class Fit:
         """The Bayesian information criterion, p log n - 2 log L for n observations."""
         return self._figures({}, []).bic
 
-    def _figures(self, errors: dict[str, Floats], reasons: list[str]) -> Evidence:
+    def _figures(self, errors: dict[str, Floats], reasons: list[str]) -> FitFigures:
         numbers = self.log_likelihood, self.observations, self.parameters
-        return Evidence(*numbers, errors, self.notes + reasons)
+        return FitFigures(*numbers, errors, self.notes + reasons)
 
     @functools.cached_property
     def _errors(self) -> tuple[dict[str, Floats], list[str]]:
@@ -93,24 +93,13 @@ class Fit:
         }
         return {name: views[0] for name, views in named.items() if name not in groups}
 
-    def evidence(self) -> Evidence:
-        """The figures of `summary`. Standard errors that would be slow wait to be asked for."""
-        states = len(self.model.states)
-        work = self.parameters * (self._data.positions if self._data else np.inf) * (4 + states)
-        if "_errors" in vars(self) or (self.parameters <= _QUICK_PARAMETERS and work < _QUICK_WORK):
-            return self._figures(*self._errors)
-        possible = self.parameters <= MAX_PARAMETERS_WITH_ERRORS
-        return self._figures(
-            {}, ["standard errors at this size are worked out on request"] * possible
-        )
-
     def summary(self) -> str:
         """The estimates with their standard errors, stays and long-run shares, AIC and BIC."""
-        return describe(self.model, evidence=self.evidence())
+        return describe(self.model, fitted=figures_of(self))
 
     def save(self, path: PathLike) -> None:
         """Write the model at `path`, with the figures that `trellium show` then prints too."""
-        save_with_evidence(self.model, path, self.evidence())
+        save_with_figures(self.model, path, figures_of(self))
 
     def __getstate__(self) -> dict[str, object]:
         """A pickled fit carries no temporary files."""
@@ -125,6 +114,16 @@ class Fit:
         if len(self.histories) > 1:
             parts.append(f"{self.starts_at_best} of {len(self.histories)} starts reached it")
         return f"<Fit: {'; '.join([*parts, *self.notes])}>"
+
+
+def figures_of(fit: Fit) -> FitFigures:
+    """Those of its summary. Standard errors that would be slow wait to be asked for."""
+    positions = fit._data.positions if fit._data else np.inf
+    work = fit.parameters * positions * (4 + len(fit.model.states))
+    if "_errors" in vars(fit) or (fit.parameters <= _QUICK_PARAMETERS and work < _QUICK_WORK):
+        return fit._figures(*fit._errors)
+    possible = fit.parameters <= MAX_PARAMETERS_WITH_ERRORS
+    return fit._figures({}, ["standard errors at this size are worked out on request"] * possible)
 
 
 def trained(origin: HMM, stack: Stack) -> HMM:

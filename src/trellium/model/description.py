@@ -28,7 +28,7 @@ Errors = Mapping[str, Floats]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FitFigures:
     """What the data said of a fitted model. `errors` are by the whole names of its parameters."""
 
     log_likelihood: float
@@ -220,21 +220,21 @@ def _states(model: "HMM", errors: Floats | None) -> str:
     return aligned([["state", heading, "long-run share", "mean stay"], *rows])
 
 
-def _figures(evidence: Evidence) -> str:
-    likelihood = evidence.log_likelihood
-    criteria = f"AIC {evidence.aic:.2f}, BIC {evidence.bic:.2f}"
+def _figures(fitted: FitFigures) -> str:
+    likelihood = fitted.log_likelihood
+    criteria = f"AIC {fitted.aic:.2f}, BIC {fitted.bic:.2f}"
     return "\n".join(
         [
-            *(f"Note: {note}." for note in evidence.notes),
+            *(f"Note: {note}." for note in fitted.notes),
             f"Log-likelihood {likelihood:.6f} ({likelihood / math.log(2):.2f} bits)",
-            f"{evidence.parameters:,} free parameters: {criteria}",
+            f"{fitted.parameters:,} free parameters: {criteria}",
         ]
     )
 
 
-def describe(model: "HMM", top: int = 40, evidence: Evidence | None = None) -> str:
+def describe(model: "HMM", top: int = 40, fitted: FitFigures | None = None) -> str:
     """The chain, and at most `top` symbols for each state, or cells of each parameter."""
-    emissions, errors = model.emissions, {} if evidence is None else evidence.errors
+    emissions, errors = model.emissions, {} if fitted is None else fitted.errors
     sections = [
         _title(model)
         + "\nStandard errors are in brackets." * any((e > 0).any() for e in errors.values()),
@@ -249,4 +249,4 @@ def describe(model: "HMM", top: int = 40, evidence: Evidence | None = None) -> s
         sections.append(_symbols(model, emissions, top))
     else:
         sections.append("Emissions\n" + _parameters(model, "emissions", errors, top))
-    return "\n\n".join(sections + ([] if evidence is None else [_figures(evidence)]))
+    return "\n\n".join(sections + ([] if fitted is None else [_figures(fitted)]))

@@ -14,7 +14,7 @@ from trellium.arrays import Bools, Floats, Ints
 from trellium.batch import Batch, NamedBatch, Paths, Sample, Sequences
 from trellium.components import Frozen
 from trellium.datasets.origins import by_position
-from trellium.emissions import Emissions
+from trellium.emissions import Categorical, Emissions
 from trellium.emissions.support import Observations
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
@@ -35,7 +35,7 @@ from trellium.model import description, forecasting, sampling, saving, text
 from trellium.model.filtering import Filter
 from trellium.model.labels import Labels, encode_labels
 from trellium.model.stack import Stack
-from trellium.parameters import Estimate, check_distributions, frozen
+from trellium.parameters import Estimate, distributions, frozen
 from trellium.transitions import TransitionMatrix, Transitions
 from trellium.vocabulary import Name, Vocabulary
 
@@ -100,8 +100,8 @@ class HMM(Frozen):
             raise TrelliumError(f"the emissions have {support.states} rows for {size} states")
         if stationary and (type(transitions) is not TransitionMatrix or self.end is not None):
             raise TrelliumError("a stationary start needs one matrix, without an end or covariates")
-        check_distributions(start[None], lambda _: "start")
-        self._stack = Stack(Estimate(start[None]), transitions, emissions, support, stationary)
+        starts = distributions(start[None], lambda _: "start")
+        self._stack = Stack(Estimate(starts), transitions, emissions, support, stationary)
         self.start: Floats = self._stack.start[0]
         if columns is None and support.names and len(support.names) == self._stack.width:
             columns = support.names
@@ -271,7 +271,7 @@ class HMM(Frozen):
 
     def save(self, path: PathLike) -> None:
         """Write one model file at `path`, atomically. It loads back exactly."""
-        save_with_evidence(self, path, None)
+        save_with_figures(self, path, None)
 
     def save_text(self, base: PathLike) -> None:
         """Write `base`.trans and `base`.emit, with twelve significant digits."""
@@ -291,7 +291,8 @@ class HMM(Frozen):
         """
         check_newest(path)
         if base_name(path) is not None:
-            return HMM(**text.read_pair(path, encoding, seed))
+            start, transitions, end, table, states, symbols = text.read_pair(path, encoding, seed)
+            return HMM(start, transitions, Categorical(table, symbols), states, end)
         return storage.load(path, {saving.KIND: from_record})
 
 
@@ -299,20 +300,20 @@ def from_record(record: storage.Record) -> HMM:
     return HMM(**saving.model_arguments(record))
 
 
-def load_with_evidence(path: PathLike, encoding: str) -> tuple[HMM, description.Evidence | None]:
+def load_with_figures(path: PathLike, encoding: str) -> tuple[HMM, description.FitFigures | None]:
     """`HMM.load`, and the figures of the fit, if they were saved with it."""
     if base_name(path) is not None:
         return HMM.load(path, encoding=encoding), None
     check_newest(path)
-    return storage.load(path, {saving.KIND: lambda r: (from_record(r), saving.stored_evidence(r))})
+    return storage.load(path, {saving.KIND: lambda r: (from_record(r), saving.stored_figures(r))})
 
 
-def save_with_evidence(model: HMM, path: PathLike, evidence: description.Evidence | None) -> None:
-    """A text model has no place for the evidence."""
+def save_with_figures(model: HMM, path: PathLike, fitted: description.FitFigures | None) -> None:
+    """A text model has no place for the figures."""
     if base_name(path) not in (None, os.fspath(path)):
         model.save_text(path)
     else:
-        storage.save(path, saving.to_record(model, evidence))
+        storage.save(path, saving.to_record(model, fitted))
 
 
 def stack_of(model: HMM) -> Stack:
@@ -365,7 +366,7 @@ def _matrix(transitions: ArrayLike, end: ArrayLike | None, states: tuple[Name, .
     if end is not None:
         table = np.column_stack([table, frozen(end, "the end distribution", (len(states),))])
         part += " and end"
-    check_distributions(table, lambda row: f"{part}, row {row} (state {states[row]!r})")
+    table = distributions(table, lambda row: f"{part}, row {row} (state {states[row]!r})")
     return TransitionMatrix(Estimate(table), end is not None)
 
 

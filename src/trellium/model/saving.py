@@ -10,7 +10,7 @@ from trellium import emissions, transitions
 from trellium.arrays import Array
 from trellium.components import Component, arguments, defined_component
 from trellium.errors import TrelliumError
-from trellium.model.description import Evidence
+from trellium.model.description import FitFigures
 from trellium.storage import Record, Unavailable
 
 if TYPE_CHECKING:
@@ -25,13 +25,13 @@ _BUILT_IN = {kind.__name__: kind for kind in _FAMILIES}
 _IN_FORMAT_1 = ("Categorical", "Gaussian", "GaussianMixture", "Multinomial", "Poisson")
 
 
-def to_record(model: "HMM", evidence: Evidence | None = None) -> Record:
+def to_record(model: "HMM", fitted: FitFigures | None = None) -> Record:
     header: _Header = {"states": model.states, "columns": model.columns}
     header["stationary"] = model._stack.stationary
     arrays: dict[str, Array] = {"start": model.start}
-    if evidence is not None:
-        header["fit"] = {name: v for name, v in vars(evidence).items() if name != "errors"}
-        arrays |= {_ERRORS + name: errors for name, errors in evidence.errors.items()}
+    if fitted is not None:
+        header["fit"] = {name: v for name, v in vars(fitted).items() if name != "errors"}
+        arrays |= {_ERRORS + name: errors for name, errors in fitted.errors.items()}
     for name, part in (("transitions", model.transition_family), ("emissions", model.emissions)):
         header[name] = _describe(part)
         arrays |= {f"{name}.{key}": values for key, values in part.parameters().items()}
@@ -82,7 +82,7 @@ def model_arguments(record: Record) -> dict[str, Any]:
     return {"start": start, "estimated_zeros": zeros, **parts, **names}
 
 
-def stored_evidence(record: Record) -> Evidence | None:
+def stored_figures(record: Record) -> FitFigures | None:
     """What `Fit.save` put beside the model."""
     if "fit" not in record.header:
         return None
@@ -96,7 +96,7 @@ def stored_evidence(record: Record) -> Evidence | None:
         float(figures["observations"]),
         int(figures["parameters"]),
     )
-    return Evidence(*numbers, errors, list(map(str, figures["notes"])))
+    return FitFigures(*numbers, errors, list(map(str, figures["notes"])))
 
 
 def _build(header: _Header, arrays: Mapping[str, Array], prefix: str) -> Component:

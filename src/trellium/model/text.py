@@ -1,21 +1,25 @@
 """A model as a .trans and an .emit file."""
 
-from decimal import Decimal
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Floats, Ints, log
+from trellium.datasets.symbols import encode_symbols
 from trellium.emissions import Categorical, Emissions
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike, write_text
 from trellium.formats import pair
 from trellium.formats.pair import START, Rows
+from trellium.inference.lattice import lattice_of_arrays
+from trellium.inference.trellis import Trellis, explain
 from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, MAX_TEXT_ROWS, check_limit
-from trellium.vocabulary import Name, composed
+from trellium.parameters import rounding_allowed
+from trellium.vocabulary import Name, Vocabulary, composed
 
 _EXACT = 1e-9  # a row this close to 1 is taken as it stands
-_MOST_ROUNDING = 0.03
+_EXCERPT = "; for an excerpt of a larger table, use trellium explain --partial"
 
 
 def _numbered(names: list[str], ids: dict[str, int]) -> Ints:
@@ -24,14 +28,14 @@ def _numbered(names: list[str], ids: dict[str, int]) -> Ints:
     return np.fromiter(map(typed.__getitem__, names), np.int64, len(names))
 
 
-def _rounding(text: str) -> float:
-    """How far a number typed as `text` may be from what was meant: one in its last place."""
-    digits = Decimal(text.replace(",", ".")).as_tuple().exponent
-    return 10.0**digits if isinstance(digits, int) and digits < -1 else 0.0
-
-
 def _matrix(
-    rows: Rows, sources: Ints, targets: Ints, names: list[str], width: int, rng: np.random.Generator
+    rows: Rows,
+    sources: Ints,
+    targets: Ints,
+    names: list[str],
+    width: int,
+    rng: np.random.Generator,
+    partial: bool,
 ) -> Floats:
     """One distribution for each of `names`. Cells with no number share the rest at random."""
     cells = sources * width + targets
@@ -52,24 +56,34 @@ def _matrix(
     matrix = np.zeros((len(names), width))
     matrix[sources, targets] = values
     sums = matrix.sum(axis=1)
-    for source in np.flatnonzero(abs(sums - 1) > _EXACT):
+    for source in np.flatnonzero((sums - 1 if partial else abs(sums - 1)) > _EXACT):
         own = np.flatnonzero((sources == source) & ~free).tolist()
         if not own:
-            raise FileError(rows.file, None, f"there are no rows for the state {names[source]!r}")
-        rounding = sum(_rounding(rows.numbers[row]) for row in own) / 2
-        if abs(sums[source] - 1) > min(max(rounding, 1e-6), _MOST_ROUNDING) + _EXACT:
+            cause = f"there are no rows for the state {names[source]!r}"
+            raise FileError(rows.file, None, cause + _EXCERPT)
+        if abs(sums[source] - 1) > rounding_allowed(rows.numbers[row] for row in own):
             cause = f"the probabilities for {names[source]!r} sum to {sums[source]:.9g}, not 1"
-            raise rows.error(own[0], cause)
+            raise rows.error(own[0], cause + _EXCERPT * bool(sums[source] < 1))
         matrix[source] /= sums[source]
     return matrix
 
 
-def read_pair(path: PathLike, encoding: str, seed: int | None) -> dict[str, Any]:
-    """The arguments for `HMM`.
+class Tables(NamedTuple):
+    start: Floats
+    transitions: Floats
+    end: Floats | None
+    emissions: Floats
+    states: list[str]
+    symbols: list[str]
+
+
+def read_pair(path: PathLike, encoding: str, seed: int | None, partial: bool = False) -> Tables:
+    """Read and check both files.
 
     path: the base name of the two files, or the name of one.
     encoding: theirs.
     seed: for the probabilities that they leave out.
+    partial: take rows that sum to under 1 as they stand.
     """
     transitions, emits = (pair.read_rows(half, encoding) for half in pair.find_pair(path))
     states, symbols = {START: 0}, dict[str, int]()
@@ -91,15 +105,22 @@ def read_pair(path: PathLike, encoding: str, seed: int | None) -> dict[str, Any]
         )
 
     rng, names = np.random.default_rng(seed), list(states)
-    chain = _matrix(transitions, sources, targets, names, len(names), rng)
-    table = _matrix(emits, emitters - 1, outputs, names[1:], len(symbols), rng)
-    return {
-        "start": chain[0, 1:],
-        "transitions": chain[1:, 1:],
-        "emissions": Categorical(table, symbols),
-        "states": names[1:],
-        "end": chain[1:, 0] if chain[:, 0].any() else None,
-    }
+    chain = _matrix(transitions, sources, targets, names, len(names), rng, partial)
+    table = _matrix(emits, emitters - 1, outputs, names[1:], len(symbols), rng, partial)
+    end = chain[1:, 0] if chain[:, 0].any() else None
+    return Tables(chain[0, 1:], chain[1:, 1:], end, table, names[1:], list(symbols))
+
+
+def explain_excerpt(tables: Tables, words: list[str]) -> Trellis:
+    """The trellis under tables whose rows need not sum to 1, as a textbook prints them."""
+    symbols = Vocabulary(tables.symbols, len(tables.symbols), "symbol")
+    if len(words) == 1 and symbols.is_letters:
+        words = list(composed(words[0]))
+    scores = log(tables.emissions.T[encode_symbols([words], symbols).values])
+    lattice, shift = lattice_of_arrays(tables.start, tables.transitions, scores, None, tables.end)
+    trellis = explain(lattice, words, tables.states)
+    totals = trellis.path_score + shift, trellis.log_likelihood + shift
+    return replace(trellis, path_score=totals[0], log_likelihood=totals[1])
 
 
 def write_pair(

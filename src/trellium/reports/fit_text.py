@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from trellium.learning.result import Fit
+from trellium.learning.result import Fit, figures_of
 
 
 def summary(
@@ -33,7 +33,7 @@ def summary(
 
 def _errors(fit: Fit) -> dict[str, Any] | None:
     """As JSON has them, which lacks NaN."""
-    if not fit.evidence().errors:
+    if not figures_of(fit).errors:
         return None
     errors = fit.standard_errors().items()
     return {name: np.where(np.isnan(own), np.array(None), own).tolist() for name, own in errors}

@@ -27,8 +27,8 @@ def describe_trellis(trellis: Trellis, log: bool = False) -> str:
     """With `log`, the tables hold natural logarithms."""
     states, names = shown_states(trellis), trellis.states
 
-    def number(value: float) -> str:
-        return f"{value:.4f}" if log else format_from_log(value, 4)
+    def number(value: float, digits: int = 4) -> str:
+        return f"{value:.4f}" if log else format_from_log(value, digits)
 
     def table(title: str, cell: Callable[[int, int], str]) -> str:
         times = range(len(trellis.observations))
@@ -59,7 +59,7 @@ def describe_trellis(trellis: Trellis, log: bool = False) -> str:
     scale = "log " if log else ""
     sections.append(
         f"Best path: {' '.join(names[state] for state in trellis.path)}\n"
-        f"{scale}P(best path, observations) = {number(trellis.path_score)}\n"
-        f"{scale}P(observations) = {number(trellis.log_likelihood)}"
+        f"{scale}P(best path, observations) = {number(trellis.path_score, 5)}\n"
+        f"{scale}P(observations) = {number(trellis.log_likelihood, 5)}"
     )
     return "\n\n".join(sections)

@@ -1,0 +1,65 @@
+"""What differs on Windows and in containers, as far as that can be staged here."""
+
+import errno
+import gzip
+import os
+import subprocess
+import sys
+
+import click
+import pytest
+
+from trellium import threads
+from trellium.cli import process
+
+
+def test_windows_expands_file_patterns_and_leaves_words_alone(monkeypatch, tmp_path):
+    for name in ("a.csv", "b.csv", "x"):
+        (tmp_path / name).touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(process, "_ON_WINDOWS", True)
+    monkeypatch.setattr(sys, "argv", ["trellium", "*.csv", "?", "*", "*.tsv"])
+    seen = []
+    command = click.command()(click.argument("words", nargs=-1)(lambda words: seen.extend(words)))
+    assert process._status(command, "trellium") == 0
+    assert seen == ["a.csv", "b.csv", "?", "*", "*.tsv"]
+
+
+@pytest.mark.parametrize(("windows", "status"), [(True, 1), (False, "trellium: Invalid argument")])
+def test_a_closed_pipe_on_windows_is_quiet(monkeypatch, windows, status):
+    @click.command()
+    def command():
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(process, "_ON_WINDOWS", windows)
+    monkeypatch.setattr(sys, "argv", ["trellium"])
+    monkeypatch.setattr(os, "dup2", lambda *_: None)
+    with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+        monkeypatch.setattr(sys, "stdout", nowhere)
+        assert process._status(command, "trellium") == status
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_threads_keep_to_a_containers_quota(monkeypatch, tmp_path, files, expected):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.delenv("TRELLIUM_THREADS", raising=False)
+    monkeypatch.setattr(threads, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert threads.thread_count() == expected
+
+
+@pytest.mark.parametrize("arguments", [["tag"], ["fit", "-", "--states", "2", "-o", "m.hmm"]])
+def test_gzip_on_standard_input_is_named(arguments, tmp_path):
+    command, packed = [sys.executable, "-m", "trellium", *arguments], gzip.compress(b"a b\n")
+    result = subprocess.run(command, input=packed, capture_output=True, cwd=tmp_path, check=False)
+    assert b"gunzip" in result.stderr
