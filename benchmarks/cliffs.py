@@ -13,7 +13,7 @@ from measure import print_table
 from trellium import HMM, Categorical, Gaussian, GaussianMixture, Multinomial, Poisson
 
 JOBS = ("score", "decode", "posteriors", "train")
-COUNT, SHOWN, ITERATIONS = 150, 24, 5
+COUNT, SHOWN, ITERATIONS = 150, 10, 5
 MOST_WORK = 6e6  # positions times the work for each, so that hmmlearn finishes too
 
 

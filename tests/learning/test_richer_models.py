@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,8 +29,10 @@ from trellium import (
     check_family,
     fit,
     fit_supervised,
+    to_hmmlearn,
 )
 
+SAVED = Path(__file__).parents[1] / "saved"
 START, STICKY = [0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]]
 LOGIT = TransitionLogit([[0, -2], [-1, 0]], [[[0], [1.5]], [[-1], [0]]])
 AUTOREGRESSION = Regression([0, 3], [[[0.5, -0.2]], [[0.1, 0.3]]], [1, 0.3], lags=2)
@@ -108,6 +111,28 @@ def test_each_family_keeps_the_contract_and_is_saved_whole(name, tmp_path):
         assert copy.replace(transitions=np.full((2, 2), 0.5)).start == pytest.approx(START)
 
 
+def saved_kind(name):
+    """The model that is in tests/saved under this name."""
+    if name == "logit":
+        return HMM(START, LOGIT.replace(typical=[0.5]), Gaussian([0, 3], [1, 2]), columns="yx")
+    return HMM("stationary", STICKY, EVERY[name])
+
+
+@pytest.mark.parametrize("name", [*EVERY, "logit"])
+def test_models_saved_in_format_2_still_open(name):
+    model, loaded = saved_kind(name), HMM.load(SAVED / f"format2-{name}.hmm")
+    data = model.sample(2, 30, seed=1).observations
+    assert loaded.score(data) == pytest.approx(model.score(data), rel=1e-12)
+    assert (loaded.summary(), loaded.columns) == (model.summary(), model.columns)
+
+
+def test_a_fit_saved_in_format_2_still_shows_its_figures(cli):
+    """Of one Poisson state and the counts 1 to 7, whose rate's error is the root of 4/7."""
+    printed = cli("show", SAVED / "format2-fit.hmm").stdout
+    assert "4 (0.756)" in printed
+    assert f"AIC {2 - 2 * stats.poisson.logpmf(range(1, 8), 4).sum():.2f}" in printed
+
+
 def test_a_regression_conditions_on_its_first_rows():
     y, x = np.random.default_rng(0).normal(size=(2, 6))
     family = Regression([0, 1], [[[0.5, 2]], [[-0.3, 1]]], [1, 2], lags=1)
@@ -176,6 +201,8 @@ def test_transitions_on_covariates_are_recovered(family, tmp_path):
         frames, sample.states, type(family), columns="y", transitions_on=["x"]
     ).model
     assert counted.transition_family.slopes == pytest.approx(LOGIT.slopes, abs=0.3)
+    with pytest.raises(TrelliumError, match="covariates"):
+        to_hmmlearn(result.model)
     result.model.save(tmp_path / "m.hmm")
     assert HMM.load(tmp_path / "m.hmm").score(frames).sum() == pytest.approx(result.log_likelihood)
 

@@ -2,7 +2,7 @@
 
 They decide speed alone, never a result beyond its rounding, and depend on the job but not on the
 machine or its threads. Times are nanoseconds on one core of the machine in docs/benchmarks.md. They
-were fitted to the forward pass of each kernel, over 2 to 256 states, dense and banded.
+are rough, and come from timing the kernels' forward passes there.
 """
 
 from trellium.inference.lattice import Chain
