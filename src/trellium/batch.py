@@ -206,7 +206,7 @@ class Dataset(Batch):
     places: Places | None = None
     symbols: Mapping[int, Vocabulary] | None = None
     kept: dict[str, Array] | None = None
-    """Other columns of a file, as text: those that were asked for, and the one with the dates."""
+    """Other columns of a file, as text, which `decode` carries through."""
 
     def _view(self, values: Array) -> Array:
         if self.vocabulary is None or values.max(initial=0) < len(self.vocabulary):

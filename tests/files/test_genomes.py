@@ -67,6 +67,8 @@ def test_a_protein_keeps_its_asparagine_and_prose_is_no_fasta(tmp_path):
     assert read_sequences(tmp_path / "p.fa")[0].tolist() == [*"MNELR", None, "Q", "*"]
     (tmp_path / "mail.txt").write_text("> you wrote\nand I answer\n")
     assert read_sequences(tmp_path / "mail.txt")[0].tolist() == [">", "you", "wrote"]
+    (tmp_path / "a.csv").write_text(">50kg\n12\n7\n")
+    assert read_sequences(tmp_path / "a.csv").values.tolist() == [[12], [7]]
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

@@ -35,6 +35,7 @@ def test_a_pandas_index_comes_back(wrap):
     for method in MODEL.posteriors, MODEL.filtered, MODEL.forward, MODEL.backward:
         expected = pd.DataFrame(method([LEVELS])[0], data.index, ["low", "high"])
         pd.testing.assert_frame_equal(method(wrap(data)).to_frame(), expected)
+    assert MODEL.residuals(wrap(data)).to_frame()["level"].index.equals(data.index)
     assert MODEL.decode(wrap(data)).segments().to_dict("list") == {
         "first": list(data.index[[0, 2, 5]]),
         "last": list(data.index[[1, 4, 5]]),

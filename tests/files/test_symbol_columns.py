@@ -48,7 +48,7 @@ def test_a_file_keeps_a_column_of_words(tmp_path):
     assert data[0][0].tolist() == ["walk", "a", 1.5]
     np.testing.assert_array_equal(encode_vectors(data, 2, NAMES, symbols=GAITS).values, ENCODED)
     np.testing.assert_array_equal(encode_vectors(data, 1, ["speed"]).values.T, [[1.5, 0.2, np.nan]])
-    with pytest.raises(TrelliumError, match="not made of numbers"):
+    with pytest.raises(TrelliumError, match="not made of numbers; leave out the column 'gait'"):
         encode_vectors(data, 2, NAMES)
 
 

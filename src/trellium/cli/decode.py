@@ -10,7 +10,7 @@ import numpy as np
 from trellium.arrays import Ints
 from trellium.batch import Dataset, NamedBatch
 from trellium.cli.data import column_list, expected_by, reading_options
-from trellium.cli.options import hmm_option, output_option, seed_option
+from trellium.cli.options import hmm_option, output_option, plot_option, seed_option
 from trellium.datasets.reading import ReadOptions, SequenceFile
 from trellium.files import (
     check_extension,
@@ -24,6 +24,9 @@ from trellium.formats.bed import BedWriter
 from trellium.formats.pair import model_files
 from trellium.model.hmm import HMM, rounded_posteriors, state_names, with_text_names
 from trellium.reports.decoding import Row, Tables, write_obs
+from trellium.reports.figures import check_plot
+from trellium.reports.overview import Overview
+from trellium.reports.series_plot import draw_overview
 
 Kind = Literal["obs", "table", "bed", "bedgraph"]
 
@@ -127,10 +130,17 @@ class Request:
 @click.option(
     "--state", metavar="NAME", help="The state whose probability a bedGraph has.  [default: last]"
 )
+@plot_option
 @seed_option
 @reading_options
 def command(
-    data: str, model_path: str, output: str, seed: int, reading: ReadOptions, **options: Any
+    data: str,
+    model_path: str,
+    output: str,
+    plot: str | None,
+    seed: int,
+    reading: ReadOptions,
+    **options: Any,
 ) -> None:
     """Find the best states for each sequence in DATA, which may be - for standard input.
 
@@ -144,8 +154,15 @@ def command(
     """
     request = Request(**options)
     check_output(output, *model_files(model_path))
+    if plot:
+        check_plot(plot)
+        check_output(plot, data, *model_files(model_path))
     model = with_text_names(HMM.load(model_path, encoding=reading.encoding))
-    file = SequenceFile(data, reading, replace(expected_by(model), times=request.segments))
+    expected = replace(
+        expected_by(model), times="keep" if request.segments else "read" if plot else None
+    )
+    file = SequenceFile(data, reading, expected)
+    overview = Overview(model) if plot else None
     kind = request.kind(output, file)
     with write_text(output) as stream:
         writer = _Writer(stream, kind, delimiter_for(output), model, request, seed)
@@ -155,6 +172,10 @@ def command(
                 check_output(output, data)
             with block.naming_lines():
                 writer.write(block, reading.missing or ("?" if file.format == "fasta" else None))
+                if overview:
+                    overview.add(block, block.labels, request.paths(model, block))
+        if overview:
+            draw_overview(overview, plot)
 
 
 class _Writer:

@@ -27,7 +27,7 @@ from trellium.model.description import describe
 from trellium.model.hmm import HMM, save_with_figures, with_text_names
 from trellium.reports.figures import check_plot
 from trellium.reports.fit_text import describe_fit, summary
-from trellium.reports.history_plot import draw_histories
+from trellium.reports.history_plot import plot_history
 
 
 def _state_counts(_: object, __: object, value: str | None) -> range | None:
@@ -173,7 +173,7 @@ def command(
         for suffix in ["", *(f".{count}" for count in scores)]:
             Path(f"{checkpoint}{suffix}").unlink(missing_ok=True)
     if plot:
-        draw_histories(fit, plot)
+        plot_history(fit, plot)
     figures = summary(fit, corpus.sequences, corpus.observations, scores)
     if as_json:
         click.echo(json.dumps(figures))

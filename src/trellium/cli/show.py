@@ -2,11 +2,15 @@
 
 import click
 
-from trellium.cli.options import encoding_option, plot_option
+from trellium.cli.data import expected_by, reading_options
+from trellium.cli.options import plot_option
+from trellium.datasets.reading import ReadOptions, SequenceFile
+from trellium.files import check_output
+from trellium.formats.pair import model_files
 from trellium.model.description import describe
-from trellium.model.hmm import load_with_figures
+from trellium.model.hmm import load_with_figures, with_text_names
 from trellium.reports.figures import check_plot
-from trellium.reports.model_plot import draw_model
+from trellium.reports.model_plot import plot_model
 
 
 @click.command("show")
@@ -19,17 +23,28 @@ from trellium.reports.model_plot import draw_model
     help="The most symbols to list for each state.",
 )
 @plot_option
-@encoding_option
-def command(model_path: str, top: int, plot: str | None, encoding: str) -> None:
+@click.option("--data", metavar="FILE", help="With --plot: draw this data's histogram as well.")
+@reading_options
+def command(
+    model_path: str, top: int, plot: str | None, data: str | None, reading: ReadOptions
+) -> None:
     """Describe a hidden Markov model: how its states move, and what each one prefers to emit.
 
     \b
     Example:
       trellium show examples/ice_cream --plot model.png
     """
+    if data and not plot:
+        raise click.UsageError("--data goes with --plot")
     if plot:
         check_plot(plot)
-    model, fitted = load_with_figures(model_path, encoding)
+        check_output(plot, data, *model_files(model_path))
+    model, fitted = load_with_figures(model_path, reading.encoding)
     click.echo(describe(model, top, fitted))
-    if plot:
-        draw_model(model, plot)
+    if data:
+        model = with_text_names(model)
+        batch = SequenceFile(data, reading, expected_by(model)).whole()
+        with batch.naming_lines():
+            plot_model(model, batch, plot)
+    elif plot:
+        plot_model(model, path=plot)

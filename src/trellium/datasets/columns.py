@@ -11,6 +11,7 @@ from trellium.formats.cells import DATE
 from trellium.vocabulary import composed, folded, is_missing
 
 ROWS_TO_JUDGE = 300
+_COLUMNS_TO_JUDGE = 20
 
 # What pandas, polars, Arrow and our own CSV reader call columns that were given no names.
 _PLACEHOLDER = re.compile(r"(column_|f)?(\d+)")
@@ -95,7 +96,8 @@ def time_column(
 
     The arguments are those of `observed_columns`.
     """
-    samples = {place: _present(sample(place)) for place in range(len(names)) if place not in taken}
+    near = [p for p, name in enumerate(names) if p < _COLUMNS_TO_JUDGE or _is_counter_name(name)]
+    samples = {place: _present(sample(place)) for place in near if place not in taken}
     counters = [place for place, column in samples.items() if _counts_rows(names[place], column)]
     dates = [place for place in counters if _is_dates(samples[place])]
     timed = [place for place in counters if _TIME_NAME.search(folded(names[place]))]

@@ -151,6 +151,11 @@ class SequenceFile:
         if block:
             yield self._dataset(block)
 
+    def whole(self) -> Dataset:
+        for block in self.blocks(sys.maxsize):
+            return block
+        raise FileError(self.name, None, "there are no sequences in this file")
+
     def _dataset(self, block: list[ObsEntry]) -> Dataset:
         lines, states, outputs = zip(*block, strict=True)
         symbols = named(outputs, self.options.missing)
@@ -280,10 +285,7 @@ def read_sequences(
             return read_frame(source, reading, Expected(numeric=numeric))
         if not isinstance(source, str | OsPath):
             raise TrelliumError(f"give a path or a data frame, not a {type(source).__name__}")
-        file = SequenceFile(source, reading, Expected(numeric=numeric, times=True))
-        for whole in file.blocks(sys.maxsize):
-            return whole
-        raise FileError(file.name, None, "there are no sequences in this file")
+        return SequenceFile(source, reading, Expected(numeric=numeric, times="read")).whole()
     except FileError as error:
         raise FileError(error.file, error.line, _as_keywords(error.cause)) from None
     except TrelliumError as error:

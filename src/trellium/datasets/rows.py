@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Expected:
     width: how many columns there are.
     symbols, states: those that it knows.
     symbol_columns: the names of those columns that hold symbols, beside columns of numbers.
-    times: whether a file's column of dates is wanted too.
+    times: whether a file's column of dates is wanted, for results or to be kept as well.
     """
 
     numeric: bool | None = None
@@ -67,7 +67,7 @@ class Expected:
     symbols: Vocabulary | None = None
     states: Vocabulary | None = None
     symbol_columns: tuple[str, ...] = ()
-    times: bool = False
+    times: Literal["read", "keep"] | None = None
 
     def is_symbol(self, text: str) -> bool:
         return self.symbols is not None and self.symbols.as_written.ids([text])[0] >= 0
@@ -184,7 +184,7 @@ class Table:
     missing: a symbol that stands for a missing one.
     symbol_places: which of the columns hold symbols, beside numbers.
     kept: the names of the other columns that the rows have.
-    times: which of those dates the rows.
+    times: the name of one more after those, which dates the rows.
     """
 
     def __init__(
@@ -238,9 +238,9 @@ class Table:
             self._check_names(data.names, rows.lines[starts].tolist())
         find_times = None
         if rows.kept is not None:
-            data.kept = dict(zip(self._kept, rows.kept.T, strict=True))
+            data.kept = dict(zip(self._kept, rows.kept.T, strict=False))
             if self._times is not None:
-                find_times = partial(times_from_text, self._times, data.kept[self._times])
+                find_times = partial(times_from_text, self._times, rows.kept[:, -1])
         data.origin = Origin(names=data.names, find_times=find_times)
         if rows.labels is not None:
             data.labels = [rows.labels[a:b].tolist() for a, b in pairwise(offsets.tolist())]
@@ -336,6 +336,7 @@ class CsvReader:
             self._roles = roles = _find_roles(csv.names, self._sample, options, expected)
             self.columns = tuple(csv.names[place] for place in roles.values)
             self._kept, self._times = self._find_kept()
+            self._texts = [*self._kept.values(), *([] if self._times is None else [self._times])]
             samples = map(self._sample, roles.values)
             self._symbol_places = _symbol_places(self._known_as(), samples, options, expected)
             self.numeric = True if self._symbol_places else expected.numeric
@@ -357,8 +358,8 @@ class CsvReader:
             csv.file, sample, csv.delimiter, options.decimal, options.missing
         )
 
-    def _find_kept(self) -> tuple[dict[str, int], str | None]:
-        """The names and places of the columns to carry along, and which one dates the rows."""
+    def _find_kept(self) -> tuple[dict[str, int], int | None]:
+        """The names and places of the columns to carry along, and of one that dates the rows."""
         names, roles = self._csv.names, self._roles
         places = [find_column(names, name) for name in self._options.keep or ()]
         times = None
@@ -366,8 +367,9 @@ class CsvReader:
             end = None if roles.sequence is None else _first_run(self._sample(roles.sequence))
             taken = [*roles.values, roles.sequence, roles.label, roles.weight]
             times = time_column(names, lambda place: self._sample(place)[:end], taken)
-        kept = {names[place] or "time": place for place in (*places, times) if place is not None}
-        return kept, None if times is None else names[times] or "time"
+        if times is not None and self._expected.times == "keep":
+            places.append(times)
+        return {names[place] or "time": place for place in places}, times
 
     def _known_as(self) -> tuple[str, ...]:
         """The names of the values: a model's, if the user has put other columns in their place."""
@@ -415,14 +417,15 @@ class CsvReader:
         """Runs of whole sequences that hold about `size` values."""
         roles = self._roles
         places = [*roles.values, *(place for place in roles[1:] if isinstance(place, int))]
-        parts = map(self._rows, self._csv.read([*places, *self._kept.values()], roles.sequence))
+        parts = map(self._rows, self._csv.read([*places, *self._texts], roles.sequence))
+        times = None if self._times is None else self._csv.names[self._times] or "time"
         table = Table(
             self._csv.file,
             self._known_as(),
             self._options.missing,
             self._symbol_places,
             list(self._kept),
-            self._times,
+            times,
         )
         return table.datasets(parts, size)
 
@@ -435,8 +438,8 @@ class CsvReader:
         else:
             values = self._symbols(cells, roles.values[0])
         keys = labels = weights = symbols = kept = None
-        if self._kept:
-            texts = [cells.columns[place] for place in self._kept.values()]
+        if self._texts:
+            texts = [cells.columns[place] for place in self._texts]
             kept = np.strings.strip(np.array(texts, np.dtypes.StringDType())).T
         if self._symbol_columns:
             symbols = np.column_stack([self._symbols(cells, p) for p in self._symbol_columns])

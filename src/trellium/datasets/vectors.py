@@ -9,7 +9,7 @@ import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
 from trellium.batch import ONE_SEQUENCE, Batch, Dataset, Sequences, error_at, unmasked
-from trellium.datasets.columns import find_expected
+from trellium.datasets.columns import find_expected, holds_words
 from trellium.datasets.flatten import Flat, Values, flatten
 from trellium.datasets.frames import objects
 from trellium.datasets.symbols import looked_up, names_used
@@ -197,7 +197,8 @@ def _row_by_row(flat: Flat) -> Floats:
             numbers = [_number(cell) for cell in ([row] if cells is None else cells)]
         except (TypeError, ValueError, OverflowError):
             shown = reprlib.repr(row.tolist() if isinstance(row, np.ndarray) else row)
-            raise error_at(flat.offsets, position, f"{shown} is not made of numbers") from None
+            cause = f"{shown} is not made of numbers{_about_words(cells, flat.columns)}"
+            raise error_at(flat.offsets, position, cause) from None
         width, nested = width or len(numbers), nested or cells is not None
         if len(numbers) != width:
             cause = f"{len(numbers)} numbers, where others have {width}"
@@ -205,6 +206,13 @@ def _row_by_row(flat: Flat) -> Floats:
         rows.append(numbers)
     table = np.array([[np.nan] * max(width, 1) if row is None else row for row in rows])
     return table if nested else table.reshape(-1)
+
+
+def _about_words(cells: list[object] | None, columns: Sequence[str] | None) -> str:
+    for name, cell in zip(columns or (), cells or (), strict=False):
+        if holds_words(objects([cell])):
+            return f"; leave out the column {name!r}, or give it the categorical family"
+    return ""
 
 
 def _cells(row: object, columns: Sequence[str] | None) -> list[object] | None:

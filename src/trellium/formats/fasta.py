@@ -15,7 +15,7 @@ RESIDUES = _LETTERS + _LETTERS.lower() + b"*-.?"
 _SPACES = b" \t\n"
 _HEADER_OR_COMMENT = re.compile(r"\n[ \t\ufeff]*([>;])(.*)")
 _STRANGER = re.compile(r"[^A-Za-z*.?\- \t\n]")
-_BODY = re.compile(r"[A-Z*.?-]+|[ACGTUN\d \t-]+", re.IGNORECASE)
+_BODY = re.compile(r"[A-Z*.?-]+|[\d \t]*[ACGTUN][ACGTUN\d \t-]*", re.IGNORECASE)
 
 
 class Record(NamedTuple):

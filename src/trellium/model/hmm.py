@@ -237,6 +237,7 @@ class HMM(Frozen):
         """
         return self.filter().extend(sequence).forecast(steps, covariates)
 
+    @by_position
     def residuals(self, batch: Sequences) -> Batch:
         """Normal pseudo-residuals, T x D: where each number lies in its forecast from those before.
 

@@ -1,13 +1,19 @@
 """A picture of the likelihood of every start, as training goes on."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from trellium.files import PathLike
 from trellium.learning.result import Fit
 from trellium.reports.figures import ACCENT, MUTED, figure
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def draw_histories(fit: Fit, path: PathLike) -> None:
+
+def plot_history(fit: Fit, path: PathLike | None = None) -> "Figure":
+    """Draw the log-likelihood of each start of a `fit`, and save it at any `path`."""
     with figure(path, 7, 4) as drawing:
         axes = drawing.subplots()
         others = [history for history in fit.histories if history and history != fit.history]
@@ -25,3 +31,4 @@ def draw_histories(fit: Fit, path: PathLike) -> None:
         axes.ticklabel_format(style="plain", useOffset=False)
         axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg, unused-ignore]
         axes.legend(frameon=False, loc="lower right")
+    return drawing
