@@ -147,3 +147,33 @@ def test_kernels_run_without_the_compiler(train, text, esperanto):
     data = json.dumps([train, text])
     result = subprocess.run(command, input=data, env=environment, capture_output=True, text=True)
     assert result.stdout.strip() == json.dumps(esperanto.tag_sents(text)), result.stderr
+
+
+def conllu_of(*words):
+    """Each word is its form, UPOS, XPOS and MISC, between spaces."""
+    line = "{}\t{}\t_\t{}\t{}\t_\t_\t_\t_\t{}\n"
+    return "".join(line.format(n, *word.split()) for n, word in enumerate(words, 1)) + "\n"
+
+
+def test_new_tags_do_not_inherit_old_confidences(run):
+    old = conllu_of("We X _ TagConfidence=0.1000", "won X _ A=b|TagConfidence=0.2000|C=d")
+    assert run("tag a.conllu", a_conllu=old) == conllu_of("We PRON _ _", "won VERB _ A=b|C=d")
+    assert run("convert a.conllu - --output-format conllu") == old
+
+
+def test_a_kept_xpos_decides_the_other_columns(run):
+    words = "I _ _ _", "saw _ NN _", "her _ PRP$|UH _", "run VERB NN _", "home _ odd _"
+    lines = run("tag a.conllu --keep-tags --column all", a_conllu=conllu_of(*words)).splitlines()
+    _, saw, her, conflicting, unknown = (line.split("\t")[2:6] for line in lines[:5])
+    assert saw == ["saw", "NOUN", "NN", "Number=Sing"]
+    assert her[1:3] == ["PRON", "PRP$"]
+    assert conflicting[1:3] == ["VERB", "NN"] and unknown[2] == "odd"
+
+
+@pytest.mark.parametrize("tags", ["ADJ|ADV", "ADJ,ADV", "ADJ, ADV", "ADJ ADV", "ADJ;\tADV"])
+def test_a_lexicon_may_have_several_tags_in_a_field(run, train_file, tags):
+    files = {"corpus_txt": train_file.read_text("utf-8"), "words_tsv": f"zorke\t{tags}\n"}
+    run("train corpus.txt -o a.model --lexicon words.tsv", **files)
+    tagger = Tagger.load("a.model")
+    assert tagger.tag(["Li", "kuras", "zorke", "."])[2][1] == "ADV"
+    assert tagger.tag(["La", "zorke", "hundo"])[1][1] in ("ADJ", "ADV")

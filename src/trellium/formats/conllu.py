@@ -206,6 +206,9 @@ def format_conllu(batch: SentenceBatch, dummy_heads: bool = False) -> str:
     if batch.confidences is not None:
         notes = _field(source, "misc", batch.file)
         columns["misc"] = list(map(_with_confidence, notes, batch.confidences))
+    elif batch.has_new_tags and _has_confidences(source):
+        notes = _field(source, "misc", batch.file)
+        columns["misc"] = ["|".join(_other_notes(misc)) or _EMPTY for misc in notes]
     spans = {name: _span(source, name, batch.file) for name in columns}
     names = sorted(columns, key=source.fields.index)
     cells = [_EMPTY] * (len(names) * len(batch.words))
@@ -257,6 +260,14 @@ def _add_text(ids: list[str], batch: SentenceBatch, source: SourceText) -> Bools
     return is_glued
 
 
+def _has_confidences(source: SourceConllu) -> bool:
+    return "misc" in source.fields and _CONFIDENCE.encode() in source.data.tobytes()
+
+
+def _other_notes(misc: str) -> list[str]:
+    """What MISC holds besides a confidence."""
+    return [note for note in misc.split("|") if note != _EMPTY and not note.startswith(_CONFIDENCE)]
+
+
 def _with_confidence(misc: str, confidence: float) -> str:
-    notes = [n for n in misc.split("|") if n != _EMPTY and not n.startswith(_CONFIDENCE)]
-    return "|".join([*notes, f"{_CONFIDENCE}{confidence:.4f}"])
+    return "|".join([*_other_notes(misc), f"{_CONFIDENCE}{confidence:.4f}"])

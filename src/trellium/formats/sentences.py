@@ -74,6 +74,7 @@ class SentenceBatch:
     lines: Sequence[int] = ()  # the line of each word
     source: SourceText | SourceRows | SourceConllu | None = None
     confidences: list[float] | None = None
+    has_new_tags: bool = False  # which any confidences in the source say nothing about
 
     def split(self, items: list[Item]) -> list[list[Item]]:
         """Cut a list with an item for each word into sentences."""

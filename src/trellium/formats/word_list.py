@@ -1,12 +1,14 @@
 """A lexicon: lines of a word and its tags, between tabs. A space and a lemma may follow a tag."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Container, Iterable, Mapping
 
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike, display_name, read_lines
 from trellium.formats.columns import split_row
 
 NO_LEMMA = ""
+_BETWEEN_TAGS = re.compile("[|,; ]+")
 
 WordList = dict[str, dict[str, str]]  # for each word and tag, the lemma
 Lexicon = Mapping[str, Iterable[str] | Mapping[str, str]]
@@ -25,6 +27,25 @@ def read_word_list(path: PathLike, encoding: str = "utf-8") -> WordList:
                 (tag, lemma.strip()) for tag, _, lemma in halves
             )
     return listed
+
+
+def with_tags_apart(listed: WordList, tags: Container[str]) -> WordList:
+    """Take "A|B", "A, B" and "A B" for two of a corpus's `tags`, and not for a tag or a lemma."""
+    return {word: _tags_apart(word, entries, tags) for word, entries in listed.items()}
+
+
+def _tags_apart(word: str, entries: dict[str, str], tags: Container[str]) -> dict[str, str]:
+    apart: dict[str, str] = {}
+    for tag, lemma in entries.items():
+        names = [tag] if tag in tags else _BETWEEN_TAGS.split(tag.rstrip(",;"))
+        if not all(name in tags for name in names):
+            names = [tag]
+        further = _BETWEEN_TAGS.split(lemma) if lemma else []
+        # The lemma of "Xs" may well be "X".
+        if all(name in tags for name in further) and not word.lower().startswith(lemma.lower()):
+            names, lemma = names + further, NO_LEMMA
+        apart |= {name: lemma or apart.get(name, NO_LEMMA) for name in names}
+    return apart
 
 
 def as_word_list(lexicon: Lexicon) -> WordList:

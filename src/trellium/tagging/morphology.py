@@ -9,7 +9,7 @@ from trellium.formats.sentences import UNKNOWN_TAG
 from trellium.formats.word_list import WordList
 from trellium.tagging.checked_record import CheckedRecord, as_part, require
 from trellium.tagging.lemmatiser import Entry, Lemmatiser
-from trellium.tagging.protocol import ANY_TAG, Allowed, TagModel
+from trellium.tagging.protocol import ANY_TAG, Allowed, TagModel, choices_in
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.words import WordIds
 from trellium.vocabulary import composed
@@ -68,6 +68,26 @@ class Morphology:
         names, places = np.unique(self.cells[column], return_inverse=True)
         return names.tolist(), places
 
+    def fitting(self, upos: Allowed, columns: dict[str, list[str]]) -> Allowed:
+        """The fine tags with this UPOS and, where there are such, the XPOS and features given."""
+        allowed = Allowed(upos.sets @ self._family, upos.rows)
+        for column in ("xpos", "feats"):
+            if column in columns:
+                names, places = self.tags_of(column)
+                known = set(names)
+                fits = {cell for cell in set(columns[column]) if choices_in(cell, known)}
+                cells = [cell if cell in fits else UNKNOWN_TAG for cell in columns[column]]
+                given = Allowed.from_given(cells, names)
+                allowed = allowed.narrowed(Allowed(given.sets[:, places], given.rows))
+        return allowed
+
+    def filled(self, column: str, given: list[str], chosen: list[str]) -> list[str]:
+        """The `given` cells, with the `chosen` one for each `_` and each choice among XPOS."""
+        names = set(self.cells["xpos"]) if column == "xpos" else set()
+        choices = {cell: choices_in(cell, names) for cell in set(given)}
+        both = zip(given, chosen, strict=True)
+        return [new if old == UNKNOWN_TAG or new in choices[old] else old for old, new in both]
+
     def coarse_allowed(self, fine: Allowed) -> Allowed:
         return Allowed(fine.sets @ self._family.T, fine.rows)
 
@@ -75,11 +95,9 @@ class Morphology:
         self, found: WordIds, offsets: Ints, upos: Ints, groups: Ints | None, given: Allowed | None
     ) -> tuple[Ints, Floats]:
         """Fine tags and, if there are `groups` of them, their groups' chances given the UPOS."""
-        sets, rows = self._family, upos.astype(np.int64)
+        allowed = Allowed(np.insert(self._family, ANY_TAG, True, axis=0), upos.astype(np.int64) + 1)
         if given is not None:
-            cases, rows = np.unique(given.rows * len(sets) + upos, return_inverse=True)
-            sets = given.sets[cases // len(sets)] & sets[cases % len(sets)]
-        allowed = Allowed(np.insert(sets, ANY_TAG, True, axis=0), rows + 1)
+            allowed = allowed.narrowed(given)
         if self.model.words is not self._coarse_words:
             found = self.model.words.look_up(found.types)
         return self.model.decode(found, offsets, groups is not None, allowed, groups)

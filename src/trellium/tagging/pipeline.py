@@ -15,7 +15,7 @@ from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike
 from trellium.formats.pair import base_name
 from trellium.formats.prose import Tokeniser
-from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, main_column
+from trellium.formats.sentences import SentenceBatch, main_column
 from trellium.tagging.checked_record import CheckedRecord, as_part, require
 from trellium.tagging.options import TaggerOptions
 from trellium.tagging.protocol import Allowed, TagModel
@@ -92,18 +92,29 @@ class Pipeline:
         self, batch: SentenceBatch, confident: bool = False, keeps_tags: bool = False
     ) -> SentenceBatch:
         """The batch with the columns that this pipeline gives, and no others."""
-        found, tags, chances = self.predict(batch, confident, keeps_tags)
-        columns = {main_column(self.options.column): self.names[tags].tolist()}
         if self.options.column == "all" and self.morphology:
-            morphology = self.morphology()
-            tags, _ = morphology.decode(found, np.array(batch.offsets), tags, None, None)
-            rest = {name: morphology.cells[name][tags].tolist() for name in ("xpos", "feats")}
-            rest["lemma"] = morphology.lemmas(found, tags)
-            for name in rest.keys() & batch.columns.keys() if keeps_tags else ():
-                both = zip(batch.columns[name], rest[name], strict=True)
-                rest[name] = [new if old == UNKNOWN_TAG else old for old, new in both]
-            columns |= rest
-        return replace(batch, columns=columns, confidences=chances.tolist() if confident else None)
+            columns, chances = self._all_columns(batch, self.morphology(), confident, keeps_tags)
+        else:
+            _, tags, chances = self.predict(batch, confident, keeps_tags)
+            columns = {main_column(self.options.column): self.names[tags].tolist()}
+        confidences = chances.tolist() if confident else None
+        return replace(batch, columns=columns, confidences=confidences, has_new_tags=True)
+
+    def _all_columns(
+        self, batch: SentenceBatch, morphology: "Morphology", confident: bool, keeps_tags: bool
+    ) -> tuple[dict[str, list[str]], Floats]:
+        """A kept XPOS or set of features has its say in the word's other columns too."""
+        found, offsets = self.model.words.look_up(batch.words), np.array(batch.offsets)
+        given = morphology.fitting(self._given(batch), batch.columns) if keeps_tags else None
+        allowed = given and morphology.coarse_allowed(given)
+        upos, chances = self.model.decode(found, offsets, confident, allowed)
+        tags, _ = morphology.decode(found, offsets, upos, None, given)
+        columns = {name: morphology.cells[name][tags].tolist() for name in ("xpos", "feats")}
+        columns["lemma"] = morphology.lemmas(found, tags)
+        if keeps_tags:
+            for name in columns.keys() & batch.columns.keys():
+                columns[name] = morphology.filled(name, batch.columns[name], columns[name])
+        return {"upos": self.names[upos].tolist()} | columns, chances
 
     def evaluate(self, gold: Iterable[SentenceBatch], column: str, into: "Evaluation") -> None:
         """Add how its tags compare with the `column` of `gold`."""

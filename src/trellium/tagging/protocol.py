@@ -1,6 +1,6 @@
 """What the pipeline asks of the model that chooses the tags."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from trellium.model import HMM
 
 ANY_TAG = 0
+
+
+def choices_in(cell: str, tags: Container[str]) -> list[str]:
+    """The tags that a cell names: itself, several between bars, or else none."""
+    cell = composed(cell)
+    names = [cell] if cell in tags else cell.split("|")
+    return names if all(name in tags for name in names) else []
 
 
 class Allowed(NamedTuple):
@@ -36,14 +43,22 @@ class Allowed(NamedTuple):
         sets = np.zeros((1 + len(distinct), len(tags)), np.bool_)
         sets[ANY_TAG] = True
         for row, each in enumerate(distinct, 1):
-            names = [composed(each)] if composed(each) in ids else composed(each).split("|")
-            if not all(name in ids for name in names):
+            if not (names := choices_in(each, ids)):
                 raise KeyError(each)
             rows[each], sets[row, [ids[name] for name in names]] = row, True
         return Allowed(sets, np.fromiter(map(rows.__getitem__, given), np.int64, len(given)))
 
     def at(self, places: Ints) -> "Allowed":
         return Allowed(self.sets, self.rows[places])
+
+    def narrowed(self, other: "Allowed") -> "Allowed":
+        """The tags that `other` allows too. A word for which there are none keeps its own."""
+        count = len(other.sets)
+        keys = np.append(ANY_TAG, self.rows * count + other.rows)
+        cases, rows = np.unique(keys, return_inverse=True)
+        own = self.sets[cases // count]
+        both = own & other.sets[cases % count]
+        return Allowed(np.where(both.any(axis=1, keepdims=True), both, own), rows[1:])
 
 
 class TagModel(Protocol):

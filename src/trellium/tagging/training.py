@@ -15,7 +15,7 @@ from trellium.formats.corpus import CorpusReader
 from trellium.formats.prose import Tokeniser
 from trellium.formats.rule_tokeniser import RuleTokeniser
 from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, SourceConllu, column_names
-from trellium.formats.word_list import WordList
+from trellium.formats.word_list import WordList, with_tags_apart
 from trellium.tagging.corpus_counts import CorpusCounts, SpooledCorpus, spooled
 from trellium.tagging.morphology import Morphology, fine_tag
 from trellium.tagging.options import TaggerOptions
@@ -72,6 +72,9 @@ class Trainer:
 
         with spooled(watched(), options.column) as corpus:
             tags = next(iter(corpus.columns.values()))
+            if self.lexicon:
+                settled = set(compress(tags, _are_settled(tags)))
+                self.lexicon = with_tags_apart(self.lexicon, settled)
             learned = text.train()
             if options.is_textbook:
                 model = self._textbook(corpus, tags)

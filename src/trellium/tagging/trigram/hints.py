@@ -87,13 +87,8 @@ class Hints(NamedTuple):
         """Listed words keep to their tags, unless none of those is `allowed`."""
         if not self.is_binding:
             return allowed
-        sets, rows = self.sets, hints[:, 0, LISTED].astype(np.int64)
-        if len(allowed.sets) == 1:
-            return Allowed(sets, rows)
-        cases, rows = np.unique(allowed.rows * len(sets) + rows, return_inverse=True)
-        given = allowed.sets[cases // len(sets)]
-        both = given & sets[cases % len(sets)]
-        return Allowed(np.where(both.any(axis=1, keepdims=True), both, given), rows)
+        listed = Allowed(self.sets, hints[:, 0, LISTED].astype(np.int64))
+        return listed if len(allowed.sets) == 1 else allowed.narrowed(listed)
 
     def to_arrays(self) -> dict[str, Array]:
         if not len(self.words.keys):
