@@ -134,15 +134,12 @@ class _ProseReader:
             self._hold(wrapped, len(text), len(text))
             return
         breaks = np.flatnonzero(codes == NEWLINE)
-        sizes = np.diff(tokens.starts.searchsorted(breaks), prepend=0)
-        lines = np.arange(len(breaks)).repeat(sizes)
-        is_real = (
-            np.array([text[at] == "\n" for at in breaks.tolist()])
-            if _WRAP in wrapped
-            else breaks >= 0
-        )
-        numbers = (self._lines + 1 + is_real.cumsum() - is_real).repeat(sizes)
-        steps = np.diff(lines, append=len(breaks))  # to the next word's line
+        lines = breaks.searchsorted(tokens.starts)
+        numbers = self._lines + 1 + lines
+        if _WRAP in wrapped:
+            is_wrap = [text[at] != "\n" for at in breaks.tolist()]
+            numbers -= np.cumsum([0, *is_wrap])[lines]
+        steps = np.append(lines[1:], len(breaks)) - lines  # to the next word's line
         closes = steps > 0 if self._by_line else _closes(text, tokens, steps)
         closes[-1] |= is_last
 

@@ -62,9 +62,9 @@ class Templates:
         """Templates x cases: the hash of each feature."""
         _, rows, factors = self._layout
         values = _scrambled(table + np.uint64(1))
-        hashes: Array = values[rows[0]] * factors[0]
+        hashes: Array = values.take(rows[0], axis=0) * factors[0]
         for place in range(1, _WIDTH):
-            hashes += values[rows[place]] * factors[place]
+            hashes += values.take(rows[place], axis=0) * factors[place]
         return hashes
 
 
@@ -117,10 +117,8 @@ class Classifier(NamedTuple):
         return Classifier(templates, table)
 
     def log_odds(self, attributes: Attributes) -> Floats:
-        table, shift = (
-            self.templates.table(attributes),
-            np.uint64(65 - len(self.weights).bit_length()),
-        )
+        table = self.templates.table(attributes)
+        shift = np.uint64(65 - len(self.weights).bit_length())
         sums = np.empty(table.shape[1])
         for start in range(0, len(sums), _CASES_AT_A_TIME):  # which keeps the work in the cache
             some = slice(start, start + _CASES_AT_A_TIME)

@@ -1,6 +1,7 @@
 """What the pipeline asks of the model that chooses the tags."""
 
 from collections.abc import Container, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -24,6 +25,11 @@ def choices_in(cell: str, tags: Container[str]) -> list[str]:
     return names if all(name in tags for name in names) else []
 
 
+@cache
+def _all_tags(tags: int) -> Bools:
+    return np.ones((1, tags), np.bool_)
+
+
 class Allowed(NamedTuple):
     """Word i may have the tags in `sets[rows[i]]`. Row ANY_TAG has all, and none is empty."""
 
@@ -32,7 +38,7 @@ class Allowed(NamedTuple):
 
     @staticmethod
     def anything(words: int, tags: int) -> "Allowed":
-        return Allowed(np.ones((1, tags), np.bool_), np.zeros(words, np.int64))
+        return Allowed(_all_tags(tags), np.zeros(words, np.int64))
 
     @staticmethod
     def from_given(given: Sequence[str], tags: list[str]) -> "Allowed":

@@ -4,13 +4,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
-from trellium.batch import offsets_of
 from trellium.errors import TrelliumError
 from trellium.formats.prose import EMOJI
 from trellium.formats.scanning import code_points, utf8
@@ -88,7 +87,12 @@ def folded(words: Sequence[str]) -> list[str]:
 
 
 def as_strings(words: Sequence[str]) -> Strings:
-    return Strings(code_points("".join(words)), offsets_of(map(len, words)))
+    return Strings(code_points("".join(words)), letter_offsets(words))
+
+
+def letter_offsets(words: Sequence[str]) -> Ints:
+    """Like `offsets_of` their lengths, at a third of its cost for the few words of a sentence."""
+    return np.fromiter(accumulate(map(len, words), initial=0), np.int64, len(words) + 1)
 
 
 class WordTypes(NamedTuple):
@@ -168,6 +172,8 @@ class WordIndex:
 
     def _stand_in(self, sign: str) -> int:
         """The id of a known sign that is like this one, or -1. An emoji is like a smiley."""
+        if not self.matching.variants:
+            return -1
         if not sign.isascii() and re.fullmatch(f"(?:{EMOJI})+", sign):
             sign = _SMILEY
         return self._stand_ins.get(sign, -1)
@@ -176,10 +182,12 @@ class WordIndex:
         types = words if isinstance(words, WordTypes) else WordTypes.of(words)
         forms = self.matching.forms(types.types)
         ids = np.fromiter(map(self.ids.get, forms, repeat(-1)), np.int64, len(forms))
-        places = (ids < 0).nonzero()[0]
-        signs = [place for place in places.tolist() if not forms[place][:1].isalnum()]
-        if signs and self.matching.variants:
-            ids[signs] = [self._stand_in(forms[place]) for place in signs]
-            places = places[ids[places] < 0]
-        ids[places] = np.arange(~0, ~len(places), -1)
-        return WordIds(types, ids[types.numbers], [forms[place] for place in places.tolist()])
+        unseen: list[str] = []
+        for place in (ids < 0).nonzero()[0].tolist():
+            form = forms[place]
+            if not form[:1].isalnum() and (known := self._stand_in(form)) >= 0:
+                ids[place] = known
+            else:
+                ids[place] = ~len(unseen)
+                unseen.append(form)
+        return WordIds(types, ids[types.numbers], unseen)

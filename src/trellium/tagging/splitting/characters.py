@@ -62,7 +62,8 @@ class Characters:
     """
 
     def __init__(self, codes: Ints) -> None:
-        edges = np.flatnonzero(np.diff(is_space(codes), prepend=True))
+        spaces = np.append(True, is_space(codes))
+        edges = np.flatnonzero(spaces[1:] != spaces[:-1])
         starts, sizes = edges[0::2], edges[1::2] - edges[0::2]
         self.origins = np.append(-1, places_within(starts, sizes + 1))
         self.chunk_ends = (sizes + 1).cumsum()

@@ -53,7 +53,7 @@ SENTENCE_TEMPLATES = Templates(
 )
 
 _LONGEST_KNOWN = 8
-_DISTANCES = [5, 12, 25, 50, 100]
+_DISTANCES = np.array([5, 12, 25, 50, 100])
 
 
 def kind_pairs(left: Ints, right: Ints, spaced: Bools | bool) -> Ints:
@@ -93,9 +93,8 @@ def token_attributes(
     chunk = text.chunk_ends.searchsorted(gaps)
     chunk_start, chunk_end = text.chunk_starts[chunk - spaced], text.chunk_ends[chunk]
     next_start = np.minimum(chunk_end + 1, last)
-    next_end = np.where(
-        next_start < last, signs[signs.searchsorted(next_start + 1).clip(max=len(signs) - 1)], last
-    )
+    next_sign = signs.take(signs.searchsorted(next_start + 1), mode="clip")
+    next_end = np.where(next_start < last, next_sign, last)
     before_end = np.maximum(chunk_start - 1, first + 1)
     before_start = np.clip(text.chunk_starts[chunk - spaced - 1], first + 1, before_end)
     before_start = np.where(chunk_start > first + 1, before_start, before_end)
@@ -113,10 +112,8 @@ def token_attributes(
     found |= {f"tag{name}": dictionary.tags[row] for name, row in rows.items()}
     found |= {"runL": hashes[0], "runR": hashes[1], "wordNext": hashes[5], "wordBefore": hashes[6]}
     found["sizeL"], found["sizeR"] = np.minimum(left - run_start, 6), np.minimum(run_end - gaps, 6)
-    found["chunkL"], found["chunkR"] = (
-        text.hashes.of(chunk_start, left),
-        text.hashes.of(gaps, chunk_end),
-    )
+    found["chunkL"] = text.hashes.of(chunk_start, left)
+    found["chunkR"] = text.hashes.of(gaps, chunk_end)
     found["next"] = _packed(text.kinds[next_start], run_end == chunk_end)
     found["habitNext"] = _packed(found["next"], dictionary.habits[rows["Next"]])
     return found | _known_words(text, gaps, dictionary) if is_unspaced else found
@@ -194,17 +191,17 @@ class TokenTable(NamedTuple):
 
     def sentence_attributes(self, lefts: Ints) -> dict[str, Array]:
         """For the gaps after the tokens `lefts`."""
-        away, kinds = np.arange(3)[:, None], self.text.kinds
-        found = self.describe(lefts - away, lefts, ["L1", "L2", "L3"])
-        found |= self.describe(lefts + 1 + away, lefts + 1, ["R1", "R2", "R3"])
+        kinds, around = self.text.kinds, np.arange(-2, 4)[:, None]
+        anchors = lefts + (around > 0)  # the token beside the gap, on the same side
+        found = self.describe(lefts + around, anchors, ["L3", "L2", "L1", "R1", "R2", "R3"])
         end, start = self.ends[lefts], self.starts[lefts + 1]
         # How far the nearest stops are, or the line's ends if those are nearer.
         stops = np.flatnonzero((kinds == STOP) | (kinds == LINE_END))
         before = stops[stops.searchsorted(self.starts[lefts]) - 1]
         after = stops[stops.searchsorted(start)]
         return found | {
-            "since": _packed(np.digitize(end - before, _DISTANCES), kinds[before]),
-            "until": _packed(np.digitize(after - start, _DISTANCES), kinds[after]),
+            "since": _packed(_DISTANCES.searchsorted(end - before, "right"), kinds[before]),
+            "until": _packed(_DISTANCES.searchsorted(after - start, "right"), kinds[after]),
             "spaced": end < start,
             "spacedL": kinds[self.starts[lefts] - 1] <= SPACE,
             "spacedR": kinds[self.ends[lefts + 1]] <= SPACE,

@@ -51,9 +51,8 @@ class _Options:
     def of(self, table: TokenTable, tokens: list[str]) -> tuple[Ints, list[_Option]]:
         """All the options of these tokens, and whose each is."""
         letters, (tails, heads) = table.text.letters, self._sieves
-        likely = _passes(tails, letters, table.ends - 1, -1) | _passes(
-            heads, letters, table.starts, 1
-        )
+        likely = _passes(tails, letters, table.ends - 1, -1)
+        likely |= _passes(heads, letters, table.starts, 1)
         places = np.flatnonzero(likely)
         some = [tokens[place] for place in places.tolist()]
         each = list(map({token: self._of(token) for token in set(some)}.__getitem__, some))
@@ -82,12 +81,12 @@ def _passes(sieve: Array, letters: Ints, firsts: Ints, step: int) -> Bools:
     passes, left = np.zeros(len(firsts), np.bool_), np.arange(len(firsts))
     keys = np.zeros(len(firsts), np.int64)
     for size in range(_SIEVED_LETTERS):
-        keys = (keys * _SIEVE_FACTOR + letters.take(firsts[left] + step * size, mode="clip")) & (
-            _SIEVE_SIZE - 1
-        )
+        following = letters.take(firsts[left] + step * size, mode="clip")
+        keys = (keys * _SIEVE_FACTOR + following) & (_SIEVE_SIZE - 1)
         answers = sieve[keys]
         passes[left[answers == _YES]] = True
-        left, keys = left[answers == _READ_ON], keys[answers == _READ_ON]
+        is_open = answers == _READ_ON
+        left, keys = left[is_open], keys[is_open]
         if not len(left):
             break
     return passes

@@ -103,15 +103,14 @@ class LearnedTokeniser(NamedTuple):
         if len(lefts := np.flatnonzero(self.doubtful_in_sentences[table.kind_pairs()])):
             least = np.where(kinds[table.ends[lefts] - 1] == STOP, 0.0, _ODDS_WITHOUT_STOP)
             closes[lefts] = self.sentence_ends.log_odds(table.sentence_attributes(lefts)) > least
-        tokens = table.ends.searchsorted(initials.periods, "right")
-        is_initial = (table.starts[tokens] < initials.periods) & (
-            kinds[initials.periods + 1] == SPACE
-        )
-        closes[tokens[is_initial]] = False
-        closes[tokens[initials.ends_sentence]] = True
+        if len(periods := initials.periods):
+            tokens = table.ends.searchsorted(periods, "right")
+            is_initial = (table.starts[tokens] < periods) & (kinds[periods + 1] == SPACE)
+            closes[tokens[is_initial]] = False
+            closes[tokens[initials.ends_sentence]] = True
         # A closing bracket or quotation mark stays with the sentence that it touches.
         lefts = np.flatnonzero(closes[:-1])
-        while len(lefts := lefts[_is_closer(table, lefts + 1)]):
+        while len(lefts) and len(lefts := lefts[_is_closer(table, lefts + 1)]):
             closes[lefts], closes[lefts + 1] = False, True
             lefts = lefts[lefts + 2 < len(closes)] + 1
         return closes
@@ -201,14 +200,10 @@ def _whole_tokens(text: Characters) -> list[tuple[int, int]]:
     signs = np.flatnonzero(text.kinds <= SYMBOL)
     is_telltale = _IS_TELLTALE.take(text.codes[signs], mode="clip") | (text.kinds[signs] == SYMBOL)
     periods = signs[text.codes[signs] == ord(".")]
-    in_www = periods[
-        (text.letters[periods - 1] == ord("w")) & (text.letters[periods - 2] == ord("w"))
-    ]
-    chunks = np.flatnonzero(
-        np.bincount(text.chunk_ends.searchsorted(np.append(signs[is_telltale], in_www)))
-    )
-    if not len(chunks):
+    in_www = (text.letters[periods - 1] == ord("w")) & (text.letters[periods - 2] == ord("w"))
+    if not len(telltales := np.append(signs[is_telltale], periods[in_www])):
         return []
+    chunks = np.flatnonzero(np.bincount(text.chunk_ends.searchsorted(telltales)))
     starts, ends = text.chunk_starts[chunks], text.chunk_ends[chunks]
     places = places_within(starts, ends - starts + 1)
     matches = _whole_token_pattern().finditer("\n".join(texts_at(text.codes, starts, ends)))

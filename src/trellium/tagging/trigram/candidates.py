@@ -61,13 +61,13 @@ class _Candidates:
         if not len(places):
             return
         # A capital says less at the start of a sentence, so a word has a guess for either place.
-        samples, cases = self._cases(places, 2 * self._found.ids[places] + self._opens[places])
+        samples, cases = self._cases(places, self._found.ids, by_opening=True)
         words = self._forms(samples)
         self._add(places, cases, self._guessed(words, self._opens[samples], samples))
 
     def recase(self, places: Ints) -> None:
         """Give these words the candidates of all the ways in which they might have been written."""
-        samples, cases = self._cases(places, self._found.ids[places])
+        samples, cases = self._cases(places, self._found.ids)
         model, words = self._model, self._forms(samples)
         ids = casing_ids(self._index, words)
         owners, known = model.entries(ids[ids >= 0])
@@ -88,17 +88,18 @@ class _Candidates:
 
     def restrict(self, places: Ints) -> None:
         """Keep the allowed candidates of these words, and guess for those that have none."""
-        samples, cases = self._cases(places, self.rows[places])
+        samples, cases = self._cases(places, self.rows)
         owners, candidates = self._model.entries(self.rows[samples])
         kept = self._allowed.sets[self._allowed.rows[samples][owners], candidates["tag"]]
         rows = _as_rows(owners[kept], candidates[kept], len(samples))
         self._add(places, cases, rows)
         self.guess(places[np.diff(rows.offsets)[cases] == 0])
 
-    def _cases(self, places: Ints, keys: Ints) -> tuple[Ints, Ints]:
-        """Group words that have one key and may have the same tags: one of each, and the groups."""
+    def _cases(self, places: Ints, ids: Ints, by_opening: bool = False) -> tuple[Ints, Ints]:
+        """Group words that have one id and may have the same tags: one of each, and the groups."""
         if len(places) < _FEW_WORDS:
             return places, np.arange(len(places))
+        keys = 2 * ids[places] + (self._opens[places] & by_opening)
         keys = keys * len(self._allowed.sets) + self._allowed.rows[places]
         order = keys.argsort()
         is_new = np.ones(len(keys), np.bool_)
@@ -123,7 +124,7 @@ class _Candidates:
 
     def _add(self, places: Ints, cases: Ints, rows: Choices) -> None:
         offsets, candidates = self.made
-        self.rows[places] = ~(len(offsets) - 1 + cases)
+        self.rows[places] = -len(offsets) - cases  # the complements of the next rows
         if len(offsets) > 1:
             offsets = np.append(offsets, offsets[-1] + rows.offsets[1:])
             rows = Choices(offsets, np.append(candidates, rows.candidates))

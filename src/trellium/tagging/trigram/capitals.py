@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Bools, Floats, Ints
 from trellium.batch import offsets_of
 from trellium.formats.scanning import places_within
 from trellium.tagging.trigram.parameters import Parameters
@@ -36,7 +36,7 @@ def words_in_capitals(
     if not index.matching.variants or index.matching.lowercase:
         return None
     is_small = index.is_long_and_small[np.maximum(found.ids, -1)]
-    if len(offsets) == 2 and np.count_nonzero(is_small) > _MOST_SMALL * len(is_small):
+    if len(offsets) == 2 and _is_plainly_ordinary(found, is_small):
         return None
     lengths, smalls = np.diff(offsets), np.diff(offsets_of(is_small)[offsets])
     suspects = np.flatnonzero(smalls <= _MOST_SMALL * lengths)
@@ -57,6 +57,14 @@ def words_in_capitals(
     totals = np.bincount(sentences, evidence[which] * ~says_nothing)
     chosen = places[(totals[sentences] > _ENOUGH) & has_capital[which]]
     return chosen if len(chosen) else None
+
+
+def _is_plainly_ordinary(found: WordIds, is_small: Bools) -> bool:
+    """A quick look that spares most single sentences the weighing of evidence."""
+    if np.count_nonzero(is_small) > _MOST_SMALL * len(is_small):
+        return True
+    words = found.types.types
+    return len(words) == len(is_small) and " ".join(words)[1:].islower()
 
 
 def _surprise(model: Parameters, index: WordIndex, words: list[str]) -> Floats:

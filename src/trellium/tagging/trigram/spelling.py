@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from trellium.arrays import Bools, Ints
-from trellium.batch import offsets_of
 from trellium.formats.scanning import code_points
 from trellium.kernels.tagging.features import CAPITAL, OTHER_FEATURES, Features, Spelled, describe
 from trellium.kernels.tagging.hashing import KeyIndex, Strings
@@ -16,7 +15,7 @@ from trellium.kernels.tagging.loglinear import LogLinear, Rows, likeliest
 from trellium.kernels.tagging.relatives import Dictionary
 from trellium.tagging.protocol import Allowed
 from trellium.tagging.trigram.hints import Hints
-from trellium.tagging.words import abridged, as_strings, folded
+from trellium.tagging.words import abridged, as_strings, folded, letter_offsets
 
 MOST_PARTS = 64  # of one tag
 PLAIN, CAPITALISED, SYMBOLIC = range(CLASSES := 3)
@@ -51,7 +50,7 @@ _CLASS_OF_KIND[[ord("a"), CAPITAL]] = PLAIN, CAPITALISED
 
 def kinds_of(words: Sequence[str]) -> Strings:
     words = abridged(words)
-    return Strings(code_points("".join(words).translate(_KINDS)), offsets_of(map(len, words)))
+    return Strings(code_points("".join(words).translate(_KINDS)), letter_offsets(words))
 
 
 def classes_of(kinds: Strings) -> Ints:
