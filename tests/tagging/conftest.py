@@ -67,15 +67,26 @@ def made_up(tmp_path_factory):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    """Write these files, with _ for the dot in their names, and run a command in this process."""
+def cli(tmp_path, monkeypatch):
+    """Run a command that must succeed, in this process and in `tmp_path`."""
     monkeypatch.chdir(tmp_path)
+
+    def cli(*arguments, stdin=""):
+        arguments = list(map(str, arguments))
+        result = CliRunner().invoke(trellium, arguments, stdin, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result
+
+    return cli
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    """Write these files, with _ for the dot in their names, and give a command's output."""
 
     def run(arguments, **files):
         for name, content in files.items():
             (tmp_path / name.replace("_", ".")).write_text(content, "utf-8")
-        result = CliRunner().invoke(trellium, arguments.split(), catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.stdout
+        return cli(*arguments.split()).stdout
 
     return run

@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter, defaultdict
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -55,6 +56,7 @@ class Reference:
         self.prior = {state: self.seen[()][state] + 0.1 for state in {*shared, *self.seen[()]}}
         total = sum(self.prior.values())
         self.prior = {state: count / total for state, count in self.prior.items()}
+        self.transition, self.lift = cache(self.transition), cache(self.lift)
 
     def state(self, token):
         word, tag = token
