@@ -162,12 +162,8 @@ def command(
         with corpus.naming_lines():
             fit, scores = training.run(corpus, model, states, family, start)
 
-    if options["standard_errors"]:
-        fit.standard_errors()
-    trained, fitted = (
-        fit.model.replace(columns=fit.model.columns or corpus.columns),
-        figures_of(fit),
-    )
+    fitted = figures_of(fit, however_slow=options["standard_errors"])
+    trained = fit.model.replace(columns=fit.model.columns or corpus.columns)
     save_with_figures(_named_like(trained, given), output, fitted)
     if checkpoint:
         for suffix in ["", *(f".{count}" for count in scores)]:

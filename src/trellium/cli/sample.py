@@ -56,10 +56,8 @@ def command(
       trellium sample -m examples/ice_cream -n 3 --seed 1
     """
     check_output(output, covariates, *model_files(model_path))
-    model, rng = (
-        with_text_names(HMM.load(model_path, encoding=encoding)),
-        np.random.default_rng(seed),
-    )
+    model = with_text_names(HMM.load(model_path, encoding=encoding))
+    rng = np.random.default_rng(seed)
     length = length or (_USUAL_LENGTH if model.end is None else None)
     step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))
     width = stack_of(model).width

@@ -138,10 +138,8 @@ class Regression(Emissions):
         return estimation.divided(np.concatenate([totals, products], axis=2), self.covariances)
 
     def gradient(self, statistics: Moments) -> dict[str, Floats]:
-        slopes, noise = (
-            self._slopes(statistics),
-            self._noise(statistics, self.intercepts, self.coefficients),
-        )
+        slopes = self._slopes(statistics)
+        noise = self._noise(statistics, self.intercepts, self.coefficients)
         return {
             "intercepts": slopes[:, :, 0],
             "coefficients": slopes[:, :, 1:],
@@ -197,10 +195,8 @@ class Regression(Emissions):
                 for name in ("intercepts", "coefficients")
             ]
         )
-        cells, shared = (
-            np.arange(locked.size).reshape(locked.shape),
-            [1 + place for place in self.shared],
-        )
+        cells = np.arange(locked.size).reshape(locked.shape)
+        shared = [1 + place for place in self.shared]
         cells[:, :, shared] = cells[:1, :, shared]
         return np.asarray(
             (cells.reshape(states, -1, 1) == np.setdiff1d(cells, cells[locked])) * 1.0
@@ -273,10 +269,8 @@ class Regressors(Vectors):
             rows[lag:, (lag - 1) * size : lag * size] = observed[:-lag]
             early = table.offsets[:-1][table.lengths >= lag] + lag - 1
             rows[early, 0] = np.nan  # these would reach into the sequence before
-        rows[:, self.lags * size : self.count], rows[:, self.count :] = (
-            table.values[:, size:],
-            observed,
-        )
+        rows[:, self.lags * size : self.count] = table.values[:, size:]
+        rows[:, self.count :] = observed
         rows[np.isnan(rows).any(axis=1)] = np.nan
         return Batch(rows, table.offsets)
 

@@ -83,10 +83,8 @@ class StudentT(Emissions):
         moments, visits, log_precisions = statistics
         means = restrictions.keep("means", moments.means, self.means)
         scatter = moments.about(means - moments.means, moments.seen).scatter[:, :, 0]
-        least, average = (
-            np.minimum(floor_for(restrictions), self.scales**2),
-            ratio(moments.seen, visits, 1.0),
-        )
+        least = np.minimum(floor_for(restrictions), self.scales**2)
+        average = ratio(moments.seen, visits, 1.0)
         # Letting the precisions' mean vary, and then moving it into the scale, is much quicker.
         can_move = (ratio(scatter, moments.seen) > least) & ~restrictions.locked("scales", least)
         level = np.where(can_move, average, 1.0)

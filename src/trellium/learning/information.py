@@ -5,6 +5,7 @@ of that gradient give the curvature, whose inverse is the estimates' covariance.
 """
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from trellium.parameters import Probabilities, Real
 _DROP = 1e-4  # in the log-likelihood, that a step aims at: about a hundredth of a standard error
 _TRIES = 12
 _FLAT = 1e-10  # an eigenvalue of the information, scaled to a diagonal of ones
+
+_Point = tuple[Stack, dict[str, Floats]]  # a model, and the gradient there
 
 
 @dataclass
@@ -87,27 +90,30 @@ class _Surface:
             [w.along(gradients) if w.name in gradients else by_differences(w) for w in ways]
         )
 
-    def either_side(
-        self, stack: Stack, peak: float, way: _Direction
-    ) -> list[tuple[Stack, dict[str, Floats]]]:
+    def derivatives(self, stack: Stack, ways: list[_Direction]) -> tuple[Floats, Floats]:
+        """The gradient along the `ways`, and the information: minus the second derivatives."""
+        peak, gradients = self.at(stack)
+        sides = [self._either_side(stack, peak, way) for way in ways]
+        information = np.empty((len(ways), len(ways)))
+        for row, way, (ahead, behind) in zip(information, ways, sides, strict=True):
+            row[:] = (self.slopes(*behind, ways) - self.slopes(*ahead, ways)) / (2 * way.step)
+        return self.slopes(stack, gradients, ways), (information + information.T) / 2
+
+    def _either_side(self, stack: Stack, peak: float, way: _Direction) -> tuple[_Point, _Point]:
         """The models a step ahead and behind, with their gradients. This sizes the step too."""
-        sides = []
-        for _ in range(_TRIES):
+        for tries_left in reversed(range(_TRIES)):
             try:
                 moved = way.moved(stack, 1), way.moved(stack, -1)
                 (ahead, forward), (behind, backward) = map(self.at, moved)
             except TrelliumError:  # the step left the valid parameters
                 way.step = way.room = way.step / 100
                 continue
-            sides, taken = [(moved[0], forward), (moved[1], backward)], way.step
             drop = max(abs(2 * peak - ahead - behind), 1e-15 * abs(peak), 1e-20)
-            wanted = min(taken * (_DROP / drop) ** 0.5, way.room, 1e4 * taken)
-            if wanted / 100 < taken < 10 * wanted:
-                break
+            wanted = min(way.step * (_DROP / drop) ** 0.5, way.room, 1e4 * way.step)
+            if wanted / 100 < way.step < 10 * wanted or not tries_left:
+                return (moved[0], forward), (moved[1], backward)
             way.step = wanted
-        else:
-            way.step = taken if sides else way.step
-        return sides
+        raise TrelliumError(f"the likelihood cannot be worked out either side of {way.name}")
 
 
 def _directions(name: str, values: Floats, labels: Ints, kind: Real) -> list[_Direction]:
@@ -135,60 +141,57 @@ def _inverse(information: Floats) -> tuple[Floats, Bools]:
     return covariance / units / units[:, None], (axes[:, ~peaked] ** 2).sum(axis=1) > 1e-4
 
 
+def _free_directions(
+    model: HMM, restrictions: Restrictions, floored: Bools
+) -> tuple[list[_Direction], list[str]]:
+    """Those that are clear of the boundaries, and the parameters that have values on one."""
+    stack, labels = stack_of(model), free_cells(model, restrictions)
+    ways, bounded = [], []
+    for name, values in stack.parameters().items():
+        kind = kinds(stack)[name] or Real()
+        edge = kind.at_bounds(values)
+        if name.startswith("emissions"):
+            edge[floored] = True
+        if (edge & (labels[name] >= 0)).any():
+            bounded.append(name)
+        ways += _directions(name, values, np.where(edge, -1, labels[name]), kind)
+    return ways, bounded
+
+
+def _heads_for_boundary(stack: Stack, way: _Direction, slope: float, curvature: float) -> bool:
+    """EM only ever nears a boundary, but a step of Newton's would go over half the way."""
+    kind, value = kinds(stack)[way.name] or Real(), stack.parameters()[way.name].flat[way.cells[0]]
+    gap = kind.gap(value, rising=slope > 0)
+    return gap < np.inf and 2 * abs(slope) > gap * abs(curvature)
+
+
 def standard_errors(
     model: HMM, data: TrainingData, restrictions: Restrictions, floored: Bools
 ) -> tuple[dict[str, Floats], list[str]]:
     """For each parameter of the model's stack, with NaN where there is none; and the reasons why.
 
-    Those are conditional on the parameters that have none. `floored` marks collapsed states.
+    The others are conditional on those. `floored` marks the states that have collapsed.
     """
-    stack, surface = stack_of(model), _Surface(data, restrictions)
-    parameters, labels = stack.parameters(), free_cells(model, restrictions)
-    ways, bounded = [], {}
-    for name, kind in kinds(stack).items():
-        values, kind = parameters[name], kind or Real()
-        edge = kind.at_bounds(values)
-        if name.startswith("emissions"):
-            edge[floored] = True
-        bounded[name] = edge & (labels[name] >= 0)
-        ways += _directions(name, values, np.where(edge, -1, labels[name]), kind)
+    stack, parameters = stack_of(model), stack_of(model).parameters()
+    ways, bounded = _free_directions(model, restrictions, floored)
+    slopes, information = _Surface(data, restrictions).derivatives(stack, ways)
+    each = zip(ways, slopes.tolist(), information.diagonal().tolist(), strict=True)
+    inside = np.array([not _heads_for_boundary(stack, *own) for own in each], np.bool_)
+    bounded += [way.name for way in compress(ways, ~inside)]
+    ways, slopes = list(compress(ways, inside)), slopes[inside]
 
-    peak, gradients = surface.at(stack)
-    sides = [surface.either_side(stack, peak, way) for way in ways]
-    if not all(sides):
-        raise TrelliumError("the likelihood cannot be worked out around this model")
-    slopes = surface.slopes(stack, gradients, ways)
-    rows = [
-        (surface.slopes(*behind, ways) - surface.slopes(*ahead, ways)) / (2 * way.step)
-        for way, (ahead, behind) in zip(ways, sides, strict=True)
-    ]
-    information = np.reshape(rows, (len(ways), len(ways)))
-    inside = np.ones(len(ways), np.bool_)
-    for number, way in enumerate(ways):
-        # EM only ever nears a boundary, but a step of Newton's would cross it.
-        value, kind = parameters[way.name].flat[way.cells[0]], kinds(stack)[way.name] or Real()
-        gap, slope = kind.gap(value, rising=slopes[number] > 0), abs(slopes[number])
-        if gap < np.inf and 2 * slope > gap * abs(information[number, number]):
-            inside[number], bounded[way.name].flat[way.cells] = False, True
-    ways, slopes = [w for w, kept in zip(ways, inside, strict=True) if kept], slopes[inside]
-    covariance, flat = _inverse(((information + information.T) / 2)[np.ix_(inside, inside)])
-    if slopes @ covariance @ slopes > 1:
+    covariance, flat = _inverse(information[np.ix_(inside, inside)])
+    if slopes @ covariance @ slopes > 1:  # the peak is over a standard error away
         nothing = {name: np.full(values.shape, np.nan) for name, values in parameters.items()}
         return nothing, ["no standard errors, as the model is not at a peak of the likelihood"]
-
     errors = {name: _errors_of(name, v, ways, covariance, flat) for name, v in parameters.items()}
     if stack.stationary:
         errors["start"] = _stationary_errors(stack, ways, covariance)
-    notes = []
-    if names := [name for name, cells in bounded.items() if cells.any()]:
-        notes.append(
-            f"no standard errors for values on the boundary of their range, in {_plain(names)}"
-        )
-    if names := list({way.name: 0 for way, own in zip(ways, flat, strict=True) if own}):
-        notes.append(
-            f"no standard errors for values that the data does not pin down, in {_plain(names)}"
-        )
-    return errors, notes
+    causes = {
+        "on the boundary of their range": bounded,
+        "that the data does not pin down": [way.name for way in compress(ways, flat)],
+    }
+    return errors, [_note(cause, names) for cause, names in causes.items() if names]
 
 
 def _errors_of(
@@ -215,6 +218,6 @@ def _stationary_errors(stack: Stack, ways: list[_Direction], covariance: Floats)
     return np.sqrt(np.where(variances > 0, variances, np.nan))[None]
 
 
-def _plain(names: list[str]) -> str:
+def _note(cause: str, names: list[str]) -> str:
     short = (name.removeprefix("emissions.").removesuffix(".probabilities") for name in names)
-    return ", ".join(short)
+    return f"no standard errors for values {cause}, in {', '.join(dict.fromkeys(short))}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trellium.arrays import Floats
-from trellium.components import Restrictions, walk
+from trellium.components import Component, Restrictions, walk
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.learning import information
@@ -21,7 +21,7 @@ from trellium.model.stack import Stack
 from trellium.vocabulary import Name
 
 ON_THE_FLOOR = 1.001  # a state's headroom, up to which it counts as resting there
-_QUICK_PARAMETERS, _QUICK_WORK = 200, 3e8
+_QUICK_PASSES, _QUICK_CELLS = 400, 3e8  # over the data, for standard errors
 
 
 class TrainingWarning(UserWarning):
@@ -116,14 +116,23 @@ class Fit:
         return f"<Fit: {'; '.join([*parts, *self.notes])}>"
 
 
-def figures_of(fit: Fit) -> FitFigures:
+def figures_of(fit: Fit, however_slow: bool = False) -> FitFigures:
     """Those of its summary. Standard errors that would be slow wait to be asked for."""
-    positions = fit._data.positions if fit._data else np.inf
-    work = fit.parameters * positions * (4 + len(fit.model.states))
-    if "_errors" in vars(fit) or (fit.parameters <= _QUICK_PARAMETERS and work < _QUICK_WORK):
+    if fit.parameters > MAX_PARAMETERS_WITH_ERRORS and not however_slow:
+        return fit._figures({}, [])
+    if not (however_slow or "_errors" in vars(fit) or _errors_are_quick(fit)):
+        return fit._figures({}, ["standard errors at this size are worked out on request"])
+    try:
         return fit._figures(*fit._errors)
-    possible = fit.parameters <= MAX_PARAMETERS_WITH_ERRORS
-    return fit._figures({}, ["standard errors at this size are worked out on request"] * possible)
+    except TrelliumError as error:  # which must not cost the user the fit itself
+        return fit._figures({}, [f"no standard errors: {error}"])
+
+
+def _errors_are_quick(fit: Fit) -> bool:
+    by_differences = type(fit.model.emissions).gradient is Component.gradient
+    passes = 2 * fit.parameters * (2 * fit.parameters if by_differences else 1)
+    cells = (fit._data.positions if fit._data else 0) * (4 + len(fit.model.states))
+    return passes <= _QUICK_PASSES and passes * cells < _QUICK_CELLS
 
 
 def trained(origin: HMM, stack: Stack) -> HMM:

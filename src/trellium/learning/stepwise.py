@@ -46,10 +46,8 @@ class StepwiseEM:
         self, batch: Sequences, labels: Labels | None = None, weights: Iterable[float] | None = None
     ) -> HMM:
         """Learn from one more `batch`, with any `labels` and `weights`; return the new model."""
-        stack, data = (
-            stack_of(self.model),
-            TrainingData.of(self.model, parts_of(batch, labels, weights)),
-        )
+        stack = stack_of(self.model)
+        data = TrainingData.of(self.model, parts_of(batch, labels, weights))
         new = count_shards(e_step, stack, data.shards)
         old = self._counts or own_counts(stack, data.total_weight / len(self.model.states))
         share = (len(self.history) + 2) ** -self._decay

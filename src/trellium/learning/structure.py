@@ -10,7 +10,15 @@ from trellium.arrays import Bools, Floats, ratio
 from trellium.datasets.flatten import column_names
 from trellium.datasets.symbols import names_used
 from trellium.datasets.vectors import column_symbols, encode_vectors
-from trellium.emissions import FAMILIES, Categorical, Combined, Emissions, Gaussian, Regression
+from trellium.emissions import (
+    FAMILIES,
+    Categorical,
+    Combined,
+    Emissions,
+    Gaussian,
+    GaussianMixture,
+    Regression,
+)
 from trellium.errors import TrelliumError
 from trellium.learning.shards import Part, Spool
 from trellium.learning.training_data import numbered_from
@@ -25,6 +33,7 @@ Parts = Spool[Part] | list[Part]
 
 _TEMPLATE_ROWS = 4096
 _MOST_REGRESSORS = 1000
+_WITH_OPTIONS = Gaussian, GaussianMixture  # which get them, where each column has its own family
 
 
 @dataclass
@@ -114,10 +123,8 @@ class _Columns:
             if set(structure.columns or self.observed) != set(self.observed):
                 raise TrelliumError("the families name the columns already")
         else:
-            self.observed, self.families = (
-                observed_columns(parts, structure),
-                [family_class(family)],
-            )
+            self.observed = observed_columns(parts, structure)
+            self.families = [family_class(family)]
         covariates = structure.emissions_on + structure.transitions_on
         if both := set(covariates) & set(self.observed):
             raise TrelliumError(f"{min(both)!r} is observed, and cannot be a covariate of itself")
@@ -125,10 +132,11 @@ class _Columns:
             raise TrelliumError("there are no columns to observe, besides the covariates")
         self.names = [*self.observed, *dict.fromkeys(covariates)] or None
         self._parts, self._width = parts, len(self.names) if self.names else None
-        symbolic = (
-            place for place, kind in enumerate(self.families) if issubclass(kind, Categorical)
-        )
-        self.symbols = {place: self._symbols(place, options) for place in symbolic}
+        self.symbols = {
+            place: self._symbols(place, options)
+            for place, kind in enumerate(self.families)
+            if issubclass(kind, Categorical)
+        }
         if self.combined or covariates or not self.symbols:
             self.sample, self.means = self._survey()
 
@@ -164,10 +172,8 @@ class _Columns:
                     f"sequences must be T x {rows[0].shape[1]}, not T x {values.shape[1]}"
                 )
             if self.names and len(self.names) > len(self.observed):
-                sums, counts = (
-                    sums + np.nansum(values, axis=0),
-                    counts + (values == values).sum(axis=0),
-                )
+                sums = sums + np.nansum(values, axis=0)
+                counts = counts + np.count_nonzero(~np.isnan(values), axis=0)
         if not rows:
             raise TrelliumError("there are no observations to train on")
         return np.concatenate(rows), ratio(sums, counts)
@@ -179,20 +185,19 @@ def _blank_emissions(
     def blank(place: int, span: slice) -> Emissions:
         family, symbols = columns.families[place], columns.symbols.get(place)
         if symbols is None or not issubclass(family, Categorical):
-            own = options if not columns.combined or issubclass(family, takers) else {}
+            own = options if not columns.combined or issubclass(family, _WITH_OPTIONS) else {}
             return family.template(size, columns.sample[:, span], **own)
         check_limit(size * len(symbols), MAX_TABLE_CELLS, "emission probabilities")
         own = {} if columns.combined else options
         return family(np.full((size, len(symbols)), 1 / len(symbols)), symbols, **own)
 
-    takers = Gaussian, FAMILIES["mixture"]  # of the options, among several families
     if structure.lags or structure.emissions_on or structure.shared:
         return _blank_regression(size, columns, structure, options)
     if not columns.combined:
         if columns.symbols and len(columns.observed) > 1:
             raise TrelliumError("symbols come in one column; for several, give a family for each")
         return blank(0, slice(len(columns.observed) or None))
-    if options and not any(issubclass(family, takers) for family in columns.families):
+    if options and not any(issubclass(family, _WITH_OPTIONS) for family in columns.families):
         raise TrelliumError(f"these families have no option {min(options)!r}")
     each = enumerate(columns.observed)
     return Combined({name: blank(place, slice(place, place + 1)) for place, name in each})

@@ -140,20 +140,14 @@ def _axis_names(
     if owner is model.transition_family and own in ("logits", "slopes"):
         covariates = [f"on {columns[place]}" for place in model._stack.covariate_places]
         return [[f"to {state}" for state in model.states], covariates][: len(shape)]
-    names: list[Sequence[str]] = [
-        [""]
-        if size == 1
-        else observed
-        if size == len(observed) and owner is emissions
-        else list(map(str, range(size)))
-        for size in shape
-    ]
+    names: list[Sequence[str]] = []
+    for size in shape:
+        by_column = size == len(observed) and owner is emissions
+        names.append([""] if size == 1 else observed if by_column else list(map(str, range(size))))
     if isinstance(emissions, Regression) and own == "coefficients":
         lagged = [f"on {name} lag {lag + 1}" for lag in range(emissions.lags) for name in observed]
-        names[1] = [
-            *lagged,
-            *(f"on {name}" for name in columns[len(observed) : emissions.support.columns]),
-        ]
+        own_covariates = columns[len(observed) : emissions.support.columns]
+        names[1] = lagged + [f"on {name}" for name in own_covariates]
     if isinstance(owner, GaussianMixture):
         names[0] = [f"component {number}" for number in range(shape[0])]
     return names
@@ -175,9 +169,8 @@ def _parameter_rows(model: "HMM", part: str, errors: Errors, top: int) -> Iterat
                 yield [f"{name}: and more", *[""] * len(values)]
                 break
             seen.add(labels[cells].tobytes())
-            title = " ".join(
-                filter(None, [name, *(axis[i] for axis, i in zip(axes, place, strict=True))])
-            )
+            words = [name, *(axis[i] for axis, i in zip(axes, place, strict=True))]
+            title = " ".join(filter(None, words))
             each = zip(values[cells], known[cells], labels[cells], strict=True)
             yield [title, *(_estimate(v, error) if label >= 0 else "" for v, error, label in each)]
 

@@ -148,10 +148,8 @@ class _Dynamics:
 
     def shifts(self, row: Floats) -> Floats:
         """What each state adds to the window, at a row of the data's columns."""
-        slopes, shifts = (
-            self._emissions.coefficients[:, :, self._lagged :],
-            np.zeros(self.noise.shape[:2]),
-        )
+        slopes = self._emissions.coefficients[:, :, self._lagged :]
+        shifts = np.zeros(self.noise.shape[:2])
         shifts[:, : self.size] = (
             self._emissions.intercepts + slopes @ row[self.size :][: slopes.shape[2]]
         )

@@ -87,10 +87,8 @@ def read_pair(path: PathLike, encoding: str, seed: int | None, partial: bool = F
     """
     transitions, emits = (pair.read_rows(half, encoding) for half in pair.find_pair(path))
     states, symbols = {START: 0}, dict[str, int]()
-    sources, targets = (
-        _numbered(transitions.sources, states),
-        _numbered(transitions.targets, states),
-    )
+    sources = _numbered(transitions.sources, states)
+    targets = _numbered(transitions.targets, states)
     emitters, outputs = _numbered(emits.sources, states), _numbered(emits.targets, symbols)
     try:
         check_limit(len(states) - 1, MAX_STATES, "states")

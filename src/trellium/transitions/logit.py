@@ -115,10 +115,8 @@ class TransitionLogit(Transitions):
     def statistics_by_step(self, steps: Floats, matrices: Floats, covariates: Floats) -> _Quadratic:
         rows, states, width = self._coefficients.shape
         ways = states - 1
-        slopes, curvatures = (
-            np.zeros((width, rows, ways)),
-            np.zeros((width, width, rows, ways, ways)),
-        )
+        slopes = np.zeros((width, rows, ways))
+        curvatures = np.zeros((width, width, rows, ways, ways))
         stride = max(1, _CELLS_AT_A_TIME // (rows * states**2))
         for span in (slice(begin, begin + stride) for begin in range(0, len(steps), stride)):
             terms = np.vstack([np.ones(length := len(steps[span])), covariates[span].T])

@@ -220,11 +220,9 @@ def _add_block(
         product = centred * share
         if products > 1:
             store_lanes(weighted, 0, t, product)
-        seen, total, squares = (
-            seen + share,
-            total + product,
-            multiply_add(product, centred, squares),
-        )
+        seen = seen + share
+        total = total + product
+        squares = multiply_add(product, centred, squares)
     store_lanes(sums, cell, 0, seen)
     store_lanes(sums, cell, LANES, total)
     store_lanes(sums, cell, 2 * LANES, squares)

@@ -190,10 +190,8 @@ def fetch_weights(
     if len(space.own) == 0:
         return
     states, height = chain.entries.shape[1], height_of(space.alpha)
-    array, matrices = (
-        chain.log_arrivals if logs else chain.transitions,
-        matrices_at(chain, group, t),
-    )
+    array = chain.log_arrivals if logs else chain.transitions
+    matrices = matrices_at(chain, group, t)
     source_stride, stride = (1, states) if logs or direction == BACKWARD else (states, 1)
     for state in range(0, states, height):
         begin, end = arcs_into(arcs, direction, np.uint64(state // height))
