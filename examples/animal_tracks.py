@@ -11,9 +11,7 @@ import sys
 
 import numpy as np
 
-from trellium import Gamma, VonMises, fit, read_sequences
-from trellium.reports.density_plot import plot_densities
-from trellium.reports.series_plot import plot_states
+from trellium import Gamma, VonMises, fit, plot_densities, plot_states, read_sequences
 
 
 def sampled_track(rng, length=250):

@@ -9,8 +9,7 @@ For a BED file, run `trellium fit GENOME.fa --states 2 -o genome.hmm` and then
 
 import sys
 
-from trellium import HMM, Categorical, fit, read_sequences
-from trellium.reports.series_plot import plot_states
+from trellium import HMM, Categorical, fit, plot_states, read_sequences
 
 bases = Categorical([[0.3, 0.2, 0.2, 0.3], [0.2, 0.3, 0.3, 0.2]], symbols="ACGT")
 if sys.argv[1:]:

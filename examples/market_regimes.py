@@ -10,8 +10,7 @@ import sys
 
 import numpy as np
 
-from trellium import HMM, Gaussian, fit, read_sequences
-from trellium.reports.series_plot import plot_states
+from trellium import HMM, Gaussian, fit, plot_states, read_sequences
 
 if sys.argv[1:]:
     returns = read_sequences(sys.argv[1], columns=sys.argv[2:])

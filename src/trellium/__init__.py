@@ -45,6 +45,10 @@ _HOMES = {
     "TransitionMatrix": "transitions",
     "Restrictions": "components",
     "Real": "parameters",
+    "plot_states": "reports.series_plot",
+    "plot_densities": "reports.density_plot",
+    "plot_model": "reports.model_plot",
+    "plot_history": "reports.history_plot",
     "Positive": "parameters",
     "Probabilities": "parameters",
     "Angle": "parameters",
@@ -152,6 +156,10 @@ if TYPE_CHECKING:
     from trellium.parameters import Positive as Positive
     from trellium.parameters import Probabilities as Probabilities
     from trellium.parameters import Real as Real
+    from trellium.reports.density_plot import plot_densities as plot_densities
+    from trellium.reports.history_plot import plot_history as plot_history
+    from trellium.reports.model_plot import plot_model as plot_model
+    from trellium.reports.series_plot import plot_states as plot_states
     from trellium.tagging.evaluation import Dispute as Dispute
     from trellium.tagging.evaluation import Evaluation as Evaluation
     from trellium.tagging.evaluation import Mistake as Mistake

@@ -22,6 +22,7 @@ from trellium.vocabulary import Name
 
 ON_THE_FLOOR = 1.001  # a state's headroom, up to which it counts as resting there
 _QUICK_PASSES, _QUICK_CELLS = 400, 3e8  # over the data, for standard errors
+_ON_REQUEST = "at this size, ask for standard errors by standard_errors() or fit --standard-errors"
 
 
 class TrainingWarning(UserWarning):
@@ -121,7 +122,7 @@ def figures_of(fit: Fit, however_slow: bool = False) -> FitFigures:
     if fit.parameters > MAX_PARAMETERS_WITH_ERRORS and not however_slow:
         return fit._figures({}, [])
     if not (however_slow or "_errors" in vars(fit) or _errors_are_quick(fit)):
-        return fit._figures({}, ["standard errors at this size are worked out on request"])
+        return fit._figures({}, [_ON_REQUEST])
     try:
         return fit._figures(*fit._errors)
     except TrelliumError as error:  # which must not cost the user the fit itself
