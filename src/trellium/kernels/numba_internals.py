@@ -75,7 +75,7 @@ class _CacheFiles:
         for path in self._folder.glob("*.nb[ci]"):
             with suppress(OSError):  # another process got there first
                 is_old = time.time() - path.stat().st_mtime > _SECONDS_KEPT
-                if is_old and f"-{self._sources}-{numba.__version__}-" not in path.name:
+                if is_old and f"-{self._sources}-" not in path.name:
                     path.unlink()
 
 

@@ -111,14 +111,18 @@ def preferences(emissions: Categorical) -> list[Ints]:
     ]
 
 
-def _symbols(model: "HMM", emissions: Categorical, top: int) -> str:
+def _preferred_symbols(model: "HMM", emissions: Categorical, top: int) -> str:
     symbols, favourites = list(map(str, emissions.symbols)), preferences(emissions)
     lines = ["Each state prefers (it is likelier to emit these than any other state is)"]
     for state, own in zip(model.states, favourites, strict=True):
         more = [f"and {len(own) - top:,} more"] if len(own) > top else []
         names = [symbols[symbol] for symbol in own[:top]]
         lines.append(_wrapped(str(state), " ".join([*names, *more]) or "(none)"))
-    lines += ["", "Emissions"]
+    return "\n".join(lines)
+
+
+def _likeliest_symbols(model: "HMM", emissions: Categorical, top: int) -> str:
+    symbols, lines = list(map(str, emissions.symbols)), ["Emissions"]
     for state, row in zip(model.states, emissions.table, strict=True):
         order = np.argsort(-row, kind="stable")[:top]
         lines.append(_wrapped(str(state), _listed(symbols, row, order[row[order] > 0])))
@@ -236,10 +240,12 @@ def describe(model: "HMM", top: int = 40, fitted: FitFigures | None = None) -> s
     ]
     if type(model.transition_family) is not TransitionMatrix:
         sections.append("Leaving each state\n" + _parameters(model, "transitions", errors, top))
+    if isinstance(emissions, Categorical):
+        sections.append(_preferred_symbols(model, emissions, top))
     if isinstance(emissions, Categorical) and not (
         errors and len(emissions.symbols) <= _WIDEST_MATRIX
     ):
-        sections.append(_symbols(model, emissions, top))
+        sections.append(_likeliest_symbols(model, emissions, top))
     else:
         sections.append("Emissions\n" + _parameters(model, "emissions", errors, top))
     return "\n\n".join(sections + ([] if fitted is None else [_figures(fitted)]))
