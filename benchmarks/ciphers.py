@@ -8,10 +8,12 @@ from the files that are meant for tuning.
 
 import json
 import re
+import string
 import subprocess
 import sys
 import tempfile
 import time
+from itertools import compress
 from pathlib import Path
 from statistics import mean, median
 
@@ -121,6 +123,50 @@ def length_row(words, letters, symbols, divided):
     )
 
 
+def quotations():
+    """Sentences of 65 to 85 letters, without figures, punctuated as in print."""
+    text = corpus("brown/dev.txt" if TUNING else "brown/test.txt").read_text("utf-8")
+    found = []
+    for line in text.splitlines():
+        sentence = " ".join(token.rpartition("/")[0] for token in line.split())
+        sentence = re.sub(r" ([,.;:?!)]|'')(?: \1)?", r"\1", sentence).replace("( ", "(")
+        sentence = sentence.replace("`` ", '"').replace("''", '"')
+        if 65 <= sum(map(str.isalpha, sentence)) <= 85 and not re.search(r"\d", sentence):
+            found.append(sentence)
+    return np.random.default_rng(0).permutation(found).tolist()
+
+
+def cryptogram_outcome(sentence, rng):
+    key, plain = "".join(rng.permutation(list(string.ascii_uppercase))), sentence.lower()
+    started = time.perf_counter()
+    solution = decipher(plain.translate(str.maketrans(string.ascii_lowercase, key)))
+    seconds = time.perf_counter() - started
+    misread = re.sub("[a-z]", "a", solution.plaintext) != re.sub("[a-z]", "a", plain)
+    return solution.plaintext == plain, solution.convincing, misread, seconds
+
+
+def cryptogram_rows():
+    rng, sentences = np.random.default_rng(0), quotations()
+    outcomes = [cryptogram_outcome(sentence, rng) for sentence in sentences]
+    yield cryptogram_row("all", outcomes)
+    # A capital after the first letter, other than "I", is taken for a name.
+    nameless = [not re.search(r"\w.*[A-Z][a-z.]", sentence) for sentence in sentences]
+    yield cryptogram_row("without names", compress(outcomes, nameless))
+
+
+def cryptogram_row(name, outcomes):
+    exact, convinced, misread, times = map(np.array, zip(*outcomes, strict=True))
+    return (
+        name,
+        len(exact),
+        f"{exact.mean():.1%}",
+        f"{convinced.mean():.1%}",
+        f"{np.sum(convinced & ~exact)} of {convinced.sum()}",
+        misread.sum(),
+        f"{median(times):.3f}",
+    )
+
+
 def main():
     english = english_words()
     with tempfile.TemporaryDirectory() as folder:
@@ -132,6 +178,10 @@ def main():
     header += ["called convincing", "of those, under 80% right", "median, s", "slowest, s"]
     rows = (length_row(english, n, *kind) for kind, lengths in LENGTHS.items() for n in lengths)
     print_table("Solve rate against length, in process", header, rows)
+
+    header = ["sentences", "cryptograms", "exact", "called convincing", "of those, not exact"]
+    header += ["punctuation or spaces misread", "median, s"]
+    print_table("Newspaper cryptograms, in process", header, cryptogram_rows())
 
 
 if __name__ == "__main__":

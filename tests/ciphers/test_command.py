@@ -10,9 +10,19 @@ from trellium import LetterModel, encipher
 
 def test_prints_the_plaintext_the_key_and_the_reading(cli, prose):
     result = cli("decipher", stdin=codecs.encode(prose, "rot13"))
-    assert result.stdout.startswith(f"{prose}\n\nKey:\n  a  n\n  b  o\n")
+    assert result.stdout.startswith(f"{prose}\n\nKey (ROT13):\n  a  n\n  b  o\n")
     assert result.stdout.endswith(" of them different, divided into words.\n")
     assert result.stderr == ""
+
+
+def test_points_to_the_uncertain_letters(cli):
+    words = encipher("the old man said that the little one had a _at on the shelf in the hall")
+    cipher = " ".join("".join(chr(65 + number) for number in word) for word in words)
+    result = cli("decipher", stdin=cipher)
+    line, marks = result.stdout.split("Uncertain letters:\n")[1].split("\n")[:2]
+    assert marks[line.index("at on") - 1] == "^"
+    assert marks[line.index("the")] == " "
+    assert "uncertain" in result.stderr
 
 
 def test_reads_an_obs_file_as_windows_saves_it(cli, tmp_path, words):

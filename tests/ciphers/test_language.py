@@ -9,7 +9,7 @@ from trellium import FileError, LetterModel, TrelliumError, decipher, encipher, 
 from trellium.ciphers.alphabet import spell
 from trellium.ciphers.language import ENGLISH
 
-SAVED = Path(__file__).parents[1] / "saved" / "letters.model"
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 def respelled(text):
@@ -85,13 +85,37 @@ def test_a_saved_model_loads_back_exactly(prose, tmp_path):
     model.save(tmp_path / "m")
     loaded = LetterModel.load(tmp_path / "m")
     assert loaded.alphabet == model.alphabet
+    assert all(map(np.array_equal, loaded.words.lexicon, model.words.lexicon))
     assert np.array_equal(loaded.spaced.costs, model.spaced.costs)
     assert np.array_equal(loaded.unspaced.costs, model.unspaced.costs)
 
 
-def test_a_model_saved_by_the_first_release_opens(words):
-    plain = " ".join(words[:40])
-    assert decipher(encipher(plain), LetterModel.load(SAVED)).plaintext == plain
+@pytest.mark.parametrize(("name", "has_words"), [("letters", False), ("format2-letters", True)])
+def test_a_model_saved_by_a_release_opens_and_is_saved_again(name, has_words, words, tmp_path):
+    LetterModel.load(SAVED / f"{name}.model").save(tmp_path / "m")
+    model, plain = LetterModel.load(tmp_path / "m"), " ".join(words[:40])
+    assert decipher(encipher(plain), model).plaintext == plain
+    assert bool(model.words.singles.size) == has_words
+
+
+def test_words_and_their_pairs_are_counted(prose):
+    text = respelled(prose * 2).split()
+    words, pairs = (
+        LetterModel.train(prose * 2).words,
+        Counter(zip(text, text[1:] + text[:1], strict=True)),
+    )
+    assert sorted(words.singles[1]) == sorted(Counter(text).values())
+    assert sorted(words.pairs[1]) == sorted(count for count in pairs.values() if count > 1)
+
+
+@pytest.mark.parametrize("name", ["words", "word_pairs", "spellings", "class_pairs"])
+@pytest.mark.parametrize("damage", [np.negative, lambda table: table[1:]])
+def test_damaged_words_are_refused(name, damage, tmp_path):
+    record = storage.load(SAVED / "format2-letters.model", {"letter model": lambda found: found})
+    record.arrays[name] = damage(record.arrays[name])
+    storage.save(tmp_path / "m", record)
+    with pytest.raises(FileError, match="damaged"):
+        LetterModel.load(tmp_path / "m")
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,7 @@ UNDIVIDED = {
     "numbers with commas": lambda w: textwrap.fill(unbroken(w, within=", ")),
     "a number to a line": lambda w: unbroken(w, within="\n"),
     "long numbers": lambda w: unbroken(w, lambda n: str(1000 + 97 * n)),
+    "one long number": lambda w: unbroken(w, lambda n: str(n or 1005)),
     "pairs of digits": lambda w: groups(unbroken(w, "{:02}".format, ""), 5),
     "polybius": lambda w: "".join(
         "ADFGVX"[n // 6] + "ADFGVX"[n % 6] for n in encipher("".join(w))[0]

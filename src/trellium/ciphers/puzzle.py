@@ -39,9 +39,9 @@ class Puzzle:
         self._windows = _windows(text, self.counts, ngrams)
         factors = np.arange(1.0, len(text) + _EVENNESS * len(known))
         log_gammas = np.concatenate([[0.0, 0.0], np.log(factors).cumsum()])
-        self._may_be_simple = np.count_nonzero(known < choices) <= choices
-        reuse = _REUSE if self._may_be_simple else 0.0
-        self._prices = Prices(ngrams.costs, 1 / COSTS_PER_NAT, log_gammas, _EVENNESS, reuse)
+        self.may_be_simple = np.count_nonzero(known < choices) <= choices
+        reuse = _REUSE if self.may_be_simple else 0.0
+        self.prices = Prices(ngrams.costs, 1 / COSTS_PER_NAT, log_gammas, _EVENNESS, reuse)
 
     def _state(self, key: Ints) -> State:
         base, plaintext = self.ngrams.base, key[self.text]
@@ -53,11 +53,11 @@ class Puzzle:
         """Where a random walk from `key` ends. At a temperature near 0 it only improves."""
         state, uniforms = self._state(key), rng.random((len(temperatures), len(self.free)))
         spare = np.empty(self.choices)
-        anneal(self._windows, self._prices, state, self.free, temperatures, uniforms, spare)
+        anneal(self._windows, self.prices, state, self.free, temperatures, uniforms, spare)
         return state.key
 
     def cost(self, key: Ints) -> float:
-        prices, state = self._prices, self._state(key)
+        prices, state = self.prices, self._state(key)
         letters = zip(state.uses.tolist(), state.homophones.tolist(), strict=True)
         writing = sum(letter_cost(prices, uses, homophones) for uses, homophones in letters)
         writing -= (prices.log_gammas[self.counts + _EVENNESS] - math.lgamma(_EVENNESS)).sum()
@@ -71,7 +71,7 @@ class Puzzle:
         shuffled = -(self.counts * np.log(self.counts / len(self.text))).sum()
         runs = np.lib.stride_tricks.sliding_window_view(self.text, min(_ECHO, len(self.text)))
         fresh = len({run.tobytes() for run in runs}) / len(runs)
-        luck = _LUCK_IF_SIMPLE if self._may_be_simple else _LUCK_IF_HOMOPHONIC
+        luck = _LUCK_IF_SIMPLE if self.may_be_simple else _LUCK_IF_HOMOPHONIC
         key_length = len(self.free) * math.log(self.choices)
         return float((shuffled - self.cost(key)) * fresh - luck * key_length)
 

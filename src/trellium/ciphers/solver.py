@@ -8,7 +8,8 @@ import numpy as np
 
 from trellium.ciphers.language import LetterModel
 from trellium.ciphers.puzzle import UNKNOWN
-from trellium.ciphers.search import Search
+from trellium.ciphers.search import Search, Verdict
+from trellium.ciphers.words import NO_WORDS
 from trellium.errors import TrelliumError
 from trellium.formats.cipher import Reading, Spaces, readings_of
 from trellium.formats.cipher_symbols import Symbols
@@ -16,19 +17,21 @@ from trellium.limits import check_count
 from trellium.progress import progress_bar
 from trellium.vocabulary import Name, composed
 
-# How many more nats a symbol a later reading must explain to be preferred to a likelier one.
-_MARGIN = 0.01
+# To be preferred to a likelier one, a reading must explain so many more nats, in all and a symbol.
+_MARGIN, _MARGIN_PER_SYMBOL = 10.0, 0.01
 
 
 @dataclass(frozen=True)
 class Solution:
-    """The best key that was found. Unless it is `convincing`, it is probably wrong."""
+    """The best key that was found. Unless it is `convincing`, it may well be wrong."""
 
     plaintext: str
     key: dict[Name, str]  # the letter for each symbol
     convincing: bool
     evidence: float  # nats gained over symbols in a random order, beyond what luck would gain
     reading: str  # in words, what was taken for symbols and for word divisions
+    uncertain: list[int]  # the places in `plaintext` of the letters that are in doubt
+    classical: str | None  # the name of the key, if it is a shift, Atbash or affine
 
 
 def decipher(
@@ -62,13 +65,46 @@ def decipher(
         for _, search in searches:
             search.run_round(advance)
         reading, search = _most_promising(searches)
+        for each, its_search in [(reading, search), *searches]:
+            verdict = _classical(each, its_search, language.alphabet)
+            if verdict and (each is reading or not search.convincing):
+                return _solution(each, verdict, language.alphabet)
+        likeliest = searches[0][1]
+        if search is not likeliest and likeliest.short:  # one round may have been unlucky
+            while not likeliest.finished:
+                likeliest.run_round(advance)
+            reading, search = _most_promising(searches)
         while not search.finished:
             search.run_round(advance)
-        ids = search.whole_key().tolist()
-    letters = zip(reading.distinct, ((language.alphabet + " ")[i] for i in ids), strict=True)
+        return _solution(reading, search.verdict(), language.alphabet)
+
+
+def _classical(reading: Reading, search: Search, alphabet: str) -> Verdict | None:
+    """A classical key can fit only where the symbols are letters of the language."""
+    ids = {letter: i for i, letter in enumerate(alphabet)}
+    places = [len(ids) if s is None else ids.get(str(s).lower()) for s in reading.distinct]
+    if None in places or reading.spaces == "enciphered":
+        return None
+    return search.classical_verdict(np.array(places))
+
+
+def _solution(reading: Reading, verdict: Verdict, alphabet: str) -> Solution:
+    letters = zip(
+        reading.distinct, ((alphabet + " ")[i] for i in verdict.key.tolist()), strict=True
+    )
     key = {symbol: letter for symbol, letter in letters if symbol is not None}
-    plaintext = reading.plaintext(key)
-    return Solution(plaintext, key, search.convincing, search.evidence, reading.describe())
+    plaintext, places = reading.plaintext(key), []
+    if verdict.uncertain:
+        doubted = {reading.distinct[i] for i in verdict.uncertain}
+        # A symbol that is in doubt is struck out, to see where it stands.
+        struck = reading.plaintext(
+            {s: "\0" if s in doubted and key[s] != " " else key[s] for s in key}
+        )
+        places = [place for place, character in enumerate(struck) if character == "\0"]
+    convincing, evidence = verdict.convincing, float(verdict.evidence)
+    return Solution(
+        plaintext, key, convincing, evidence, reading.describe(), places, verdict.classical
+    )
 
 
 def _hinted(
@@ -95,14 +131,16 @@ def _search(
     text = np.fromiter(map(ids.__getitem__, reading.symbols), np.int64, len(reading.symbols))
     known = np.array([space if s is None else hints.get(s, UNKNOWN) for s in reading.distinct])
     ngrams = language.unspaced if reading.spaces == "none" else language.spaced
-    return Search(text, known, ngrams, space + (reading.spaces == "enciphered"), seed)
+    words = NO_WORDS if reading.spaces == "none" else language.words
+    return Search(text, known, ngrams, words, space + (reading.spaces == "enciphered"), seed)
 
 
 def _most_promising(searches: list[tuple[Reading, Search]]) -> tuple[Reading, Search]:
     """The reading that is most like the language. An unusual one must be convincing already."""
     best = searches[0]
     for reading, search in searches[1:]:
-        better = search.evidence_per_symbol > best[1].evidence_per_symbol + _MARGIN
+        margin = _MARGIN / search.length + _MARGIN_PER_SYMBOL
+        better = search.evidence_per_symbol > best[1].evidence_per_symbol + margin
         if better and (search.convincing or not reading.unusual):
             best = reading, search
     return best

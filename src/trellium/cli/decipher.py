@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -78,7 +79,9 @@ def command(
         fields = dataclasses.asdict(solution)
         stream.write(json.dumps(fields, ensure_ascii=False) if as_json else _report(solution))
         stream.write("\n")
-    if not solution.convincing:
+    if not solution.convincing and solution.evidence > 0 and solution.uncertain:
+        click.echo("Some letters are uncertain. --hint settles one that you know.", err=True)
+    elif not solution.convincing:
         name = "English" if letters is None else f"the language of {language or model}"
         click.echo(
             f"No solution looks like {name}, so this best attempt is probably wrong. The cipher "
@@ -109,12 +112,22 @@ def _blaming(path: str) -> Iterator[None]:
         raise FileError(display_name(path), None, str(error)) from None
 
 
+def _marked(plaintext: str, places: set[int]) -> Iterator[str]:
+    """Each line that has one of the places, over a line that points to them."""
+    for line in re.finditer(r".{1,96}(?!\S)|.{1,96}", plaintext):
+        marks = "".join("^" if place in places else " " for place in range(*line.span()))
+        if marks.strip():
+            yield from (f"  {line[0].expandtabs(1)}", f"  {marks.rstrip()}")
+
+
 def _report(solution: Solution) -> str:
     def shown(name: object) -> str:
         return "space" if name == " " else str(name)
 
     lines = [textwrap.fill(line, 100) for line in solution.plaintext.split("\n")]
-    lines += ["", "Key:"]
+    if solution.uncertain:
+        lines += ["", "Uncertain letters:", *_marked(solution.plaintext, set(solution.uncertain))]
+    lines += ["", "Key:" if solution.classical is None else f"Key ({solution.classical}):"]
     for letter in sorted(set(solution.key.values())):
         symbols = [shown(symbol) for symbol, its in solution.key.items() if its == letter]
         lines.append(f"  {shown(letter)}  {' '.join(sorted(symbols, key=lambda s: (len(s), s)))}")

@@ -116,12 +116,11 @@ def readings_of(
         cuts = [_cut_sequence(cipher)]
     else:
         raise TrelliumError(f"this cipher is cut into symbols already, so cannot be {symbols}")
-    cuts = [cut for cut in cuts if cut.symbols]
-    if not cuts:
-        raise TrelliumError(f"the cipher has no {symbols or 'symbols'}")
     sizes = [len(set(cut.symbols)) for cut in cuts]
-    check_limit(min(sizes), MAX_CIPHER_SYMBOLS, "different symbols")
-    cuts = [cut for cut, size in zip(cuts, sizes, strict=True) if size <= MAX_CIPHER_SYMBOLS]
+    if not any(sizes):
+        raise TrelliumError(f"the cipher has no {symbols or 'symbols'}")
+    check_limit(min(filter(None, sizes)), MAX_CIPHER_SYMBOLS, "different symbols")
+    cuts = [cut for cut, size in zip(cuts, sizes, strict=True) if 0 < size <= MAX_CIPHER_SYMBOLS]
     return [reading for cut in cuts for reading in _readings(cut, spaces, cut is not cuts[0])]
 
 
@@ -158,11 +157,11 @@ def _readings(cut: Cut, spaces: Spaces | None, unusual: bool) -> list[Reading]:
     if spaces in (None, "none"):
         readings.append(Reading(list(cut.symbols), "none", cut, unusual))
     if spaces in (None, "enciphered"):
-        symbols: list[Name | None] = list(cut.symbols)
-        if cut.layout is not None and " " in cut.layout and not in_groups(lengths):
-            symbols = list(cut.layout.replace("\n", ""))  # the blank is a symbol like any other
+        symbols, layout = cut.symbols, cut.layout or ""
+        if " " in layout and not in_groups(lengths) and (spaces or "".join(cut.gaps).isspace()):
+            symbols = list(layout.replace("\n", ""))  # the blank is a symbol like any other
         if len(set(symbols)) <= MAX_CIPHER_SYMBOLS + 1:
-            readings.append(Reading(symbols, "enciphered", cut, True))
+            readings.append(Reading(list(symbols), "enciphered", cut, True))
     return readings
 
 
@@ -172,7 +171,6 @@ def _divisions(cut: Cut) -> list[bool]:
         return [bool(gap.strip(APOSTROPHES)) for gap in cut.gaps]
     counts = Counter(cut.gaps)
     usual = max((gap for gap in counts if "\n" not in gap), key=counts.__getitem__, default="")
-
     mark = usual.strip()
     marked = {gap for gap in counts if gap.replace(mark, "", 1).strip().strip(APOSTROPHES)}
     # Where a "/" is written even at the end of a line, the lines are just wrapped.

@@ -10,8 +10,10 @@ from trellium.errors import TrelliumError
 Symbols = Literal["letters", "characters", "tokens", "numbers", "pairs"]
 
 APOSTROPHES = "'’"
-_DIGITS = "0123456789"
 _PUNCTUATION = APOSTROPHES + '.,;:!?-–—…()[]"‘“”„«»¿¡।،؛؟'
+# Within a word: an apostrophe, a dash, an ellipsis, an initial's stop, or the 3 of 3rd.
+_JOINERS = rf"[{APOSTROPHES}—–…-]+|\.\.+|(?<=\b\w)\.|^\W?\d[\d,.]*(?=\w\w?$)"
+_NUMERIC = r"(?=\D*\d)[\d\s,;.:/|!?'\"()\[\]-]+"
 _GLIMPSE = 20_000  # characters that are enough to judge the looks by
 
 
@@ -37,28 +39,23 @@ def is_letter(character: str) -> bool:
 
 def cut_text(text: str, kind: Symbols | None) -> list[Cut]:
     """`text` cut into symbols of the given kind, or of each likely kind, the likeliest first."""
-    if kind == "letters":
-        return [_characters(text, {c for c in set(text) if not is_letter(c)}, ignore_case=True)]
-    if kind == "characters":
-        return [_characters(text, set(), ignore_case=False)]
+    if kind in ("letters", "characters"):
+        kept = {c for c in set(text) if kind == "letters" and not is_letter(c)}
+        return [_characters(text, kept, ignore_case=kind == "letters")]
     if kind is not None:
         return [{"tokens": _tokens, "numbers": _numbers, "pairs": _pairs}[kind](text)]
 
-    glimpse = text[:_GLIMPSE]
-    longest_number = max(map(len, re.findall(r"\d+", glimpse)), default=0)
-    if 1 <= longest_number <= 3 and re.fullmatch(r"[\d\s,;.:/|!?'\"()\[\]-]+", glimpse):
-        return [_numbers(text)]
-    tokens = _tokens(glimpse).symbols
-    distinct, lengths = len(set(tokens)), set(map(len, tokens))
-    if lengths == {1} or (max(lengths) - min(lengths) <= 2 and distinct <= len(tokens) / 2):
-        return [_tokens(text)]
-    cuts = _as_typed(text)
-    if distinct <= min(len(tokens) / 3, 200):  # names for symbols, or else very few words
-        cuts.insert(0, _tokens(text))
-    visible = "".join(tokens)
+    visible, numeric = "".join(text.split()), bool(re.fullmatch(_NUMERIC, text[:_GLIMPSE]))
+    cut = _numbers(text) if numeric else _tokens(text)
+    lengths = list(map(len, cut.symbols))
+    if (numeric and sum(lengths) < 3.5 * len(lengths)) or set(lengths) == {1}:
+        return [cut]
+    # Whatever the symbols are, they recur, as the words of a short text do not.
+    cuts = [cut] if len(set(cut.symbols)) <= min(len(lengths) / 2, 200) else []
     # Digits, or the five or six letters of a Polybius square, are too few to be symbols alone.
-    square = len(set(visible)) in (5, 6) and len(visible) >= 40
-    return [_pairs(text)] if square or visible.isdecimal() else cuts
+    if visible.isdecimal() or (len(set(visible)) in (5, 6) and len(visible) >= 40):
+        return cuts if cuts and len(visible) % 2 else [*cuts, _pairs(text)]
+    return [cut] if numeric else cuts + _as_typed(text)
 
 
 def _matches(pattern: str, text: str, noun: str) -> Cut:
@@ -104,29 +101,23 @@ def _characters(text: str, kept: set[str], ignore_case: bool) -> Cut:
 
 
 def _as_typed(text: str) -> list[Cut]:
-    """Capitals, digits and punctuation are symbols, unless they stand where prose has them."""
-    words, present = text[:_GLIMPSE].split(), set(text)
-    letters = {c for c in present if is_letter(c)}
-    digits, marks = present & set(_DIGITS), present & set(_PUNCTUATION)
-    signs = {c for c in present - letters - digits - marks if not c.isspace()}
-    if not could_be_words(list(map(len, words))):  # so nothing shows where marks belong
-        choices = [set(), marks] if marks and not digits and not signs else [set()]
-        return [_characters(text, kept, ignore_case=False) for kept in choices]
-
-    cores = [word.strip(_PUNCTUATION) for word in words]
-    parts = [part for core in cores for part in re.split(f"[{APOSTROPHES}—–-]+", core) if part]
-    spelled = [part for part in parts if letters.intersection(part)] or parts
-
-    def share_of_words_with(characters: set[str]) -> float:
-        return sum(not characters.isdisjoint(part) for part in spelled) / max(len(spelled), 25)
-
-    kept = set().union(*(c for c in (marks, digits, signs) if share_of_words_with(c) <= 0.04))
+    """Capitals, digits and punctuation may be symbols, unless they stand where prose has them."""
+    words = text[:_GLIMPSE].split()
+    others = {c for c in set(text) if not is_letter(c) and not c.isspace()}
+    marks = others & set(_PUNCTUATION)
+    parts = [part for word in words for part in re.split(_JOINERS, word.strip(_PUNCTUATION))]
+    spelled = [part for part in parts if any(map(is_letter, part))]
+    mixed = sum(not others.isdisjoint(part) for part in spelled)
     odd_case = sum(part[1:] != part[1:].lower() and part != part.upper() for part in spelled)
     ignore_case = odd_case <= 0.02 * len(spelled) + 1
-    choices = [kept]
-    if not ignore_case or share_of_words_with(marks | digits | signs) > 0.005:  # unlike prose
-        choices += [other for other in (set(), kept | marks) if other != kept]
-    return [_characters(text, kept, ignore_case) for kept in choices]
+    if not could_be_words(list(map(len, words))):
+        choices, ignore_case = [set(), marks] if marks == others else [set()], False
+    elif ignore_case and len(spelled) > len(words) / 2 and mixed <= 0.02 * len(spelled) + 1:
+        choices = [others]
+    else:
+        choices = [marks, set(), others]
+    distinct = dict.fromkeys(map(frozenset, choices))
+    return [_characters(text, set(kept), ignore_case) for kept in distinct]
 
 
 def in_groups(lengths: list[int]) -> bool:
@@ -136,4 +127,4 @@ def in_groups(lengths: list[int]) -> bool:
 
 def could_be_words(lengths: list[int]) -> bool:
     """Whether runs of these lengths are neither groups nor whole lines."""
-    return len(lengths) > 1 and 2 <= sum(lengths) / len(lengths) <= 14 and not in_groups(lengths)
+    return 2 <= sum(lengths) / len(lengths) <= 14 and not in_groups(lengths)

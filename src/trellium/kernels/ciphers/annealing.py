@@ -74,7 +74,7 @@ def _price(windows: Windows, prices: Prices, state: State, symbol: int, costs: F
 
 
 @helper
-def _draw(costs: Floats, temperature: float, uniform: float) -> int:
+def draw(costs: Floats, temperature: float, uniform: float) -> int:
     """A letter, with odds of exp(-cost / temperature). `costs` is overwritten."""
     least, total = math.inf, 0.0
     for letter in range(len(costs)):
@@ -109,5 +109,5 @@ def anneal(
             symbol = free[turn]
             _assign(windows, state, symbol, -1)
             _price(windows, prices, state, symbol, costs)
-            state.key[symbol] = _draw(costs, temperatures[sweep], uniforms[sweep, turn])
+            state.key[symbol] = draw(costs, temperatures[sweep], uniforms[sweep, turn])
             _assign(windows, state, symbol, 1)
