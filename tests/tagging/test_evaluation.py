@@ -95,3 +95,7 @@ def test_nltk_can_back_off_to_a_tagger(english):
     nltk = pytest.importorskip("nltk")
     own = nltk.UnigramTagger([[("dogs", "MINE"), ("The", "DET")]], backoff=english)
     assert own.tag(["The", "dogs", "ran"]) == [("The", "DET"), ("dogs", "MINE"), ("ran", "VERB")]
+
+
+def test_accuracy_is_the_share_of_right_tags(english):
+    assert english.accuracy([[("We", "PRON"), ("won", "NOUN")]]) == 0.5

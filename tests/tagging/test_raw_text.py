@@ -206,3 +206,28 @@ def test_sentences_are_learned_from_a_treebank_of_single_ones(run):
 def test_a_treebank_without_lemmas_gives_none(run):
     run("train a -o model --column all", a="1\tHi\t_\tINTJ" + "\t_" * 6 + "\n")
     assert Tagger.load("model").annotate("Hi")[0][0] == ("Hi", 0, 2, None, "INTJ", None, None)
+
+
+def test_space_after_stands_in_for_the_text(run, made_up):
+    made_up.save("model")
+    gold = treebank(1, 20)[0]
+    bare = "".join(line for line in gold.splitlines(True) if not line.startswith("# text"))
+    scores = run("eval a.conllu -m model --raw --json", a_conllu=gold)
+    assert run("eval b.conllu -m model --raw --json", b_conllu=bare) == scores
+
+
+def test_raw_scores_where_sentences_are_cut_differently(run):
+    def sentence(text):
+        words = enumerate(text.split(), 1)
+        rows = "".join(f"{number}\t{word}\t_\tX" + "\t_" * 6 + "\n" for number, word in words)
+        return f"# text = {text}\n{rows}\n"
+
+    texts = "We won . They lost .", "It is", "very late .", "Dogs bark ."
+    scores = json.loads(run("eval a.conllu --raw --json", a_conllu="".join(map(sentence, texts))))
+    assert scores["words"]["f1"] == 1
+    assert scores["sentences"]["precision"] == scores["sentences"]["recall"] == 1 / 4
+
+
+def test_raw_scores_need_tokens_that_spell_the_text(run):
+    with pytest.raises(FileError, match="line 2: the tokens of this sentence do not spell out"):
+        run("eval a.conllu --raw", a_conllu="# text = Ho\n1\tHi\thi\tINTJ" + "\t_" * 6 + "\n")

@@ -129,6 +129,7 @@ def test_convert_goes_round_every_format(cli, tmp_path, gold_file):
         ("tag good.tt -o out.csv --output-format tt", "not .csv"),
         ("tag good.tt -o out.tt --output-format conllu", "not .tt"),
         ("train good.tt -o out.json", "not .json"),
+        ("train good.tt -o out --lexicon empty.tsv", "empty.tsv: the lexicon is empty"),
         ("eval good.tt --report out.pdf", "not .pdf"),
         (
             "eval good.tt other.tt",
@@ -143,6 +144,7 @@ def test_faults_give_one_message_and_lose_nothing(run, tmp_path, arguments, mess
         "good.tt": "a\tX\nNew York\tY\n",
         "other.tt": "\na\tX\nb\tY\n",
         "bad.tt": "a\tX\n\na b c d\n",
+        "empty.tsv": "\n",
         "out.tt": "earlier",
     }
     for name, content in before.items():

@@ -80,9 +80,9 @@ def command(
     pipeline.save(output)
     listed = {composed(tag) for tags in trainer.lexicon.values() for tag in tags}
     if strangers := sorted(listed.difference(pipeline.model.tags)):
-        shown = ", ".join(strangers[:_STRANGERS_SHOWN]) + "..." * (
-            len(strangers) > _STRANGERS_SHOWN
-        )
+        shown = ", ".join(strangers[:_STRANGERS_SHOWN])
+        if len(strangers) > _STRANGERS_SHOWN:
+            shown += "..."
         click.echo(
             f"The corpus never uses these tags of {lexicon}, which were left out: {shown}", err=True
         )

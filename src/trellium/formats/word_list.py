@@ -26,6 +26,8 @@ def read_word_list(path: PathLike, encoding: str = "utf-8") -> WordList:
             listed.setdefault(fields[0], {}).update(
                 (tag, lemma.strip()) for tag, _, lemma in halves
             )
+    if not listed:
+        raise FileError(display_name(path), None, "the lexicon is empty")
     return listed
 
 
