@@ -16,13 +16,12 @@ from trellium.limits import MAX_COUNT
 from trellium.parameters import Estimate, Positive
 
 _LARGEST_SIZE = 1e5  # which is as good as Poisson
-_SMALL_COUNT = 200
 
 
 def _distinct(column: Floats) -> tuple[Floats, Ints]:
     """Counts in order, and each value's place among them. NaN comes after the last."""
     most = np.fmax.reduce(column, initial=0)
-    if most < max(_SMALL_COUNT, len(column) / 8):
+    if most < len(column) / 8:
         return np.arange(most + 1), np.fmin(column, most + 1).astype(np.int64)
     counts, places = np.unique(column, return_inverse=True)
     return counts[~np.isnan(counts)], places

@@ -84,7 +84,8 @@ class Call:
             entries, exits = (read_only(each if logs else np.exp(each)) for each in given)
             forward, backward = np.zeros((2, *entries.shape))
         if chain.time_varying:
-            transitions, log_arrivals = map(self._at_positions, (transitions, log_arrivals))
+            transitions = self._at_positions(transitions)
+            log_arrivals = self._at_positions(log_arrivals) if logs else transitions
         self.chain_arrays = ChainArrays(
             entries, exits, transitions, log_arrivals, chain.models, chain.time_varying
         )

@@ -136,7 +136,7 @@ class _Job:
     # Long sequences
 
     def run_long(self, sequences: Chunks) -> Result:
-        log_start, _, log_end = self._chain.logs
+        log_start, log_end = self._chain.log_edges()
         longest = max(1, costs.CHUNK_CELLS // self._chain.states)
         in_a_group = min(longest, costs.LONGEST_IN_A_GROUP)
         steps = None if self._kernels is PLAIN else self._memory(sequences, in_a_group // 2)

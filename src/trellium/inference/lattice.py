@@ -50,6 +50,12 @@ class Chain:
         """Of the start, the transitions as [..., target, source], and the end."""
         return _logarithms(self.start, self.transitions, self.end)
 
+    def log_edges(self) -> tuple[Floats, Floats]:
+        """Of the start and the end alone, which spares those of a matrix for every position."""
+        if "logs" in vars(self):
+            return self.logs[0], self.logs[2]
+        return log(self.start), log(self.end)
+
     def arcs(self, height: int) -> Arcs:
         """The transitions that are not zero, for tiles of so many states."""
         if self._used is None:
