@@ -138,11 +138,9 @@ def quotations():
 
 def cryptogram_outcome(sentence, rng):
     key, plain = "".join(rng.permutation(list(string.ascii_uppercase))), sentence.lower()
-    started = time.perf_counter()
     solution = decipher(plain.translate(str.maketrans(string.ascii_lowercase, key)))
-    seconds = time.perf_counter() - started
     misread = re.sub("[a-z]", "a", solution.plaintext) != re.sub("[a-z]", "a", plain)
-    return solution.plaintext == plain, solution.convincing, misread, seconds
+    return solution.plaintext == plain, solution.convincing, misread
 
 
 def cryptogram_rows():
@@ -155,7 +153,7 @@ def cryptogram_rows():
 
 
 def cryptogram_row(name, outcomes):
-    exact, convinced, misread, times = map(np.array, zip(*outcomes, strict=True))
+    exact, convinced, misread = map(np.array, zip(*outcomes, strict=True))
     return (
         name,
         len(exact),
@@ -163,7 +161,6 @@ def cryptogram_row(name, outcomes):
         f"{convinced.mean():.1%}",
         f"{np.sum(convinced & ~exact)} of {convinced.sum()}",
         misread.sum(),
-        f"{median(times):.3f}",
     )
 
 
@@ -180,7 +177,7 @@ def main():
     print_table("Solve rate against length, in process", header, rows)
 
     header = ["sentences", "cryptograms", "exact", "called convincing", "of those, not exact"]
-    header += ["punctuation or spaces misread", "median, s"]
+    header += ["punctuation or spaces misread"]
     print_table("Newspaper cryptograms, in process", header, cryptogram_rows())
 
 

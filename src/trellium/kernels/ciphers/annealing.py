@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from trellium.arrays import Array, Floats, Ints
-from trellium.kernels.compiler import helper, kernel
+from trellium.kernels.compiler import kernel, no_refcount
 
 _HOPELESS = 8.0  # a letter that is this many temperatures worse than the best is never drawn
 
@@ -37,7 +37,7 @@ class State(NamedTuple):
     homophones: Ints  # how many symbols each letter has
 
 
-@helper
+@no_refcount
 def _assign(windows: Windows, state: State, symbol: int, sign: int) -> None:
     """Write the symbol's letter into the plaintext (1), or rub it out (-1)."""
     letter = state.key[symbol]
@@ -47,7 +47,7 @@ def _assign(windows: Windows, state: State, symbol: int, sign: int) -> None:
         state.codes[windows.ends[entry]] += sign * letter * windows.weights[entry]
 
 
-@helper
+@no_refcount
 def letter_cost(prices: Prices, uses: int, homophones: int) -> float:
     """The nats that it takes to say which of its symbols a letter has, and is written with."""
     if homophones == 0:
@@ -57,7 +57,7 @@ def letter_cost(prices: Prices, uses: int, homophones: int) -> float:
     return choosing + prices.reuse * (homophones - 1)
 
 
-@helper
+@no_refcount
 def _price(windows: Windows, prices: Prices, state: State, symbol: int, costs: Floats) -> None:
     """What each letter would cost in the place of a symbol that has been rubbed out."""
     for letter in range(len(costs)):
@@ -73,7 +73,7 @@ def _price(windows: Windows, prices: Prices, state: State, symbol: int, costs: F
         costs[letter] = costs[letter] * prices.nats + after - letter_cost(prices, uses, homophones)
 
 
-@helper
+@no_refcount
 def draw(costs: Floats, temperature: float, uniform: float) -> int:
     """A letter, with odds of exp(-cost / temperature). `costs` is overwritten."""
     least, total = math.inf, 0.0
@@ -91,6 +91,7 @@ def draw(costs: Floats, temperature: float, uniform: float) -> int:
 
 
 @kernel
+@no_refcount
 def anneal(
     windows: Windows,
     prices: Prices,

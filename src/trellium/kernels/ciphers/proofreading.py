@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from trellium.arrays import Array, Floats, Ints
 from trellium.kernels.ciphers.annealing import Prices, draw, letter_cost
-from trellium.kernels.compiler import helper, kernel
+from trellium.kernels.compiler import kernel, no_refcount
 
 # A word's code is a hash of its letters, and a pair's of its words. Saved models hold such codes.
 LETTER_FACTOR, WORD_FACTOR, CODE_MASK = 5_000_011, 7_368_787, 2**31 - 1
@@ -41,7 +41,7 @@ class Page(NamedTuple):
     homophones: Ints
 
 
-@helper
+@no_refcount
 def _find(codes: Ints, code: int) -> int:
     low, high = 0, len(codes)
     while low < high:
@@ -53,7 +53,7 @@ def _find(codes: Ints, code: int) -> int:
     return low if low < len(codes) and codes[low] == code else -1
 
 
-@helper
+@no_refcount
 def _writing_cost(page: Page, prices: Prices, key: Ints) -> float:
     for letter in range(page.base):
         page.uses[letter] = page.homophones[letter] = 0
@@ -66,7 +66,7 @@ def _writing_cost(page: Page, prices: Prices, key: Ints) -> float:
     return cost
 
 
-@helper
+@no_refcount
 def _ngram_cost(page: Page, prices: Prices, key: Ints) -> float:
     """The cost under the n-grams."""
     cells = len(prices.ngrams)
@@ -78,14 +78,14 @@ def _ngram_cost(page: Page, prices: Prices, key: Ints) -> float:
     return cost * prices.nats
 
 
-@helper
+@no_refcount
 def _share(lexicon: Lexicon, before: int, word_class: int) -> float:
     """What a word's own chance is multiplied by after the word `before`, which is -1 if unknown."""
     share: float = lexicon.lifts[lexicon.classes[before] if before >= 0 else 0, word_class]
     return share * lexicon.spare[before] if before >= 0 else share
 
 
-@helper
+@no_refcount
 def _paired(lexicon: Lexicon, before: int, code: int) -> float:
     """The chance that a word gains from having been seen after the word `before`."""
     if before < 0:
@@ -96,7 +96,7 @@ def _paired(lexicon: Lexicon, before: int, code: int) -> float:
     return chance
 
 
-@helper
+@no_refcount
 def _word_cost(page: Page, prices: Prices, lexicon: Lexicon, key: Ints) -> float:
     """The cost of each word given the one before it."""
     cells = len(lexicon.spellings)
@@ -121,7 +121,7 @@ def _word_cost(page: Page, prices: Prices, lexicon: Lexicon, key: Ints) -> float
     return cost
 
 
-@helper
+@no_refcount
 def _blended(page: Page, prices: Prices, lexicon: Lexicon, key: Ints, ngrams: float) -> float:
     """The plaintext's cost, from that under the `ngrams` and, if any are known, the words."""
     if len(lexicon.words) == 0:
@@ -130,13 +130,14 @@ def _blended(page: Page, prices: Prices, lexicon: Lexicon, key: Ints, ngrams: fl
 
 
 @kernel
+@no_refcount
 def key_cost(page: Page, prices: Prices, lexicon: Lexicon, key: Ints) -> float:
     """The nats that it takes to describe the cipher, but for a term that no key changes."""
     ngrams = _ngram_cost(page, prices, key)
     return _writing_cost(page, prices, key) + _blended(page, prices, lexicon, key, ngrams)
 
 
-@helper
+@no_refcount
 def _change(page: Page, key: Ints, symbol: int, letter: int, swap: bool) -> None:
     """Give the symbol the letter. In a swap, whichever had that letter gets the symbol's."""
     old = key[symbol]
@@ -148,6 +149,7 @@ def _change(page: Page, key: Ints, symbol: int, letter: int, swap: bool) -> None
 
 
 @kernel
+@no_refcount
 def proofread(
     page: Page,
     prices: Prices,
