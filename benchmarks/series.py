@@ -26,7 +26,8 @@ def models(states):
 def ratio(model, length, job):
     batch = list(model.sample(1, length, seed=length).observations)
     seconds = peers.race(model, batch, job, ["hmmlearn", "hmmlearn (log)"], ITERATIONS, 0.03)
-    return min(seconds["hmmlearn"], seconds["hmmlearn (log)"]) / seconds["Trellium"]
+    own = seconds.pop("Trellium")
+    return min(seconds.values()) / own
 
 
 def main():

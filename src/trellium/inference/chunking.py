@@ -123,6 +123,8 @@ class _Job:
         overhead = costs.TASK * (1 if looks_up else 2) + costs.COUNT_CELL * count_cells
         # The square root balances the tasks' overhead against the wait for the last of them.
         count = int(0.7 * (time / overhead) ** 0.5)
+        if time > 3 * overhead + 4 * costs.TASK:  # a second thread pays for itself sooner
+            count = max(count, 2)
         for_memory = cells // costs.TASK_CELLS
         if looks_up:  # only the symbols take room, and counts must not cost more than the work
             for_memory = min(for_memory, max(chunks.total >> 20, int(time / overhead / 50)))
