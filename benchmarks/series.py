@@ -24,10 +24,15 @@ def models(states):
 
 
 def ratio(model, length, job):
-    batch = list(model.sample(1, length, seed=length).observations)
-    seconds = peers.race(model, batch, job, ["hmmlearn", "hmmlearn (log)"], ITERATIONS, 0.03)
-    own = seconds.pop("Trellium")
-    return min(seconds.values()) / own
+    """Where a state collapses, hmmlearn has no floor to stop it, and another series is drawn."""
+    for seed in range(length, length + 20):
+        batch = list(model.sample(1, length, seed=seed).observations)
+        modes = ["hmmlearn", "hmmlearn (log)"]
+        seconds = peers.race(model, batch, job, modes, ITERATIONS, 0.03, strict=False)
+        own = seconds.pop("Trellium")
+        if "hmmlearn" in seconds:
+            return min(seconds.values()) / own
+    raise SystemExit(f"hmmlearn never agrees on {job} of {length} points")
 
 
 def main():

@@ -177,6 +177,8 @@ class _Lanes:
         """One chunk at a time, and in groups, of which the first waits for the longest chunk."""
         steps = chunks.total * chain.models
         in_groups = max(steps, chunks.longest * costs.GROUP)
+        if in_groups > 1.5 * steps and chunks.longest * chain.states > costs.CACHED_CELLS:
+            in_groups *= costs.UNCACHED  # and the idle lanes take their share of the memory
         return steps * costs.alone(chain), in_groups * costs.in_lanes(chain)
 
     def _arguments(self, call: Call, keep_trellis: bool) -> tuple[tuple[int, int], "Arguments"]:

@@ -143,7 +143,7 @@ class _Job:
         in_a_group = min(longest, costs.LONGEST_IN_A_GROUP)
         steps = None if self._kernels is PLAIN else self._memory(sequences, in_a_group // 2)
         if steps is None:
-            length = longest if len(sequences) < 4 else in_a_group
+            length = longest if len(sequences) < 10 else in_a_group
             parts = sequences.split(length, log_start, log_end)
             result = self._in_turn(parts)
         else:

@@ -22,6 +22,8 @@ TASK_CELLS = 1 << 19
 # The same, for the longest chunk in each lane: a group's trellis is then at most 128 MB.
 CHUNK_CELLS = 1 << 20
 LONGEST_IN_A_GROUP = 1 << 14
+# Beyond so many, a group's trellis has left the cache, and its steps take so many times as long.
+CACHED_CELLS, UNCACHED = 1 << 15, 3
 # The parts of a long sequence are about this long, so that their trellis stays in the cache.
 PART_LENGTH = 2_000
 
