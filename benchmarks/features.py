@@ -32,7 +32,7 @@ def families():
             for count, length in ((1_000, 50), (1, 100_000), (1, 1_000_000)):
                 batch = list(model.sample(count, length, seed=1).observations)
                 seconds = measure(
-                    model, batch, "train", iterations=10 if count * length < 10**6 else 2
+                    model, batch, "train", iterations=10 if count * length < 10**6 else 3
                 )
                 ratios.append(f"{seconds['hmmlearn'] / seconds['Trellium']:.1f}")
             yield name, states, size, *ratios

@@ -26,6 +26,7 @@ from trellium.threads import thread_map
 _ONWARD, _BACK = 1, -1  # from the sender of a message to its receiver
 _TOLERANCE = 1e-11
 _TRIAL_PLACES, _FIRST_TRIAL = 5, 64
+_RARE_CASES_TELL = 1 << 22  # positions, among which many places forget slower than the trial's
 _FRONTS = 64  # of wrong messages that are put right at a time
 
 
@@ -147,6 +148,8 @@ class _Job:
             parts = sequences.split(length, log_start, log_end)
             result = self._in_turn(parts)
         else:
+            if sequences.total > _RARE_CASES_TELL:
+                steps *= 2
             # Enough parts to fill two threads' lanes, and then two more each time.
             at_a_time = 2 * costs.GROUP
             usual = min(max(costs.PART_LENGTH, 8 * steps), max(in_a_group // 4, 2 * steps))
