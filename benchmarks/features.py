@@ -41,7 +41,7 @@ def families():
 def assignment():
     model = HMM.load(corpus("course/models/two_english.trans"))
     words = [entry.outputs for entry in read_obs(corpus("course/data/english_words.obs"))]
-    ids = model.emissions.encode(words)
+    ids = model.emissions.support.encode(model.emissions, words, None)
     values, theirs = ids.values.astype(int)[:, None], peers.as_hmmlearn(model, 150)
     peer = best_time(lambda: theirs.fit(values, ids.lengths), 0, 1)
 

@@ -11,6 +11,7 @@ depends on the number of threads, so no result does either.
 
 import math
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -26,7 +27,7 @@ from trellium.threads import thread_map
 _ONWARD, _BACK = 1, -1  # from the sender of a message to its receiver
 _TOLERANCE = 1e-11
 _TRIAL_PLACES, _FIRST_TRIAL = 5, 64
-_RARE_CASES_TELL = 1 << 22  # positions, among which many places forget slower than the trial's
+_RARE_CASES_TELL = 1 << 22  # positions, among which best paths often merge later than in a trial
 _FRONTS = 64  # of wrong messages that are put right at a time
 
 
@@ -106,11 +107,12 @@ class _Job:
     def _on_threads(
         self, run: Callable[[Kernels, Chunks], Result], chunks: Chunks, effort: float, cells: int
     ) -> Result:
-        tasks = self._tasks(chunks, effort, cells)
+        tasks = deque(self._tasks(chunks, effort, cells))
         if len(tasks) == 1:
             return run(self._kernels, chunks)
         parts, counts = [], None
-        for result in thread_map(lambda task: run(self._kernels, task), tasks):
+        waiting = (tasks.popleft() for _ in range(len(tasks)))  # each frees its positions when done
+        for result in thread_map(lambda task: run(self._kernels, task), waiting):
             parts.append(result[:3])
             counts = added(counts, result.counts)
         scores, forward, backward = map(np.concatenate, zip(*parts, strict=True))
@@ -148,7 +150,7 @@ class _Job:
             parts = sequences.split(length, log_start, log_end)
             result = self._in_turn(parts)
         else:
-            if sequences.total > _RARE_CASES_TELL:
+            if self._algorithm.on_logs and sequences.total > _RARE_CASES_TELL:
                 steps *= 2
             # Enough parts to fill two threads' lanes, and then two more each time.
             at_a_time = 2 * costs.GROUP
