@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, fields, replace
 import click
 import numpy as np
 
+from trellium.arrays import Array
 from trellium.batch import Dataset, Places
 from trellium.cli.options import encoding_option
 from trellium.datasets.reading import CHOICES, ReadOptions, SequenceFile
 from trellium.datasets.rows import Expected
-from trellium.errors import FileError, SequenceError
+from trellium.datasets.vectors import encode_vectors
+from trellium.errors import FileError, SequenceError, TrelliumError
 from trellium.learning.shards import Shards, Spool
 from trellium.model.hmm import HMM, stack_of, state_names
 
@@ -173,3 +175,14 @@ def load_data(
         if not expected.columns:
             data.reading = file.options
     return data
+
+
+def read_covariates(path: str, model: HMM, reading: ReadOptions) -> list[Array]:
+    """The sequences of a file that has the model's covariates by themselves."""
+    names = model.columns and model.columns[model.emissions.support.observed :]
+    if names == ():
+        raise TrelliumError("this model has no covariates")
+    expected = Expected(numeric=True, columns=names, width=len(names) if names else None)
+    reading = replace(reading, columns=(), sequence_column=None)
+    parts = load_data([path], reading, expected).shards.parts
+    return [each for part in parts for each in encode_vectors(part.batch, expected.width, names)]

@@ -1,23 +1,20 @@
 """`trellium forecast`"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import cast
 
 import click
 import numpy as np
 
 from trellium.batch import Batch
-from trellium.cli.data import expected_by, load_data, reading_options
+from trellium.cli.data import expected_by, load_data, read_covariates, reading_options
 from trellium.cli.options import hmm_option, output_option
 from trellium.datasets.reading import ReadOptions
-from trellium.datasets.rows import Expected
-from trellium.datasets.vectors import encode_vectors
 from trellium.emissions import Emissions
-from trellium.errors import TrelliumError
 from trellium.files import check_extension, check_output, delimiter_for, write_csv, write_text
 from trellium.formats.pair import model_files
 from trellium.learning.training_data import numbered_from
+from trellium.model.description import column_headings
 from trellium.model.forecasting import Forecast
 from trellium.model.hmm import HMM, with_text_names
 
@@ -31,18 +28,6 @@ def _levels(_: object, __: object, value: str | None) -> list[float] | None:
         raise click.BadParameter("give probabilities, as in 0.025,0.975") from None
 
 
-def read_covariates(path: str, model: HMM, reading: ReadOptions) -> list[np.ndarray]:
-    """The sequences of a file that has the model's covariates by themselves."""
-    names = model.columns and model.columns[model.emissions.support.observed :]
-    if names == ():
-        raise TrelliumError("this model has no covariates")
-    expected = Expected(numeric=True, columns=names, width=len(names) if names else None)
-    parts = load_data(
-        [path], replace(reading, columns=(), sequence_column=None), expected
-    ).shards.parts
-    return [each for part in parts for each in encode_vectors(part.batch, expected.width, names)]
-
-
 def _columns(model: HMM, forecast: Forecast, levels: list[float] | None) -> dict[str, np.ndarray]:
     support = model.emissions.support
     found = {f"p({state})": own for state, own in zip(model.states, forecast.states.T, strict=True)}
@@ -52,9 +37,7 @@ def _columns(model: HMM, forecast: Forecast, levels: list[float] | None) -> dict
     if levels is None:
         levels = [] if type(model.emissions).cdf is Emissions.cdf else list(_USUAL_LEVELS)
     quantiles = forecast.quantile(levels) if levels else np.empty(0)
-    for place, name in enumerate(
-        (model.columns or [f"x{d + 1}" for d in range(support.size)])[: support.size]
-    ):
+    for place, name in enumerate(column_headings(model)[: support.size]):
         if place not in support.symbols:
             found[f"{name} mean"] = forecast.mean[:, place]
             found |= {f"{name} q{q:g}": quantiles[i, :, place] for i, q in enumerate(levels)}

@@ -3,7 +3,7 @@
 import click
 import numpy as np
 
-from trellium.cli.forecast import read_covariates
+from trellium.cli.data import read_covariates
 from trellium.cli.options import encoding_option, hmm_option, output_option
 from trellium.datasets.reading import ReadOptions
 from trellium.files import (
@@ -16,6 +16,7 @@ from trellium.files import (
 )
 from trellium.formats.obs import format_obs
 from trellium.formats.pair import model_files
+from trellium.model.description import column_headings
 from trellium.model.hmm import HMM, stack_of, with_text_names
 
 _USUAL_LENGTH = 20
@@ -60,8 +61,7 @@ def command(
     rng = np.random.default_rng(seed)
     length = length or (_USUAL_LENGTH if model.end is None else None)
     step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))
-    width = stack_of(model).width
-    symbols = model.emissions.support.vocabulary is not None and width == 1
+    symbols = model.emissions.support.vocabulary is not None and stack_of(model).width == 1
     given = (
         read_covariates(covariates, model, ReadOptions(encoding=encoding)) if covariates else None
     )
@@ -71,8 +71,8 @@ def command(
     check_extension(output, *(("a table", ".csv", ".tsv") if as_table else ("symbols", ".obs")))
     with write_text(output) as stream:
         if as_table:
-            usual = ["symbol"] if symbols else [f"x{d + 1}" for d in range(width)]
-            header = "sequence", "state", *(model.columns or usual)
+            names = ["symbol"] if symbols and not model.columns else column_headings(model)
+            header = "sequence", "state", *names
             write_csv(stream, [header], delimiter_for(output))
         for first in range(0, count, step):
             drawn = model.sample(min(step, count - first), length, seed=rng, covariates=given)

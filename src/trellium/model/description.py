@@ -129,7 +129,8 @@ def _likeliest_symbols(model: "HMM", emissions: Categorical, top: int) -> str:
     return "\n".join(lines)
 
 
-def _column_names(model: "HMM") -> Sequence[str]:
+def column_headings(model: "HMM") -> Sequence[str]:
+    """The model's own names for the data's columns, or else x1, x2 and so on."""
     return model.columns or [f"x{place + 1}" for place in range(model._stack.width)]
 
 
@@ -137,7 +138,7 @@ def _axis_names(
     model: "HMM", owner: object, own: str, shape: tuple[int, ...]
 ) -> Sequence[Sequence[str]]:
     """What to call the places along each axis of a parameter, after that of the states."""
-    columns, emissions = _column_names(model), model.emissions
+    columns, emissions = column_headings(model), model.emissions
     observed = columns[: emissions.support.observed]
     if isinstance(owner, Categorical):
         return [list(map(str, owner.symbols))]
