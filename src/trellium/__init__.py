@@ -76,10 +76,10 @@ _HOMES = {
     "Score": "tagging.evaluation",
     "Dispute": "tagging.evaluation",
     "Mistake": "tagging.evaluation",
-    "TaggerOptions": "tagging.options",
+    "TaggerOptions": "tagging.tag_model",
     "Settings": "tagging.trigram.settings",
-    "Sentence": "formats.annotations",
-    "Word": "formats.annotations",
+    "Sentence": "formats.sentences",
+    "Word": "formats.sentences",
     "read_corpus": "formats.corpus",
     "read_words": "formats.corpus",
     "write_corpus": "formats.corpus",
@@ -117,12 +117,12 @@ if TYPE_CHECKING:
     from trellium.errors import FileError as FileError
     from trellium.errors import SequenceError as SequenceError
     from trellium.errors import TrelliumError as TrelliumError
-    from trellium.formats.annotations import Sentence as Sentence
-    from trellium.formats.annotations import Word as Word
     from trellium.formats.corpus import read_corpus as read_corpus
     from trellium.formats.corpus import read_words as read_words
     from trellium.formats.corpus import write_corpus as write_corpus
     from trellium.formats.rule_tokeniser import split_text as split_text
+    from trellium.formats.sentences import Sentence as Sentence
+    from trellium.formats.sentences import Word as Word
     from trellium.inference.forward import ForwardResult as ForwardResult
     from trellium.inference.forward import forward as forward
     from trellium.inference.forward_backward import ForwardBackwardResult as ForwardBackwardResult
@@ -165,7 +165,7 @@ if TYPE_CHECKING:
     from trellium.tagging.evaluation import Mistake as Mistake
     from trellium.tagging.evaluation import Score as Score
     from trellium.tagging.evaluation import TagScore as TagScore
-    from trellium.tagging.options import TaggerOptions as TaggerOptions
+    from trellium.tagging.tag_model import TaggerOptions as TaggerOptions
     from trellium.tagging.tagger import Tagger as Tagger
     from trellium.tagging.trigram.settings import Settings as Settings
     from trellium.transitions import TransitionLogit as TransitionLogit

@@ -14,8 +14,7 @@ from trellium.formats.scanning import code_points
 from trellium.kernels.compiler import Kernel
 from trellium.kernels.tagging import features
 from trellium.tagging import classifier
-from trellium.tagging.splitting.characters import Characters
-from trellium.tagging.splitting.gaps import TokenTable, token_attributes
+from trellium.tagging.splitting.features import Characters, TokenTable, token_attributes
 from trellium.tagging.splitting.tokeniser import KIND_PAIRS, doubtful_gaps
 from trellium.tagging.trigram.spelling import features_of, spell
 
@@ -106,7 +105,7 @@ def test_the_pipelines_features_keep_their_hashes():
 
 def test_features_keep_their_hashes():
     """If this fails, saved models have changed their meaning: see TEMPLATES_VERSION."""
-    spelling = Tagger.load(SAVED / "format1-default.tagger")._pipeline.model.parameters.spelling
+    spelling = Tagger.load(SAVED / "format1-default.tagger")._pipeline.model.emissions.spelling
     words = ["Ĉashundojn", "F-16s", "KURAS", "山川", "grand-domo"]
     spelled = spell(words, np.arange(5) % 2 == 0, np.full(5, -1), spelling.hints)
     keys, values, offsets = features_of(spelled, spelling.dictionary)

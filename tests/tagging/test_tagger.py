@@ -16,7 +16,7 @@ import pytest
 
 from trellium import SequenceError, Tagger, TrelliumError
 from trellium.formats import sentences
-from trellium.tagging import corpus_counts, textbook
+from trellium.tagging import counts, textbook
 from trellium.tagging.pipeline import ENGLISH
 from trellium.threads import thread_limit
 
@@ -100,7 +100,7 @@ def test_plain_python_gives_the_same_bits_as_compiled_kernels(tmp_path, train, t
 
 
 def test_counting_in_pieces_gives_the_same_model(train, esperanto, monkeypatch):
-    monkeypatch.setattr(corpus_counts, "_IDS_AT_A_TIME", 7)
+    monkeypatch.setattr(counts, "_IDS_AT_A_TIME", 7)
     monkeypatch.setattr(sentences, "_WORDS_AT_A_TIME", 20)
     pieces = Tagger.train(map(iter, [[], *reversed(train)]))._pipeline.to_record().arrays
     for name, array in esperanto._pipeline.to_record().arrays.items():

@@ -16,7 +16,7 @@ from trellium.formats.pair import model_files
 from trellium.progress import progress_bar
 from trellium.reports.curve_plots import draw_learning_curve, draw_speed_curve
 from trellium.reports.figures import check_plot
-from trellium.tagging import curves
+from trellium.tagging import experiments
 from trellium.tagging.tagger import Tagger
 from trellium.terminal import aligned
 
@@ -67,7 +67,7 @@ def learning(
     """
     _check_outputs(output, train, test)
     sentences, held_out = _corpora(train, test and list(read_corpus(test, **reading)), reading)
-    points = _measured(curves.learning_curve(sentences, held_out, steps, seed))
+    points = _measured(experiments.learning_curve(sentences, held_out, steps, seed))
     draw_learning_curve(points, output)
     _write_numbers(points, output)
 
@@ -111,8 +111,10 @@ def speed(
     if not taggers:
         sentences, held_out = _corpora(files[0], words, reading)
         words = words or [word for sentence in held_out for word, _ in sentence]
-        taggers = {name: Tagger.train(sentences, **how) for name, how in curves.COMPARED.items()}
-    points = _measured(curves.speed_curve(taggers, words))
+        taggers = {
+            name: Tagger.train(sentences, **how) for name, how in experiments.COMPARED.items()
+        }
+    points = _measured(experiments.speed_curve(taggers, words))
     draw_speed_curve(points, output)
     _write_numbers(points, output)
 

@@ -12,13 +12,16 @@ from trellium.files import check_extension, check_output, display_name
 from trellium.formats.corpus import CorpusReader
 from trellium.formats.pair import model_files
 from trellium.formats.sentences import COLUMNS, main_column
-from trellium.reports.evaluation_page import write_page
-from trellium.reports.evaluation_text import describe_evaluation, describe_raw, raw_scores_as_dict
-from trellium.tagging.cross_validation import cross_validate
-from trellium.tagging.evaluation import Evaluation, align
-from trellium.tagging.options import TaggerOptions
+from trellium.reports.evaluation import (
+    describe_evaluation,
+    describe_raw,
+    raw_scores_as_dict,
+    write_page,
+)
+from trellium.tagging.evaluation import Evaluation, align, evaluate_raw
+from trellium.tagging.experiments import cross_validate
 from trellium.tagging.pipeline import ENGLISH, Pipeline
-from trellium.tagging.raw_evaluation import evaluate_raw
+from trellium.tagging.tag_model import TaggerOptions
 
 
 @click.command("eval")
@@ -107,7 +110,7 @@ def command(
             unseen = pipeline.model.words.look_up(batch.words).unseen_places if pipeline else None
             evaluation.add(batch, column, tags, unseen)
     elif pipeline:
-        pipeline.evaluate(batches, column, evaluation)
+        evaluation.add_tagged(batches, column, pipeline)
     if report:
         # Names without their folders, since the page may be passed on.
         ours, theirs = (

@@ -11,7 +11,7 @@ from trellium.formats.corpus import CorpusReader
 from trellium.formats.sentences import COLUMNS
 from trellium.formats.word_list import read_word_list
 from trellium.progress import on_terminal
-from trellium.tagging.options import NGRAMS, SMOOTHINGS, UNKNOWNS, TaggerOptions
+from trellium.tagging.tag_model import NGRAMS, SMOOTHINGS, UNKNOWNS, TaggerOptions
 from trellium.tagging.training import Trainer
 from trellium.vocabulary import composed
 

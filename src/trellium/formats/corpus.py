@@ -1,8 +1,9 @@
-"""Reading and writing a corpus in any of the formats: as batches, or as a user's sentences."""
+"""A corpus in any of the formats: telling which it is in, reading it and writing it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, takewhile
 
 import numpy as np
 
@@ -14,13 +15,13 @@ from trellium.files import (
     extension,
     is_whole_file,
     read_blocks,
+    split_fields,
     write_text,
 )
-from trellium.formats import columns, conllu, sentence_lines
-from trellium.formats.annotations import format_json_lines
+from trellium.formats import columns, conllu
+from trellium.formats.columns import CONFIDENCE, MARKS, MARKUP, ROWS_OF_TEXT, split_row
+from trellium.formats.conllu import HEADER
 from trellium.formats.prose import Tokeniser, read_prose
-from trellium.formats.recognition import EXTENSIONS, named_format, recognise
-from trellium.formats.sentence_lines import MARKS
 from trellium.formats.sentences import (
     COLUMNS,
     TAG_COLUMNS,
@@ -29,6 +30,7 @@ from trellium.formats.sentences import (
     SentenceBatch,
     TaggedSentence,
     batches_of_pairs,
+    format_json_lines,
     main_column,
     too_long,
 )
@@ -42,6 +44,21 @@ OUTPUTS = (*TAGGED_OUTPUTS, "t", "tokens")
 
 _CONLLU_BLOCKS = 4
 _TABLES = (".csv", ".json", ".jsonl", ".xls", ".xlsx", ".parquet")
+
+_EXTENSIONS = {
+    "tt": (".tt", ".tsv"),
+    "t": (".t",),
+    "conllu": (".conllu", ".conllup"),
+    "obs": (".obs",),
+    "jsonl": (".jsonl",),
+}
+
+_LINES_TO_LOOK_AT, _ROWS_TO_COMPARE = 1000, 30
+_STOPS = ".!?。！？"
+_CONLLU_START = re.compile(r"(?:1|1-\d+|0\.1)(?: *(?:\t[^\t]*){9}|(?: +\S+){8} +\S*[_=]\S*)")
+_SLASHED = re.compile(r".+/[^/]+")
+_SLASHED_UNLIKE_PROSE = re.compile(r"(?!\w+://).+/[^/\d][^/]*")  # not a URL or a fraction
+_UNDERSCORED = re.compile(r".+_[^_a-z]+")
 
 
 @dataclass(frozen=True)
@@ -72,11 +89,11 @@ class CorpusReader:
             cause = f"{extension(path)} is no corpus format. Take the text out of it, or give "
             raise FileError(name, None, cause + "--format text to tag all that the file holds")
         if not format and extension(path) != ".tsv":
-            format = named_format(path)
+            format = _named_format(path)
         if not format and self.tag_field:
             format = "columns"
         if not format:
-            format, blocks = recognise(blocks, name, needs_tags)
+            format, blocks = _recognise(blocks, name, needs_tags)
             note = f" (the file was taken for {format}; --format names another)"
         if needs_tags and format == "columns" and not self.tag_field:
             cause = "it has several columns; say which has the tags with --tag-field, from 1"
@@ -101,9 +118,9 @@ class CorpusReader:
         if format == "columns":
             return columns.read_columns(blocks, name, column, self.tag_field)
         if format in MARKS:
-            return sentence_lines.read_sentence_lines(blocks, name, column, MARKS[format])
+            return columns.read_sentence_lines(blocks, name, column, MARKS[format])
         if format == "obs":
-            return sentence_lines.read_obs_sentences(path, self.encoding, column)
+            return columns.read_obs_sentences(path, self.encoding, column)
         if format == "conllu":
             # Its lines are long, and the tagger is quicker on batches of many words.
             blocks = _joined(blocks, _CONLLU_BLOCKS) if is_whole_file(path) else blocks
@@ -160,11 +177,11 @@ def _with_tags(
 def output_format(path: PathLike, format: str | None, tagged: bool = True) -> str | None:
     """`format`, or else the one that the file's name asks for. The two must not disagree."""
     _check_choice("format", format, OUTPUTS)
-    format = format or named_format(path)
+    format = format or _named_format(path)
     if not format and extension(path) == ".txt":
         return "slash" if tagged else "tokens"
     if format:
-        own = (".txt", ".tsv") if format == "columns" else EXTENSIONS.get(format, (".txt",))
+        own = (".txt", ".tsv") if format == "columns" else _EXTENSIONS.get(format, (".txt",))
         check_extension(path, f"the format {format}", *own)
     else:
         check_extension(path, "a corpus", ".tt, .conllu, .jsonl or .txt")
@@ -194,9 +211,9 @@ def _formatted(batch: SentenceBatch, format: str, column: str, dummy_heads: bool
     if format == "conllu":
         return conllu.format_conllu(batch, dummy_heads)
     if format in MARKS:
-        return sentence_lines.format_sentence_lines(batch, column, MARKS[format])
+        return columns.format_sentence_lines(batch, column, MARKS[format])
     if format == "obs":
-        return sentence_lines.format_obs_sentences(batch, column)
+        return columns.format_obs_sentences(batch, column)
     if format == "jsonl":
         return format_json_lines(batch)
     return columns.format_columns(batch, format, column)
@@ -252,3 +269,88 @@ def write_corpus(
     if not (format := output_format(path, format)):
         raise TrelliumError(f"name the format of {path}: one of {', '.join(TAGGED_OUTPUTS)}")
     write_batches(path, batches_of_pairs(sentences, column), format, column)
+
+
+def _named_format(path: PathLike) -> str | None:
+    return next((name for name, ends in _EXTENSIONS.items() if extension(path) in ends), None)
+
+
+def _recognise(blocks: Blocks, name: str, needs_tags: bool) -> tuple[str, Blocks]:
+    """The format, and all the blocks again. A first sentence is enough, so pipes flow."""
+    seen: list[tuple[int, str]] = []
+
+    def lines() -> Iterator[str]:
+        for block in blocks:
+            seen.append(block)
+            for line in block[1][:-1].split("\n"):
+                if not MARKUP.match(line := line.strip(" \t")):
+                    yield line
+
+    found = _format_of(islice(lines(), _LINES_TO_LOOK_AT), needs_tags)
+    if found is None:
+        raise FileError(name, None, ROWS_OF_TEXT)
+    return found, chain(seen, blocks)
+
+
+def _format_of(lines: Iterator[str], needs_tags: bool) -> str | None:
+    pattern = _SLASHED if needs_tags else _SLASHED_UNLIKE_PROSE
+    for line in filter(None, lines):
+        fields = split_fields(line)
+        slashed = sum(bool(pattern.fullmatch(field)) for field in fields)
+        is_enough = needs_tags or len(fields) > 1
+        if _CONLLU_START.fullmatch(line) or HEADER.match(line):
+            return "conllu"
+        if slashed == len(fields) and is_enough:
+            return "slash"
+        if all(map(_UNDERSCORED.fullmatch, fields)) and is_enough:
+            return "underscore"
+        if line.startswith("#") and (len(fields) != 2 or "\t" not in line):
+            continue
+        if "\t" in line:
+            return _format_of_rows(_first_rows(line, lines))
+        if line[-1] in _STOPS and not needs_tags:
+            return "text"
+        rows = _first_rows(line, lines)
+        if len(fields) > 1 and _look_tagged(rows):
+            return _format_of_rows(rows)
+        if needs_tags:
+            return "tt" if len(fields) <= 2 and not slashed else "slash"
+        if len(fields) > 1:
+            return "text"
+        if slashed and len(rows) == 1:
+            continue
+        if slashed and all(map(pattern.fullmatch, rows[1])):
+            return "slash" if len(rows[1]) > 1 else "t"
+        return "t" if len(rows) > 1 and len(rows[1]) == 1 else "text"
+    return "slash" if needs_tags else "text"
+
+
+def _first_rows(line: str, lines: Iterator[str]) -> list[list[str]]:
+    """The fields of the lines up to the first blank one, or to one that may end a sentence."""
+    rows = [split_row(line)]
+    for following in islice(takewhile(bool, lines), _ROWS_TO_COMPARE):
+        rows.append(split_row(following))
+        if following[-1] in _STOPS or len(rows[-1]) != len(rows[0]):
+            break
+    return rows
+
+
+def _look_tagged(rows: list[list[str]]) -> bool:
+    """Whether lines without tabs are columns, and not short lines of prose."""
+    if len(rows) < 2 or any(len(row) != len(rows[0]) for row in rows):
+        return False
+    lasts = [row[-1] for row in rows]
+    in_capitals = not any(last[0].islower() or last[1:2].islower() for last in lasts)
+    has_small_letters = any(row[0].upper() != row[0] or row[0].lower() == row[0] for row in rows)
+    is_repetitive = len(rows) > _ROWS_TO_COMPARE // 2 and 3 * len(set(lasts)) <= 2 * len(lasts)
+    return (in_capitals and has_small_letters and any(map(str.isupper, lasts))) or is_repetitive
+
+
+def _format_of_rows(rows: list[list[str]]) -> str | None:
+    """None for rows that hold running text."""
+    if any(" " in field and "=" not in field for row in rows for field in row[1:]):
+        return None
+    first = rows[0]
+    if len(rows) > 1 and [row[0] for row in rows[:2]] in (["1", "2"], ["0", "1"]):
+        return "columns"
+    return "tt" if len(first) == 2 or CONFIDENCE.fullmatch(" ".join(first[2:])) else "columns"

@@ -5,7 +5,7 @@ from typing import Any
 
 from trellium.files import PathLike
 from trellium.reports.figures import ACCENT, MUTED, figure, shortened
-from trellium.tagging.curves import LearningPoint, SpeedPoint
+from trellium.tagging.experiments import LearningPoint, SpeedPoint
 
 _LINES = ((ACCENT, "o"), ("#1d4ed8", "s"), (MUTED, "^"), ("#15803d", "D"), ("#7e22ce", "v"))
 

@@ -1,22 +1,26 @@
-"""Logistic regression on hashed features, for the pipeline's decisions between yes and no.
+"""Logistic regression on hashed features of text, for the decisions between yes and no.
 
 A case has named attributes, each a whole number. A template names up to three of them, and its
 feature is their values taken together.
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats
+from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.batch import offsets_of
+from trellium.formats.scanning import code_points
 from trellium.kernels.tagging.loglinear import LogLinear, Rows, descend
+from trellium.kernels.tagging.lookup import KEY_BITS, KeyIndex, find_each, index_keys
 from trellium.tagging.checked_record import CheckedRecord, compact, differences
 
 # Weights are stored under hashes of the templates' names and values. Adding a template leaves a
-# saved model whole. Changing what an attribute means needs a new version and a migration.
+# saved model whole. Changing a hash, or what an attribute means, needs a new version and a
+# migration.
 TEMPLATES_VERSION = 1
 
 Attributes = Mapping[str, Array]
@@ -26,6 +30,10 @@ _GRID = 32  # a weight is a whole number of 32nds
 _SLOTS_FOR_A_WEIGHT, _MOST_BITS = 32, 26
 _CASES_AT_A_TIME = 1024
 _ODD = 0xD6E8FEB86659FD93
+
+_BASE = 0x9E3779B97F4A7C15  # odd, so it has an inverse modulo 2^64
+_INVERSE = pow(_BASE, -1, 1 << 64)
+_FEW_CHARACTERS = 200
 
 
 class Templates:
@@ -147,3 +155,74 @@ def best_of_each(owners: Array, scores: Floats) -> Array:
     order = np.lexsort((-scores, owners))
     best: Array = order[np.diff(owners[order], prepend=-1) != 0]
     return best
+
+
+class SpanHashes:
+    """A polynomial hash (Karp and Rabin 1987), from which any span's is one subtraction away."""
+
+    def __init__(self, codes: Array) -> None:
+        self._sums = np.zeros(len(codes) + 1, np.uint64)
+        terms = np.full(len(codes), _BASE, np.uint64).cumprod()
+        terms *= codes.astype(np.uint64)
+        terms.cumsum(out=self._sums[1:])
+        self._inverses = np.full(len(codes) + 1, _INVERSE, np.uint64).cumprod()
+
+    def of(self, starts: Ints, ends: Ints) -> Array:
+        hashes: Array = (self._sums[ends] - self._sums[starts]) * self._inverses[starts]
+        return hashes
+
+
+def hashes_of(strings: Sequence[str], fold: Callable[[Ints], Array] | None = None) -> Array:
+    """The same as those of spans that hold these strings. `fold` maps the code points first."""
+    codes, offsets = code_points("".join(strings)), offsets_of(map(len, strings))
+    return SpanHashes(fold(codes) if fold else codes).of(offsets[:-1], offsets[1:])
+
+
+class CharacterTable(dict[int, int]):
+    """A function of a character, applied to arrays of code points."""
+
+    def __init__(self, function: Callable[[str], int]) -> None:
+        self._function = function
+
+    def __missing__(self, code: int) -> int:
+        return self.setdefault(code, self._function(chr(code)))
+
+    def __call__(self, codes: Ints) -> Ints:
+        if len(codes) < _FEW_CHARACTERS:
+            return np.fromiter(map(self.__getitem__, codes.tolist()), np.int32, len(codes))
+        table = np.zeros(codes.max() + 1, np.int32)
+        table[codes] = 1
+        present = np.flatnonzero(table)
+        table[present] = list(map(self.__getitem__, present.tolist()))
+        return table.take(codes)
+
+
+class HashedWords(NamedTuple):
+    """Gives each of some words a row, from 1, and any other word row 0. It holds no text."""
+
+    keys: KeyIndex
+
+    @staticmethod
+    def of(hashes: Array) -> "HashedWords":
+        return HashedWords(index_keys(np.unique(_keys(hashes))))
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self.keys.keys) + 1
+
+    def rows(self, hashes: Array) -> Ints:
+        places = np.empty(hashes.size, np.int64)
+        find_each.sized(3 * hashes.size)(self.keys, _keys(hashes).ravel(), places)
+        return places.reshape(hashes.shape) + 1
+
+    def to_array(self) -> Array:
+        return compact(differences(self.keys.keys))
+
+    @staticmethod
+    def from_array(saved: CheckedRecord, name: str) -> "HashedWords":
+        return HashedWords(index_keys(saved.rising(name, 1 << KEY_BITS)))
+
+
+def _keys(hashes: Array) -> Ints:
+    return (hashes * np.uint64(_BASE) >> np.uint64(64 - KEY_BITS)).view(np.int64)

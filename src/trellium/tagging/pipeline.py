@@ -17,16 +17,14 @@ from trellium.formats.pair import base_name
 from trellium.formats.prose import Tokeniser
 from trellium.formats.sentences import SentenceBatch, main_column
 from trellium.tagging.checked_record import CheckedRecord, as_part, require
-from trellium.tagging.options import TaggerOptions
-from trellium.tagging.protocol import Allowed, TagModel
 from trellium.tagging.splitting.tokeniser import LearnedTokeniser
+from trellium.tagging.tag_model import Allowed, TaggerOptions, TagModel
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.words import Matching, WordIds
 
 # Modules that the commonest job does not need are imported where they are used, since one
 # sentence takes less time to tag than they take to load.
 if TYPE_CHECKING:
-    from trellium.tagging.evaluation import Evaluation
     from trellium.tagging.morphology import Morphology
 
 KIND = "tagger"
@@ -115,11 +113,6 @@ class Pipeline:
             for name in columns.keys() & batch.columns.keys():
                 columns[name] = morphology.filled(name, batch.columns[name], columns[name])
         return {"upos": self.names[upos].tolist()} | columns, chances
-
-    def evaluate(self, gold: Iterable[SentenceBatch], column: str, into: "Evaluation") -> None:
-        """Add how its tags compare with the `column` of `gold`."""
-        for batch, (found, tags, _) in map_ahead(lambda batch: (batch, self.predict(batch)), gold):
-            into.add(batch, column, self.names[tags].tolist(), found.unseen_places)
 
     def save(self, path: PathLike) -> None:
         storage.save(path, self.to_record(), compress=True)

@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, TypeVar
 from trellium import storage
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
-from trellium.formats.annotations import Sentence, annotated_sentences
 from trellium.formats.prose import read_string
 from trellium.formats.sentences import (
+    Sentence,
     SentenceBatch,
     TaggedSentence,
+    annotated_sentences,
     batches_of_pairs,
     batches_of_words,
 )
 from trellium.limits import MAX_EXPLAINED, check_limit
-from trellium.tagging.options import TaggerOptions
 from trellium.tagging.pipeline import Pipeline, map_ahead
+from trellium.tagging.tag_model import TaggerOptions
 from trellium.tagging.trigram.settings import Settings
 
 # Modules that tagging with the default model does not need are imported where they are used,
@@ -184,7 +185,7 @@ class Tagger:
         from trellium.tagging.evaluation import Evaluation
 
         evaluation, column = Evaluation(), self.options.column
-        self._pipeline.evaluate(batches_of_pairs(gold, column), column, evaluation)
+        evaluation.add_tagged(batches_of_pairs(gold, column), column, self._pipeline)
         if not evaluation.tokens:
             raise TrelliumError("there are no tagged words to evaluate on")
         return evaluation

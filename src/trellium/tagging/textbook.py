@@ -14,10 +14,8 @@ from trellium.inference.trellis import Trellis
 from trellium.limits import MAX_TABLE_CELLS, check_limit
 from trellium.model import HMM
 from trellium.tagging.checked_record import CheckedRecord, compact
-from trellium.tagging.corpus_counts import CorpusCounts
-from trellium.tagging.options import TaggerOptions
-from trellium.tagging.protocol import Allowed
-from trellium.tagging.tally import Tally, witten_bell
+from trellium.tagging.counts import CorpusCounts, Tally, witten_bell
+from trellium.tagging.tag_model import Allowed, TaggerOptions
 from trellium.tagging.words import Matching, WordIds, WordIndex
 
 FLOOR = 1e-13

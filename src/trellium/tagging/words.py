@@ -13,8 +13,7 @@ from trellium.arrays import Array, Bools, Ints
 from trellium.errors import TrelliumError
 from trellium.formats.prose import EMOJI
 from trellium.formats.scanning import code_points, utf8
-from trellium.kernels.tagging.distinct import number_words
-from trellium.kernels.tagging.hashing import Strings
+from trellium.kernels.tagging.lookup import Strings, number_words
 from trellium.vocabulary import composed
 
 _LONGEST_SPELLING = 48

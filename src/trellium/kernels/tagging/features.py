@@ -4,8 +4,15 @@ from typing import NamedTuple
 
 from trellium.arrays import Bools, Floats, Ints
 from trellium.kernels.compiler import kernel, no_refcount
-from trellium.kernels.tagging.hashing import WHOLE_WORD, Strings, find, mix, mix_span, seeds
-from trellium.kernels.tagging.relatives import Dictionary, common_start, first_not_before
+from trellium.kernels.tagging.lookup import (
+    WHOLE_WORD,
+    KeyIndex,
+    Strings,
+    find,
+    mix,
+    mix_span,
+    seeds,
+)
 
 # A model stores its weights under the hashes of these features. Adding a template leaves it
 # whole, but any other change, here or in how words are folded, needs a new version and a migration.
@@ -26,6 +33,44 @@ OTHER_FEATURES = 4 + _SUFFIXES + 2 + _PREFIXES + 4 * _CASINGS + 4 + 2 + 6 * _NEI
     _BIAS, _SHAPE, _OPENING, _LENGTH, _SUFFIX, _CASED_SUFFIX, _PREFIX, _LETTER, _TRIGRAM,
     _CASING, _ONE_CASING, _STEM, _ENDING, _NO_STEM, _HEAD, _JOINT, _NEIGHBOUR, _SWAP, _HINT,
 ) = seeds(19)  # fmt: skip
+
+
+class Dictionary(NamedTuple):
+    """The known words in alphabetical order, where an unseen word can look for its relatives."""
+
+    folded: Strings  # V words without case, sorted, so that casings of one word lie together
+    capital: Ints  # V: 1 if the word begins with a capital
+    tags: Ints  # V x 2: its two commonest tags
+    shares: Floats  # V x 2: their relative frequencies
+    forms: KeyIndex  # the key of each folded word
+    form_tags: Ints  # for each key, the commonest tag of the commonest casing
+
+
+@no_refcount
+def _common_start(words: Strings, word: int, letters: Ints, start: int, stop: int) -> int:
+    """How many letters `word` and `letters[start:stop]` begin with in common."""
+    first = int(words.offsets[word])
+    size, most = 0, min(stop - start, int(words.offsets[word + 1]) - first)
+    while size < most and words.letters[first + size] == letters[start + size]:
+        size += 1
+    return size
+
+
+@no_refcount
+def _first_not_before(words: Strings, letters: Ints, start: int, stop: int) -> int:
+    """Where `letters[start:stop]` belongs among sorted `words`, by bisection."""
+    low, high = 0, len(words.offsets) - 1
+    while low < high:
+        middle = (low + high) // 2
+        size = _common_start(words, middle, letters, start, stop)
+        theirs = words.offsets[middle] + size
+        if start + size < stop and (
+            theirs == words.offsets[middle + 1] or words.letters[theirs] < letters[start + size]
+        ):
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 class Spelled(NamedTuple):
@@ -54,7 +99,7 @@ def describe(words: Spelled, known: Dictionary, out: Features) -> None:
         start, stop = int(words.folded.offsets[word]), int(words.folded.offsets[word + 1])
         opens = 1 if words.opens[word] else 0
         case = 1 + opens if kinds.letters[kinds.offsets[word]] == CAPITAL else 0
-        place = first_not_before(known.folded, letters, start, stop)
+        place = _first_not_before(known.folded, letters, start, stop)
 
         at = _add(out, at, _BIAS, 1.0)
         at = _add_shape(out, at, kinds, word, opens, stop - start)
@@ -122,7 +167,7 @@ def _add_casings(
     others = 0
     while place < len(known.capital):
         length = known.folded.offsets[place + 1] - known.folded.offsets[place]
-        if not length == stop - start == common_start(known.folded, place, letters, start, stop):
+        if not length == stop - start == _common_start(known.folded, place, letters, start, stop):
             break
         if place != own and others < _CASINGS:
             others += 1
@@ -153,14 +198,14 @@ def _add_neighbours(
     shared, ties = _shortest_part(start, stop), 0
     for place in range(lowest, highest):
         if not before <= place < after:
-            size = common_start(known.folded, place, letters, start, stop)
+            size = _common_start(known.folded, place, letters, start, stop)
             if size > shared:
                 shared, ties = size, 0
             ties += size == shared
     for place in range(lowest, highest):
         if before <= place < after:
             continue
-        if common_start(known.folded, place, letters, start, stop) == shared:
+        if _common_start(known.folded, place, letters, start, stop) == shared:
             tag, ending = mix(_NEIGHBOUR, known.tags[place, 0]), start + shared
             first, last = int(known.folded.offsets[place]), int(known.folded.offsets[place + 1])
             theirs = mix_span(_SWAP, known.folded.letters, first + shared, last)

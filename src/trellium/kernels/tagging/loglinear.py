@@ -12,7 +12,7 @@ import numpy as np
 from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.kernels.compiler import kernel, no_refcount
 from trellium.kernels.tagging.features import Features
-from trellium.kernels.tagging.hashing import KeyIndex, find
+from trellium.kernels.tagging.lookup import KeyIndex, find
 
 _NEGLIGIBLE_SCORE = -16.0
 _NEGLIGIBLE_ERROR = 1e-3

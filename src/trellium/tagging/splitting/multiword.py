@@ -9,11 +9,9 @@ import numpy as np
 from trellium.arrays import Array, Bools, Ints
 from trellium.formats.scanning import code_points
 from trellium.tagging.checked_record import CheckedRecord, packed_strings, require
-from trellium.tagging.classifier import Classifier, Schedule, Templates, best_of_each
+from trellium.tagging.classifier import Classifier, Schedule, Templates, best_of_each, hashes_of
 from trellium.tagging.edits import Edit, EditSet, edits_from, lowered
-from trellium.tagging.splitting.characters import fold
-from trellium.tagging.splitting.gaps import TokenTable
-from trellium.tagging.text_hashes import hashes_of
+from trellium.tagging.splitting.features import TokenTable, fold
 
 _TEMPLATES = Templates(
     """edit, isOwn, edit word, edit tag, edit tagStem, edit tag tagStem, tag tagStem isOwn,

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
@@ -10,10 +11,11 @@ import numpy as np
 from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.formats.prose import WHOLE_TOKENS, Tokens
 from trellium.formats.scanning import places_within, texts_at
+from trellium.formats.sentences import SentenceBatch
 from trellium.tagging.checked_record import CheckedRecord, as_part
 from trellium.tagging.classifier import TEMPLATES_VERSION, Classifier
-from trellium.tagging.splitting import gaps
-from trellium.tagging.splitting.characters import (
+from trellium.tagging.splitting import features
+from trellium.tagging.splitting.features import (
     CAPITAL,
     CLOSING,
     KINDS,
@@ -25,13 +27,21 @@ from trellium.tagging.splitting.characters import (
     STOP,
     SYMBOL,
     Characters,
+    Dictionary,
+    TokenTable,
     joined_accents,
+    kind_pairs,
 )
-from trellium.tagging.splitting.dictionary import Dictionary
-from trellium.tagging.splitting.gaps import TokenTable, kind_pairs
 from trellium.tagging.splitting.multiword import Expander
-from trellium.tagging.splitting.unspaced import CharacterTagger
+from trellium.tagging.trigram.model import TrigramModel
+from trellium.tagging.trigram.settings import Settings
+from trellium.tagging.words import Matching
 from trellium.vocabulary import composed
+
+_PLACES = ("inside", "last", "first", "alone")  # by 2 * whether it begins + whether it ends
+_MOST_CLASSES, _LONGEST_RUN = 20, 1000
+_SUREST = 1e-4
+_MATCHING = Matching(lowercase=False)
 
 KIND_PAIRS = 2 * KINDS * KINDS
 
@@ -41,6 +51,61 @@ _ODDS_OF_A_TITLE = -4.5  # below these, a capital keeps its period wherever it s
 # One of these, or a symbol, is in each of the WHOLE_TOKENS.
 _IS_TELLTALE = np.zeros(129, np.bool_)
 _IS_TELLTALE[list(map(ord, "@#*_:;"))] = True
+
+
+class CharacterTagger(NamedTuple):
+    """For scripts without spaces: the trigram tagger, run over characters (after Ng and Low 2004).
+
+    A character's tag is its place in its word together with that word's part of speech.
+    """
+
+    model: TrigramModel
+
+    @staticmethod
+    def train(text: Characters, starts: Ints, ends: Ints, tags: list[str]) -> "CharacterTagger":
+        """The tokens lie from `starts` to `ends`, and have these `tags`."""
+        from trellium.tagging.counts import CorpusCounts, spooled
+
+        common = {tag for tag, _ in Counter(tags).most_common(_MOST_CLASSES)}
+        classes = [tag if tag in common else "" for tag in tags]
+        places, characters, offsets = _runs(text)
+        tokens = starts.searchsorted(places, "right") - 1
+        positions = 2 * (starts[tokens] == places) + (ends[tokens] == places + 1)
+        both = zip(positions.tolist(), tokens.tolist(), strict=True)
+        labels = [f"{_PLACES[position]}|{classes[token]}" for position, token in both]
+        with spooled(
+            [SentenceBatch(characters, offsets.tolist(), {"xpos": labels})], "xpos"
+        ) as corpus:
+            settled = np.ones(len(corpus.words), np.bool_)
+            counts = CorpusCounts(corpus, corpus.columns["xpos"], settled, _MATCHING)
+            return CharacterTagger(TrigramModel.train(counts, 3, Settings()))
+
+    def log_odds(self, text: Characters) -> Floats:
+        """For each character, that a token begins with it."""
+        model, (places, characters, offsets) = self.model, _runs(text)
+        begins = np.array([tag.startswith(_PLACES[2:]) for tag in [*model.tags, ""]], np.int64)
+        tags, chances = model.decode(model.words.look_up(characters), offsets, True, None, begins)
+        chances = chances.clip(_SUREST, 1 - _SUREST)
+        odds = np.zeros(len(text.codes))
+        odds[places] = (2 * begins[tags] - 1) * np.log(chances / (1 - chances))
+        return odds
+
+    def to_arrays(self) -> tuple[dict[str, object], dict[str, Array]]:
+        return self.model.to_arrays()
+
+    @staticmethod
+    def from_arrays(saved: CheckedRecord) -> "CharacterTagger":
+        return CharacterTagger(TrigramModel.from_arrays(saved, _MATCHING))
+
+
+def _runs(text: Characters) -> tuple[Ints, list[str], Ints]:
+    """The places of the characters, the characters, and the offsets of runs to tag on their own."""
+    places = np.flatnonzero(text.kinds > SPACE)
+    before, chunk = text.kinds[places - 1], text.chunk_ends.searchsorted(places)
+    opens = (places - text.chunk_starts[chunk]) % _LONGEST_RUN == 0
+    opens |= (before == STOP) & (text.codes[places - 1] != ord("."))
+    characters = list(map(chr, text.letters[places].tolist()))
+    return places, characters, np.append(np.flatnonzero(opens), len(places))
 
 
 class LearnedTokeniser(NamedTuple):
@@ -83,7 +148,9 @@ class LearnedTokeniser(NamedTuple):
         odds[text.chunk_starts] = np.inf
         if len(places := doubtful_gaps(text, self.doubtful_in_tokens)):
             tagger = self.character_tagger
-            attributes = gaps.token_attributes(text, places, self.dictionary, tagger is not None)
+            attributes = features.token_attributes(
+                text, places, self.dictionary, tagger is not None
+            )
             odds[places] = self.token_ends.log_odds(attributes)
             if tagger:
                 odds[places] += tagger.log_odds(text)[places]
@@ -130,14 +197,14 @@ class LearnedTokeniser(NamedTuple):
     def from_arrays(saved: CheckedRecord) -> "LearnedTokeniser":
         saved.check_version("templates", TEMPLATES_VERSION)
         is_unspaced = "characters" in saved.header
-        templates = gaps.UNSPACED_TEMPLATES if is_unspaced else gaps.TOKEN_TEMPLATES
+        templates = features.UNSPACED_TEMPLATES if is_unspaced else features.TOKEN_TEMPLATES
         return LearnedTokeniser(
             Dictionary.from_arrays(saved),
             CharacterTagger.from_arrays(saved.part("characters")) if is_unspaced else None,
             saved.ints("tokens.doubtful", KIND_PAIRS, 2) > 0,
             Classifier.from_arrays(saved, "tokens", templates),
             saved.ints("sentences.doubtful", KIND_PAIRS, 2) > 0,
-            Classifier.from_arrays(saved, "sentences", gaps.SENTENCE_TEMPLATES),
+            Classifier.from_arrays(saved, "sentences", features.SENTENCE_TEMPLATES),
             Expander.from_arrays(saved),
         )
 

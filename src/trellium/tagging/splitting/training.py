@@ -10,13 +10,25 @@ from trellium.formats.conllu import surface_sentences
 from trellium.formats.scanning import code_points
 from trellium.formats.sentences import SentenceBatch
 from trellium.tagging.classifier import Classifier, Schedule
-from trellium.tagging.splitting import gaps
-from trellium.tagging.splitting.characters import CAPITAL, KINDS, MARK, SPACE, STOP, Characters
-from trellium.tagging.splitting.dictionary import Dictionary
-from trellium.tagging.splitting.gaps import TokenTable, kind_pairs
+from trellium.tagging.splitting import features
+from trellium.tagging.splitting.features import (
+    CAPITAL,
+    KINDS,
+    MARK,
+    SPACE,
+    STOP,
+    Characters,
+    Dictionary,
+    TokenTable,
+    kind_pairs,
+)
 from trellium.tagging.splitting.multiword import Expander
-from trellium.tagging.splitting.tokeniser import KIND_PAIRS, LearnedTokeniser, doubtful_gaps
-from trellium.tagging.splitting.unspaced import CharacterTagger
+from trellium.tagging.splitting.tokeniser import (
+    KIND_PAIRS,
+    CharacterTagger,
+    LearnedTokeniser,
+    doubtful_gaps,
+)
 from trellium.vocabulary import composed
 
 _MOST_CHARACTERS, _MOST_GAPS = 2_000_000, 300_000
@@ -126,8 +138,8 @@ def _train_tokens(table: TokenTable, is_unspaced: bool) -> tuple[Bools, Classifi
     beside_sign = (is_spaced == 0) & (np.minimum(left, right) < MARK) & (right != MARK)
     doubtful = _doubtful(pairs, begins[places] != spaced, beside_sign) | beside_sign
     places = places[doubtful[pairs]][:_MOST_GAPS]
-    templates = gaps.UNSPACED_TEMPLATES if is_unspaced else gaps.TOKEN_TEMPLATES
-    attributes = gaps.token_attributes(text, places, table.dictionary, is_unspaced)
+    templates = features.UNSPACED_TEMPLATES if is_unspaced else features.TOKEN_TEMPLATES
+    attributes = features.token_attributes(text, places, table.dictionary, is_unspaced)
     return doubtful, Classifier.train(templates, attributes, begins[places], Schedule())
 
 
@@ -137,5 +149,5 @@ def _train_sentences(table: TokenTable, closes: Bools, is_open: Bools) -> tuple[
     doubtful = _doubtful(pairs[is_open], closes[is_open], left == STOP)
     lefts = np.flatnonzero(doubtful[pairs] & is_open)[:_MOST_GAPS]
     attributes = table.sentence_attributes(lefts)
-    templates = gaps.SENTENCE_TEMPLATES
+    templates = features.SENTENCE_TEMPLATES
     return doubtful, Classifier.train(templates, attributes, closes[lefts], Schedule())

@@ -1,4 +1,4 @@
-"""The default tagger's model: training it, finding the best tags, and showing how."""
+"""The default tagger's model: training it, finding the best tags, and its arrays in a file."""
 
 import math
 from itertools import compress
@@ -10,25 +10,54 @@ from trellium.arrays import Array, Floats, Ints
 from trellium.errors import TrelliumError
 from trellium.formats.word_list import WordList
 from trellium.kernels.tagging import search
-from trellium.kernels.tagging.lattice import CELL, pair_terms, step
-from trellium.tagging.checked_record import CheckedRecord
-from trellium.tagging.protocol import Allowed
-from trellium.tagging.trigram.candidates import candidates_for
-from trellium.tagging.trigram.hints import Hints, Usage, tag_sets
-from trellium.tagging.trigram.parameters import Parameters, from_arrays, round_to_half, to_arrays
+from trellium.kernels.tagging.features import TEMPLATES_VERSION, Dictionary
+from trellium.kernels.tagging.loglinear import LogLinear, Rows
+from trellium.kernels.tagging.lookup import (
+    FIRST_ROOT,
+    KEY_BITS,
+    NODE,
+    KeyIndex,
+    Strings,
+    index_keys,
+)
+from trellium.kernels.tagging.search import (
+    CELL,
+    Choices,
+    Transitions,
+    as_candidates,
+    pair_terms,
+    step,
+)
+from trellium.tagging.checked_record import CheckedRecord, compact, require
+from trellium.tagging.tag_model import Allowed
+from trellium.tagging.trigram.emissions import WordModel, candidates_for
 from trellium.tagging.trigram.settings import Settings
+from trellium.tagging.trigram.spelling import (
+    CLASSES,
+    MOST_PARTS,
+    Hints,
+    SpellingModel,
+    Usage,
+    tag_sets,
+)
 from trellium.tagging.words import Matching, WordIds, WordIndex
 
 if TYPE_CHECKING:
     from trellium.inference.trellis import Trellis
-    from trellium.tagging.corpus_counts import CorpusCounts
+    from trellium.tagging.counts import CorpusCounts
 
 _STEPS_FOR_A_WORD = 200
 
+_TRIES = ("tags", "mixed", "states", "gap", "before", "after")
+_CODE_POINTS, _MOST_LETTERS = 0x110000, 1000
+
 
 class TrigramModel:
-    def __init__(self, tags: list[str], words: WordIndex, parameters: Parameters) -> None:
-        self.tags, self.words, self.parameters = tags, words, parameters
+    def __init__(
+        self, tags: list[str], words: WordIndex, transitions: Transitions, emissions: WordModel
+    ) -> None:
+        self.tags, self.words = tags, words
+        self.transitions, self.emissions = transitions, emissions
         self._own_groups = np.arange(len(tags) + 1)
 
     @staticmethod
@@ -39,9 +68,8 @@ class TrigramModel:
         word_list: WordList | None = None,
         usage: Usage | None = None,
     ) -> "TrigramModel":
-        from trellium.tagging.trigram.lexicon import build_lexicon
+        from trellium.tagging.trigram.estimation import States, build_lexicon, estimate_transitions
         from trellium.tagging.trigram.spelling_training import train_spelling
-        from trellium.tagging.trigram.transitions import States, estimate_transitions
 
         unlisted = settings.unlisted
         listed = np.array([not (unlisted and unlisted(word)) for word in corpus.words])
@@ -55,10 +83,10 @@ class TrigramModel:
         scales = 1 / corpus.pairs.counts.sum() / state_prior
         most, beam = min(settings.candidates, len(corpus.tags)), settings.beam_for(len(corpus.tags))
         words = WordIndex(list(compress(corpus.words, listed)), corpus.matching)
-        parameters = Parameters(transitions, lexicon, spelling, scales, most, beam)
         if settings.half_precision:
-            round_to_half(parameters)
-        return TrigramModel(corpus.tags, words, parameters)
+            _round_to_half(transitions, lexicon)
+        emissions = WordModel(lexicon, spelling, scales, most, beam)
+        return TrigramModel(corpus.tags, words, transitions, emissions)
 
     def decode(
         self,
@@ -70,8 +98,8 @@ class TrigramModel:
     ) -> tuple[Ints, Floats]:
         """With `groups`, a number for each tag, a confidence is that of the tag's whole group."""
         groups = self._own_groups if groups is None else groups
-        transitions, lexicon, *_, beam = self.parameters
-        rows, guesses = candidates_for(self.parameters, self.words, found, offsets, allowed)
+        transitions, lexicon, beam = self.transitions, self.emissions.lexicon, self.emissions.beam
+        rows, guesses = candidates_for(self.emissions, self.words, found, offsets, allowed)
         tags, confidences = np.empty(len(rows), np.int32), np.empty(len(rows) if confident else 0)
         run = search.tag_sentences.sized(_STEPS_FOR_A_WORD * (1 + 2 * confident) * len(rows))
         run(transitions, lexicon, guesses, rows, offsets, beam, tags, confidences, groups)
@@ -81,9 +109,10 @@ class TrigramModel:
         """A lattice cell is a pair of states, so each tag shows the best pair that ends in it."""
         from trellium.inference.trellis import Trellis
 
-        length, (transitions, lexicon, *_, beam) = len(words), self.parameters
+        transitions, lexicon, beam = self.transitions, self.emissions.lexicon, self.emissions.beam
+        length = len(words)
         found, offsets = self.words.look_up(words), np.array([0, length])
-        rows, guesses = candidates_for(self.parameters, self.words, found, offsets, None)
+        rows, guesses = candidates_for(self.emissions, self.words, found, offsets, None)
         cells = np.zeros(search.cells_needed(lexicon, guesses, rows, 0, length), CELL)
         columns = np.zeros(length + 3, np.int64)
         last = search.viterbi(transitions, lexicon, guesses, rows, 0, length, beam, cells, columns)
@@ -117,10 +146,142 @@ class TrigramModel:
         raise TrelliumError("only a textbook tagger is a plain first-order HMM")
 
     def to_arrays(self) -> tuple[dict[str, object], dict[str, Array]]:
-        header, arrays = to_arrays(self.parameters)
-        return header | {"tags": self.tags, "words": self.words.forms}, arrays
+        dictionary, index, (weights, parts, units), hints = self.emissions.spelling
+        candidates = self.emissions.lexicon.candidates
+        floats: dict[str, Array] = {  # emissions were rounded in training, so nothing is lost
+            "tag_prior": self.transitions.tag_prior,
+            "state_share": self.transitions.state_share,
+            "unseen_scales": self.emissions.unseen_scales,
+            "lexicon.emission": candidates["emission"].astype(np.float32),
+            "lexicon.odds": candidates["odds"],
+            "dictionary.shares": dictionary.shares.ravel(),
+            "weights.values": weights.values,
+        }
+        ints = {
+            "lexicon.sizes": np.diff(self.emissions.lexicon.offsets),
+            **{f"lexicon.{name}": candidates[name] for name in ("tag", "state", "context")},
+            "dictionary.letters": dictionary.folded.letters,
+            "dictionary.sizes": np.diff(dictionary.folded.offsets),
+            "dictionary.capital": dictionary.capital,
+            "dictionary.tags": dictionary.tags,
+            "dictionary.keys": dictionary.forms.keys,
+            "dictionary.form_tags": dictionary.form_tags,
+            "weights.keys": index.keys,
+            "weights.sizes": np.diff(weights.offsets),
+            "weights.columns": weights.columns,
+            "parts.sizes": np.diff(parts.offsets),
+            "parts.columns": parts.columns,
+        }
+        for name in _TRIES:
+            trie = getattr(self.transitions, name)
+            ints |= {f"{name}.base": trie["base"], f"{name}.parent": trie["parent"] + 1}
+            floats |= {f"{name}.own": trie["own"], f"{name}.rest": trie["rest"]}
+        header: dict[str, object] = {
+            "units": units,
+            "most": self.emissions.most,
+            "beam": self.emissions.beam,
+        }
+        header |= {"templates": TEMPLATES_VERSION, "tags": self.tags, "words": self.words.forms}
+        floats = {name: _narrowest(values) for name, values in floats.items()}
+        ints = {name: compact(values) for name, values in ints.items()}
+        return header, floats | hints.to_arrays() | ints
 
     @staticmethod
     def from_arrays(saved: CheckedRecord, matching: Matching) -> "TrigramModel":
+        saved.check_version("templates", TEMPLATES_VERSION)
         tags, words = saved.tags(), WordIndex(saved.names("words"), matching)
-        return TrigramModel(tags, words, from_arrays(saved, len(tags), len(words)))
+        transitions = _transitions(saved, len(tags) + 1)
+        emissions = WordModel(
+            _lexicon(saved, len(words), transitions),
+            _spelling(saved, len(words), len(tags)),
+            saved.floats("unseen_scales", len(transitions.state_share)),
+            saved.number("most", int, 1, len(tags)),
+            saved.number("beam", float, 0, 1),
+        )
+        return TrigramModel(tags, words, transitions, emissions)
+
+
+def _narrowest(values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        halves = values.astype(np.float16)
+    return halves if np.array_equal(halves, values) else values
+
+
+def _round_to_half(transitions: Transitions, lexicon: Choices) -> None:
+    """In place. Emissions are too small for half precision, and only lose their last bits."""
+    tries = [getattr(transitions, name) for name in _TRIES]
+    candidates, limits = lexicon.candidates, np.finfo(np.float16)
+    for values in (candidates["odds"], *(trie[name] for trie in tries for name in ("own", "rest"))):
+        values[:] = np.where(
+            values > 0, values.clip(limits.smallest_subnormal, limits.max), 0
+        ).astype(np.float16)
+    fractions, exponents = np.frexp(candidates["emission"])
+    candidates["emission"] = np.ldexp((fractions * 256).round() / 256, exponents)
+
+
+def _transitions(saved: CheckedRecord, tags: int) -> Transitions:
+    shares = saved.floats("state_share", None)
+    states = len(shares)
+    require(states > CLASSES * (tags - 1), "state_share")
+    beside = 0, max(tags, states)
+    shapes = (tags, tags), (tags, states), (states, states), (states, tags), beside, beside
+    tries = (_trie(saved, name, *shape) for name, shape in zip(_TRIES, shapes, strict=True))
+    return Transitions(saved.floats("tag_prior", tags), shares, *tries)
+
+
+def _trie(saved: CheckedRecord, name: str, roots: int, width: int) -> Array:
+    own = saved.floats(f"{name}.own", None, least=0)
+    size = len(own)
+    require(size >= FIRST_ROOT + roots, name)
+    trie = np.empty(size, NODE)
+    trie["own"], trie["rest"] = own, saved.floats(f"{name}.rest", size)
+    trie["base"] = saved.ints(f"{name}.base", size, size - width + 1)
+    trie["parent"] = saved.ints(f"{name}.parent", size, size + 1) - 1
+    return trie
+
+
+def _lexicon(saved: CheckedRecord, words: int, transitions: Transitions) -> Choices:
+    emissions = saved.floats("lexicon.emission", None)
+    size, tags = len(emissions), len(transitions.tag_prior) - 1
+    contexts = min(len(transitions.before), len(transitions.after))
+    candidates = as_candidates(
+        saved.ints("lexicon.tag", size, tags + 1),
+        saved.ints("lexicon.state", size, len(transitions.state_share)),
+        saved.ints("lexicon.context", size, contexts),
+        saved.floats("lexicon.odds", size, least=0),
+        emissions,
+    )
+    offsets = saved.offsets("lexicon.sizes", words + 1, size, 1, tags)
+    # The boundary has one candidate, and is the only one to have the boundary's tag.
+    require(offsets[-2] == size - 1 and (candidates["tag"][:-1] < tags).all(), "lexicon")
+    return Choices(offsets, candidates)
+
+
+def _spelling(saved: CheckedRecord, words: int, tags: int) -> SpellingModel:
+    letters = saved.ints("dictionary.letters", None, _CODE_POINTS)
+    word_index, feature_index = _index(saved, "dictionary.keys"), _index(saved, "weights.keys")
+    dictionary = Dictionary(
+        Strings(letters, saved.offsets("dictionary.sizes", words, len(letters), 1, _MOST_LETTERS)),
+        saved.ints("dictionary.capital", words, 2),
+        saved.ints("dictionary.tags", 2 * words, tags).reshape(words, 2),
+        saved.floats("dictionary.shares", 2 * words, least=0).reshape(words, 2),
+        word_index,
+        saved.ints("dictionary.form_tags", len(word_index.keys), tags),
+    )
+    units = saved.number("units", int, tags, tags * (1 + MOST_PARTS))
+    columns = saved.ints("weights.columns", None, units)
+    offsets = saved.offsets("weights.sizes", len(feature_index.keys), len(columns), 0, units)
+    values = saved.floats("weights.values", len(columns), least=-1e3)
+    weights = Rows(offsets, columns, values.astype(np.float32))
+    columns = saved.ints("parts.columns", None, units)
+    offsets = saved.offsets("parts.sizes", tags, len(columns), 0, MOST_PARTS)
+    parts = Rows(offsets, columns, np.ones(len(columns)))
+    return SpellingModel(
+        dictionary, feature_index, LogLinear(weights, parts, units), Hints.from_arrays(saved, tags)
+    )
+
+
+def _index(saved: CheckedRecord, name: str) -> KeyIndex:
+    keys = saved.ints(name, None, 1 << KEY_BITS, np.int64)
+    require((keys[1:] > keys[:-1]).all(), name)
+    return index_keys(keys)

@@ -8,17 +8,15 @@ import numpy as np
 from trellium.arrays import Array, Bools, Ints
 from trellium.batch import offsets_of
 from trellium.formats.scanning import places_within
-from trellium.kernels.tagging.features import LISTED, NO_HINT, Spelled
-from trellium.kernels.tagging.hashing import index_keys, word_keys
+from trellium.kernels.tagging.features import LISTED, NO_HINT, Dictionary, Spelled
 from trellium.kernels.tagging.loglinear import LogLinear, Rows, descend
-from trellium.kernels.tagging.relatives import Dictionary
-from trellium.tagging.corpus_counts import CorpusCounts
-from trellium.tagging.tally import Tally
-from trellium.tagging.trigram.hints import Hints
+from trellium.kernels.tagging.lookup import index_keys, word_keys
+from trellium.tagging.counts import CorpusCounts, Tally
 from trellium.tagging.trigram.settings import Settings
 from trellium.tagging.trigram.spelling import (
     CAPITALISED,
     MOST_PARTS,
+    Hints,
     SpellingModel,
     features_of,
     spell,

@@ -1,4 +1,4 @@
-"""One pass over a tagged corpus, which is all that a stream allows, and the counts taken from it.
+"""Sparse counts of a tagged corpus, from the one pass over it that a stream allows.
 
 What to count depends on which words prove commonest. So the text is kept as ids in a temporary
 file, and memory holds only the vocabulary and the counts.
@@ -9,20 +9,109 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress, count
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Bools, Ints
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.errors import TrelliumError
 from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, column_names
 from trellium.limits import MAX_TAGS, check_limit
-from trellium.tagging.tally import Tally, merged
 from trellium.tagging.words import Matching, folded
 from trellium.vocabulary import composed
 
 _IDS_AT_A_TIME = 1 << 18
 _BOUNDARY, _OPEN = 0, -1
+
+
+class Tally(NamedTuple):
+    """How often each tuple of ids occurs. `shape` bounds the ids, as it would in a dense array."""
+
+    keys: Ints
+    counts: Floats
+    shape: tuple[int, ...]
+
+    @staticmethod
+    def of(ids: Sequence[Ints], shape: tuple[int, ...], counts: Array | None = None) -> "Tally":
+        """Add up `counts`, which are 1 by default, over equal tuples. `ids` has their columns."""
+        keys = np.asarray(np.ravel_multi_index(tuple(ids), shape))
+        if counts is None:
+            keys, counts = np.unique(keys, return_counts=True)
+            return Tally(keys, counts.astype(np.float64), shape)
+        return _summed(keys, counts, shape)
+
+    @staticmethod
+    def from_dense(table: Floats) -> "Tally":
+        return Tally(np.flatnonzero(table), table[table != 0], table.shape)
+
+    @property
+    def ids(self) -> tuple[Ints, ...]:
+        return np.unravel_index(self.keys, self.shape)
+
+    def plus(self, other: "Tally") -> "Tally":
+        keys, counts = np.append(self.keys, other.keys), np.append(self.counts, other.counts)
+        return _summed(keys, counts, self.shape)
+
+    def places(self, *ids: Ints) -> Ints:
+        """Where these tuples are, each of which must have been counted."""
+        return self.keys.searchsorted(np.ravel_multi_index(ids, self.shape))
+
+    def at(self, *ids: Ints) -> Floats:
+        return self.counts[self.places(*ids)]
+
+    def find(self, *ids: Ints) -> tuple[Ints, Bools]:
+        """Where these tuples are, and whether they are there at all."""
+        places = self.places(*ids).clip(max=len(self.keys) - 1)
+        return places, self.keys[places] == np.ravel_multi_index(ids, self.shape)
+
+    def totals(self, axis: int = 0) -> Floats:
+        """The count of each id along `axis`."""
+        return np.bincount(self.ids[axis], self.counts, self.shape[axis]).astype(np.float64)
+
+    def where(self, wanted: Array) -> "Tally":
+        return Tally(self.keys[wanted], self.counts[wanted], self.shape)
+
+    def ranked(self) -> tuple[Ints, Ints]:
+        """The places in order of first id and then of falling count, and each one's rank there."""
+        rows = self.ids[0]
+        return np.lexsort((-self.counts, rows)), np.arange(len(rows)) - rows.searchsorted(rows)
+
+    def dense(self) -> Floats:
+        table = np.zeros(self.shape)
+        table.ravel()[self.keys] = self.counts
+        return table
+
+
+def merged(tallies: Iterable[Tally]) -> Tally | None:
+    """Their sum, if there are any."""
+    parts: list[Tally] = []
+    for tally in tallies:
+        parts.append(tally)
+        # Merging only parts of like size keeps the whole as quick as one sort.
+        while len(parts) > 1 and 2 * len(parts[-1].keys) >= len(parts[-2].keys):
+            parts.append(parts.pop().plus(parts.pop()))
+    while len(parts) > 1:
+        parts.append(parts.pop().plus(parts.pop()))
+    return parts[0] if parts else None
+
+
+def _summed(keys: Ints, counts: Array, shape: tuple[int, ...]) -> Tally:
+    order = keys.argsort(kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return Tally(keys[order[firsts]], np.add.reduceat(counts[order], firsts, dtype=float), shape)
+
+
+def witten_bell(
+    contexts: Ints, counts: Floats, size: int, smoothing: float
+) -> tuple[Floats, Floats]:
+    """Split each context's probability between its own counts and a coarser estimate.
+
+    The more kinds of outcome a context has had, the likelier is a new one (Witten and Bell 1991).
+    Returns the share of each count, and for each of `size` contexts the share that is left.
+    """
+    reserved = smoothing * np.bincount(contexts, minlength=size).clip(min=1)
+    totals = np.bincount(contexts, counts, size) + reserved
+    return counts / totals[contexts], reserved / totals
 
 
 class SpooledCorpus:

@@ -1,31 +1,60 @@
-"""The candidate states of each word of a text, before the search chooses among them.
+"""The states that each word of a text may have, and the probability that each emits it.
 
 A word has a row of the lexicon or, complemented, a row that was made for this text.
 """
 
+from itertools import compress
+from typing import NamedTuple
+
 import numpy as np
 
-from trellium.arrays import Array, Bools, Ints
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.batch import offsets_of
-from trellium.kernels.tagging.lattice import CANDIDATE, Choices, as_candidates
-from trellium.kernels.tagging.trie import UNSEEN
-from trellium.tagging.protocol import ANY_TAG, Allowed
-from trellium.tagging.trigram.capitals import casing_ids, words_in_capitals
-from trellium.tagging.trigram.parameters import Parameters
-from trellium.tagging.trigram.spelling import classes_of, shared_state, spell
-from trellium.tagging.words import WordIds, WordIndex
+from trellium.formats.scanning import places_within
+from trellium.kernels.tagging.lookup import UNSEEN
+from trellium.kernels.tagging.search import CANDIDATE, Choices, as_candidates
+from trellium.tagging.tag_model import ANY_TAG, Allowed
+from trellium.tagging.trigram.spelling import SpellingModel, classes_of, shared_state, spell
+from trellium.tagging.words import WordIds, WordIndex, is_long_and_small
 
 # A word seen less often than this may also be a new one, which counts as a tenth of a sighting.
 _RARE, _UNSEEN_CASING = 5, 0.1
 _FEW_WORDS = 20  # which are not worth grouping
 _NO_ROWS = Choices(np.zeros(1, np.int64), np.zeros(0, CANDIDATE))
 
+# The shares of new words that are in capitals and that begin with one, in lines with many capitals.
+_USUAL_UPPER, _USUAL_TITLE = 0.1, 0.6
+# Log odds: of a short and of a long word in small letters, and those that are enough.
+_SHORT_AND_SMALL, _LONG_AND_SMALL, _ENOUGH = -1.5, -8.0, 6.0
+_MOST_SMALL = 0.1  # a sentence with a larger share of long, small words is not looked at
+
+
+class WordModel(NamedTuple):
+    """P(word | state): from the lexicon for a known word, and from its spelling for any other."""
+
+    lexicon: Choices
+    spelling: SpellingModel
+    unseen_scales: Floats  # for each state, P(an unseen word) / P(state)
+    most: int  # candidates for an unseen word
+    beam: float
+
+    def entries(self, words: Ints) -> tuple[Ints, Array]:
+        """These words' candidates in the lexicon, and for each the place of its word among them."""
+        offsets, candidates = self.lexicon
+        sizes = offsets[words + 1] - offsets[words]
+        return np.arange(len(words)).repeat(sizes), candidates[places_within(offsets[words], sizes)]
+
+    def counts(self, candidates: Array) -> Floats:
+        """About how often training saw each candidate's word with its tag."""
+        counts: Floats = candidates["emission"] / self.unseen_scales[candidates["state"]]
+        return counts
+
 
 def candidates_for(
-    model: Parameters, index: WordIndex, found: WordIds, offsets: Ints, allowed: Allowed | None
+    model: WordModel, index: WordIndex, found: WordIds, offsets: Ints, allowed: Allowed | None
 ) -> tuple[Ints, Choices]:
     """Each word's row, and the rows that were made."""
-    in_capitals = words_in_capitals(model, index, found, offsets)
+    in_capitals = _words_in_capitals(model, index, found, offsets)
     if not found.unseen and allowed is None and in_capitals is None:
         return found.ids, _NO_ROWS
     text = _Candidates(model, index, found, offsets, allowed)
@@ -44,7 +73,7 @@ def candidates_for(
 class _Candidates:
     def __init__(
         self,
-        model: Parameters,
+        model: WordModel,
         index: WordIndex,
         found: WordIds,
         offsets: Ints,
@@ -69,7 +98,7 @@ class _Candidates:
         """Give these words the candidates of all the ways in which they might have been written."""
         samples, cases = self._cases(places, self._found.ids)
         model, words = self._model, self._forms(samples)
-        ids = casing_ids(self._index, words)
+        ids = _casing_ids(self._index, words)
         owners, known = model.entries(ids[ids >= 0])
         parts = [(np.nonzero(ids >= 0)[0][owners], known)]
         counts = np.bincount(parts[0][0], model.counts(known), len(words))
@@ -131,7 +160,7 @@ class _Candidates:
         self.made = rows
 
 
-def _merged(model: Parameters, owners: Ints, candidates: Array, count: int) -> Choices:
+def _merged(model: WordModel, owners: Ints, candidates: Array, count: int) -> Choices:
     """One candidate for each owner and state, with the context of the likeliest that it sums."""
     order = np.lexsort((-candidates["emission"], candidates["state"], owners))
     owners, candidates = owners[order], candidates[order]
@@ -151,3 +180,64 @@ def _as_rows(owners: Ints, candidates: Array, count: int) -> Choices:
     offsets = offsets_of(np.bincount(owners, minlength=count))
     candidates["odds"] /= candidates["odds"][offsets[owners]].clip(min=1e-30)
     return Choices(offsets, candidates)
+
+
+def _casing_ids(index: WordIndex, words: list[str]) -> Ints:
+    """Words x casings: the id of each distinct casing that is known, or -1. First is its own."""
+    ids = np.full((len(words), 4), -1)
+    for row, word in zip(ids, words, strict=True):
+        forms = dict.fromkeys([word, word.lower(), word.capitalize(), word.upper()])
+        row[: len(forms)] = [index.ids.get(form, -1) for form in forms]
+    return ids
+
+
+def _words_in_capitals(
+    model: WordModel, index: WordIndex, found: WordIds, offsets: Ints
+) -> Ints | None:
+    """The places of words with a capital in sentences that are all in capitals or Title Case.
+
+    The evidence is how surprising a sentence's capitals would be in ordinary writing.
+    """
+    if not index.matching.variants or index.matching.lowercase:
+        return None
+    is_small = index.is_long_and_small[np.maximum(found.ids, -1)]
+    if len(offsets) == 2 and _is_plainly_ordinary(found, is_small):
+        return None
+    lengths, smalls = np.diff(offsets), np.diff(offsets_of(is_small)[offsets])
+    suspects = np.flatnonzero(smalls <= _MOST_SMALL * lengths)
+    places = places_within(offsets[suspects], lengths[suspects])
+    distinct, which = np.unique(found.types.numbers[places], return_inverse=True)
+    words = index.matching.forms([found.types.types[number] for number in distinct.tolist()])
+    has_capital = np.array([word != word.lower() for word in words], np.bool_)
+    if not has_capital.any():
+        return None
+
+    evidence = np.array(
+        [_LONG_AND_SMALL if is_long_and_small(w) else _SHORT_AND_SMALL * w.islower() for w in words]
+    )
+    evidence[has_capital] = _surprise(model, index, list(compress(words, has_capital)))
+    is_title = has_capital & ~np.array([word[1:].isupper() for word in words])
+    sentences = np.arange(len(suspects)).repeat(lengths[suspects])
+    says_nothing = is_title[which] & (places == offsets[suspects][sentences])
+    totals = np.bincount(sentences, evidence[which] * ~says_nothing)
+    chosen = places[(totals[sentences] > _ENOUGH) & has_capital[which]]
+    return chosen if len(chosen) else None
+
+
+def _is_plainly_ordinary(found: WordIds, is_small: Bools) -> bool:
+    """A quick look that spares most single sentences the weighing of evidence."""
+    if np.count_nonzero(is_small) > _MOST_SMALL * len(is_small):
+        return True
+    words = found.types.types
+    return len(words) == len(is_small) and " ".join(words)[1:].islower()
+
+
+def _surprise(model: WordModel, index: WordIndex, words: list[str]) -> Floats:
+    """-log P(a word has this casing), from the counts of all its casings."""
+    ids = _casing_ids(index, words)
+    owners, known = model.entries(ids[ids >= 0])
+    counts = np.zeros(ids.shape)
+    counts[ids >= 0] = np.bincount(owners, model.counts(known))
+    usual = np.where([word[1:].isupper() for word in words], _USUAL_UPPER, _USUAL_TITLE)
+    surprise: Floats = np.log((counts.sum(axis=1) + 1) / (counts[:, 0] + usual))
+    return surprise

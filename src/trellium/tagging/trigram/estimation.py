@@ -1,19 +1,28 @@
-"""The hidden states, how they follow each other, and what stands beside each word."""
+"""From counts to probabilities: the states, their transitions, and their known words."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.batch import offsets_of
-from trellium.kernels.tagging.lattice import Transitions
-from trellium.kernels.tagging.trie import FIRST_ROOT, NODE, interleave
-from trellium.tagging.corpus_counts import CorpusCounts, places_among
-from trellium.tagging.tally import Tally, witten_bell
+from trellium.kernels.tagging.lookup import FIRST_ROOT, NODE, UNSEEN, interleave
+from trellium.kernels.tagging.search import Choices, Transitions, as_candidates
+from trellium.tagging.counts import CorpusCounts, Tally, places_among, witten_bell
+from trellium.tagging.tag_model import Allowed
 from trellium.tagging.trigram.settings import Settings
-from trellium.tagging.trigram.spelling import CLASSES, shared_state, word_classes
+from trellium.tagging.trigram.spelling import (
+    CLASSES,
+    SpellingModel,
+    shared_state,
+    spell,
+    word_classes,
+)
+from trellium.tagging.trigram.spelling_training import places_in
 
 _UNSEEN_STATE_COUNT = 0.1
+
+_WORDS_AT_A_TIME = 1 << 14
 
 
 class States:
@@ -101,16 +110,16 @@ def estimate_transitions(
     after_two_states = Level.of(triples, settings.state_after_two_states)
 
     tries = (
-        build_trie(tags, after_tag, after_two_tags),
-        build_trie(size, mixed),
-        build_trie(size, after_state, after_two_states),
-        build_trie(tags, after_gap),
-        *estimate_neighbours(corpus, states, state_pairs, settings),
+        _build_trie(tags, after_tag, after_two_tags),
+        _build_trie(size, mixed),
+        _build_trie(size, after_state, after_two_states),
+        _build_trie(tags, after_gap),
+        *_estimate_neighbours(corpus, states, state_pairs, settings),
     )
     return Transitions(tag_prior, state_share, *tries), state_prior
 
 
-def estimate_neighbours(
+def _estimate_neighbours(
     corpus: CorpusCounts, states: States, state_pairs: Tally, settings: Settings
 ) -> tuple[Array, Array]:
     """Tries of the lifts for the neighbour before a word, and for the one after it.
@@ -151,7 +160,7 @@ def _side(beside: Tally, usual: Tally, states: States, settings: Settings) -> Ar
     parent = parents.places(record, states.tags[by_state.outcomes])
     order = parent.argsort(kind="stable")
     below = parent[order], by_state.outcomes[order], by_state.own[order], np.ones(len(parents.keys))
-    return build_trie(len(states.tags), by_tag, Level(*below))
+    return _build_trie(len(states.tags), by_tag, Level(*below))
 
 
 class Level(NamedTuple):
@@ -169,7 +178,7 @@ class Level(NamedTuple):
         return Level(contexts, outcomes, own, rest)
 
 
-def build_trie(width: int, *levels: Level) -> Array:
+def _build_trie(width: int, *levels: Level) -> Array:
     """A trie in which any symbol below `width` may be looked up at any node."""
     # Until they have slots, nodes are numbered in order: the roots, then level after level.
     firsts = offsets_of(len(level.rest) for level in levels)
@@ -189,3 +198,64 @@ def build_trie(width: int, *levels: Level) -> Array:
     trie["base"][slots[: len(bases)]] = bases
     trie["rest"][slots[: len(bases)]] = np.concatenate([level.rest for level in levels])
     return trie
+
+
+def build_lexicon(
+    corpus: CorpusCounts,
+    listed: Bools,
+    states: States,
+    state_prior: Floats,
+    spelling: SpellingModel,
+    settings: Settings,
+) -> Choices:
+    """A row of candidates for each listed word, and a last one for the sentence boundary.
+
+    Counts and spelling give P(tag | word), and Bayes' rule turns that round:
+    P(word | state) = P(tag | word) P(word) / P(state).
+    """
+    likely = _pruned(_tag_chances(corpus, listed, spelling, settings), settings)
+    likely = likely.where(listed[likely.ids[0]])
+    likely = likely.where(likely.ranked()[0])  # the search wants the likeliest first
+    (word, tag), counts = likely.ids, corpus.pairs.totals()
+    state, record = states.of(word, tag)
+    emission = likely.counts * (counts / counts.sum())[word] / state_prior[state]
+    emission = emission.astype(np.float32)  # as precise as the tries, and half the size in a file
+    candidates = as_candidates(
+        np.append(tag, len(corpus.tags)),
+        np.append(state, states.boundary),
+        np.append(np.where(record >= 0, FIRST_ROOT + record, UNSEEN), UNSEEN),
+        np.append(likely.counts / likely.counts[word.searchsorted(word)], 1.0),
+        np.append(emission, 1.0),
+    )
+    sizes = np.bincount(word, minlength=len(listed))[listed]
+    return Choices(offsets_of(np.append(sizes, 1)), candidates)
+
+
+def _tag_chances(
+    corpus: CorpusCounts, listed: Bools, spelling: SpellingModel, settings: Settings
+) -> Tally:
+    """P(tag | word): a rare word's counts lean on what its spelling suggests."""
+    pairs, counts, word = corpus.pairs, corpus.pairs.totals(), corpus.pairs.ids[0]
+    own, rest = witten_bell(word, pairs.counts, len(counts), settings.tag_of_word)
+    is_rare = counts <= settings.rare
+    parts = [(word, pairs.ids[1], np.where(is_rare[word], own, pairs.counts / counts[word]))]
+    rare, places = np.flatnonzero(is_rare), places_in(listed)
+    for start in range(0, len(rare), _WORDS_AT_A_TIME):
+        some = rare[start : start + _WORDS_AT_A_TIME]
+        spelled = spell(
+            [corpus.words[i] for i in some], np.zeros(len(some), bool), places[some], spelling.hints
+        )
+        beam, allowed = settings.beam_for(spelling.tags), Allowed.anything(len(some), spelling.tags)
+        guesses = spelling.guess(spelled, settings.candidates, beam, allowed)
+        guessed = some.repeat(np.diff(guesses.offsets))
+        parts.append((guessed, guesses.columns, rest[guessed] * guesses.values))
+    *ids, chances = map(np.concatenate, zip(*parts, strict=True))
+    return Tally.of(ids, pairs.shape, chances)
+
+
+def _pruned(chances: Tally, settings: Settings) -> Tally:
+    order, rank = chances.ranked()
+    best = chances.counts[order[rank == 0]][chances.ids[0]]
+    least = settings.beam_for(chances.shape[1]) * best
+    kept = (rank < settings.candidates) & (chances.counts[order] >= least)
+    return chances.where(np.sort(order[kept]))

@@ -1,0 +1,185 @@
+"""Look-ups in constant time: hashed keys of words and features, and a trie of probabilities.
+
+The trie is a double array (Aoe 1989). A node is a context, and its children are the outcomes seen
+there, each of which can be a longer context in turn. The child for a symbol lies at
+`base + symbol`, if that slot names the node as its parent, so memory follows what was seen.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trellium.arrays import Array, Ints
+from trellium.kernels.compiler import kernel, no_refcount
+
+# A key times the multiplier fits in 63 bits, so Python's integers and the machine's agree.
+KEY_BITS = 42
+_MASK = (1 << KEY_BITS) - 1
+_MULTIPLIER = 1_299_709
+_GOLDEN = 2_718_138_684_223  # about 2^42 divided by the golden ratio
+
+WHOLE_WORD = _GOLDEN
+
+# Single precision is ample for an estimate, and fits more nodes in the cache. Sums use double.
+NODE = np.dtype(
+    [
+        ("base", np.uint32),
+        ("parent", np.int32),
+        ("own", np.float32),  # as an outcome: the probability that its own count earns it
+        ("rest", np.float32),  # as a context: the weight left for a coarser estimate
+    ]
+)
+UNSEEN = 0  # the node of whatever training never saw: it has no children, own is 0 and rest is 1
+FIRST_ROOT = 1
+
+
+class Strings(NamedTuple):
+    """String i is the code points `letters[offsets[i]:offsets[i + 1]]`."""
+
+    letters: Ints
+    offsets: Ints
+
+
+class KeyIndex(NamedTuple):
+    """Sorted keys. Those with `key >> shift == b` lie from `buckets[b]` to `buckets[b + 1]`."""
+
+    keys: Ints
+    buckets: Ints
+    shift: int
+
+
+def seeds(count: int) -> list[int]:
+    """Keys to start from, far apart, and different from WHOLE_WORD."""
+    return [(number + 2) * _GOLDEN & _MASK for number in range(count)]
+
+
+def index_keys(keys: Ints) -> KeyIndex:
+    """Index sorted keys, in about as many buckets."""
+    bits = len(keys).bit_length()
+    buckets = np.zeros((1 << bits) + 1, np.int32)
+    buckets[1:] = np.bincount(keys >> (KEY_BITS - bits), minlength=1 << bits).cumsum()
+    return KeyIndex(keys, buckets, KEY_BITS - bits)
+
+
+@no_refcount
+def mix(key: int, number: int) -> int:
+    """The key of something longer by one `number`, in the manner of the FNV-1a hash."""
+    return (key ^ int(number)) * _MULTIPLIER & _MASK
+
+
+@no_refcount
+def mix_span(key: int, letters: Ints, start: int, stop: int) -> int:
+    for at in range(start, stop):
+        key = mix(key, letters[at])
+    return mix(key, stop - start)
+
+
+@no_refcount
+def find(index: KeyIndex, key: int) -> int:
+    """The place of `key` among the keys, or -1."""
+    bucket = key >> index.shift
+    for at in range(index.buckets[bucket], index.buckets[bucket + 1]):
+        if index.keys[at] == key:
+            return at
+    return -1
+
+
+@no_refcount
+def _word_key(words: Strings, word: int) -> int:
+    start, stop = int(words.offsets[word]), int(words.offsets[word + 1])
+    return mix_span(WHOLE_WORD, words.letters, start, stop)
+
+
+@kernel
+def word_keys(words: Strings, keys: Ints) -> None:
+    for word in range(len(keys)):
+        keys[word] = _word_key(words, word)
+
+
+@kernel
+def find_words(index: KeyIndex, words: Strings, places: Ints) -> None:
+    for word in range(len(places)):
+        places[word] = find(index, _word_key(words, word))
+
+
+@kernel
+def find_each(index: KeyIndex, keys: Ints, places: Ints) -> None:
+    for at in range(len(keys)):
+        places[at] = find(index, int(keys[at]))
+
+
+@kernel
+def number_words(text: Array, bits: int, types: Ints, firsts: Ints) -> int:
+    """Number the distinct words of `text`, whose bytes have a 0 after each of `len(types)` words.
+
+    Fills in each word's number and where each number is first used, and returns how many there
+    are. The hash table has 2 ** `bits` slots, which must be more than the words.
+    """
+    slots, starts = np.zeros(1 << bits, np.int32), np.empty(len(types), np.int64)
+    found = at = 0
+    for word in range(len(types)):
+        start, key = at, WHOLE_WORD
+        while text[np.uint64(at)] != 0:
+            key, at = mix(key, text[np.uint64(at)]), at + 1
+        at += 1
+        slot = mix(mix(key, 0), 0) >> (KEY_BITS - bits)
+        while slots[slot] != 0 and not _same(text, starts[slots[slot] - 1], start, at - start):
+            slot = (slot + 1) & ((1 << bits) - 1)
+        if slots[slot] == 0:
+            starts[found], firsts[found] = start, word
+            slots[slot] = found = found + 1
+        types[word] = slots[slot] - 1
+    return found
+
+
+@no_refcount
+def _same(text: Array, earlier: int, start: int, size: int) -> bool:
+    at = 0
+    while at < size and text[np.uint64(earlier + at)] == text[np.uint64(start + at)]:
+        at += 1
+    return at == size
+
+
+@no_refcount
+def child(trie: Array, node: int, symbol: int) -> int:
+    slot = int(np.int64(trie[node]["base"])) + symbol
+    return slot if trie[slot]["parent"] == node else UNSEEN
+
+
+@no_refcount
+def interpolate(trie: Array, context: int, outcome: int, coarser: float) -> float:
+    """P(outcome | context), given its estimate from a `coarser` context."""
+    own, rest = trie[child(trie, context, outcome)]["own"], trie[context]["rest"]
+    return float(own) + float(rest) * coarser
+
+
+@kernel
+def interleave(offsets: Ints, symbols: Ints, order: Ints, reserved: int, width: int) -> Ints:
+    """Find a base for each row of symbols below `width`, so that no two share a slot.
+
+    Rows come in `order`, longest first, and the short ones fill the gaps. Each search goes on
+    from the last, and starts again only when rows have become shorter by an eighth.
+    """
+    bases = np.zeros(len(offsets) - 1, np.int64)
+    taken = np.zeros(reserved + 4 * width, np.bool_)
+    taken[:reserved] = True
+    slot, length_at_restart = reserved, width
+    for row in order:
+        start, stop = offsets[row], offsets[row + 1]
+        if 8 * (stop - start) <= 7 * length_at_restart:
+            slot, length_at_restart = reserved, stop - start
+        at = start
+        while at < stop:
+            if slot + 2 * width > len(taken):
+                longer = np.zeros(2 * len(taken), np.bool_)
+                for old in range(len(taken)):
+                    longer[old] = taken[old]
+                taken = longer
+            bases[row] = max(slot - symbols[start], 0)
+            if taken[bases[row] + symbols[at]]:
+                slot, at = slot + 1, start
+            else:
+                at += 1
+        for at in range(start, stop):
+            taken[bases[row] + symbols[at]] = True
+    return bases
