@@ -17,8 +17,8 @@ import numpy as np
 
 import trellium
 from trellium.batch import Places
+from trellium.cli.main import run
 from trellium.cli.options import encoding_option
-from trellium.cli.process import run
 from trellium.errors import FileError, SequenceError, TrelliumError
 from trellium.files import PathLike, display_name, write_text
 from trellium.formats.numbers import format_from_log, format_number, from_log

@@ -11,7 +11,7 @@ _HOMES = {
     "FileError": "errors",
     "SequenceError": "errors",
     "Batch": "batch",
-    "HMM": "model",
+    "HMM": "model.hmm",
     "Emissions": "emissions",
     "Categorical": "emissions",
     "Gaussian": "emissions",
@@ -23,7 +23,7 @@ _HOMES = {
     "initial_model": "learning.starts",
     "supervised": "learning.supervised",
     "StepwiseEM": "learning.stepwise",
-    "Shards": "learning.shards",
+    "Shards": "learning.training_data",
     "aic": "learning.selection",
     "bic": "learning.selection",
     "choose_states": "learning.selection",
@@ -40,15 +40,15 @@ _HOMES = {
     "forward_backward": "inference.forward_backward",
     "ForwardBackwardResult": "inference.forward_backward",
     "Trellis": "inference.trellis",
-    "Filter": "model.filtering",
+    "Filter": "model.forecasting",
     "Transitions": "transitions",
     "TransitionMatrix": "transitions",
     "Restrictions": "components",
     "Real": "parameters",
     "plot_states": "reports.series_plot",
-    "plot_densities": "reports.density_plot",
+    "plot_densities": "reports.model_plot",
     "plot_model": "reports.model_plot",
-    "plot_history": "reports.history_plot",
+    "plot_history": "reports.model_plot",
     "Positive": "parameters",
     "Probabilities": "parameters",
     "Angle": "parameters",
@@ -139,15 +139,15 @@ if TYPE_CHECKING:
     from trellium.learning.selection import bic as bic
     from trellium.learning.selection import choose_states as choose_states
     from trellium.learning.selection import count_parameters as count_parameters
-    from trellium.learning.shards import Shards as Shards
     from trellium.learning.starts import initial_model as initial_model
     from trellium.learning.stepwise import StepwiseEM as StepwiseEM
     from trellium.learning.supervised import fit_supervised as fit_supervised
     from trellium.learning.supervised import supervised as supervised
     from trellium.learning.training import baum_welch as baum_welch
-    from trellium.model import HMM as HMM
-    from trellium.model.filtering import Filter as Filter
+    from trellium.learning.training_data import Shards as Shards
+    from trellium.model.forecasting import Filter as Filter
     from trellium.model.forecasting import Forecast as Forecast
+    from trellium.model.hmm import HMM as HMM
     from trellium.model.hmmlearn import from_hmmlearn as from_hmmlearn
     from trellium.model.hmmlearn import to_hmmlearn as to_hmmlearn
     from trellium.parameters import Angle as Angle
@@ -156,8 +156,8 @@ if TYPE_CHECKING:
     from trellium.parameters import Positive as Positive
     from trellium.parameters import Probabilities as Probabilities
     from trellium.parameters import Real as Real
-    from trellium.reports.density_plot import plot_densities as plot_densities
-    from trellium.reports.history_plot import plot_history as plot_history
+    from trellium.reports.model_plot import plot_densities as plot_densities
+    from trellium.reports.model_plot import plot_history as plot_history
     from trellium.reports.model_plot import plot_model as plot_model
     from trellium.reports.series_plot import plot_states as plot_states
     from trellium.tagging.evaluation import Dispute as Dispute

@@ -36,6 +36,11 @@ def ratio(top: Floats, bottom: Floats, otherwise: Floats | float = 0.0) -> Float
     return np.divide(top, bottom, out=np.zeros(top.shape) + otherwise, where=bottom > 0)
 
 
+def owners_of(positions: Ints, offsets: Ints) -> Ints:
+    """The sequence that each position is in, where sequence i begins at `offsets[i]`."""
+    return offsets.searchsorted(positions, "right") - 1
+
+
 def solve_normal_equations(curvatures: Floats, slopes: Floats) -> Floats:
     """A Newton step, for semi-definite matrices in any units. It is 0 where they say nothing."""
     units = np.sqrt(abs(curvatures.diagonal(0, -2, -1)))[..., None]
@@ -47,6 +52,6 @@ def solve_normal_equations(curvatures: Floats, slopes: Floats) -> Floats:
 def dense_for_kernel(array: Floats) -> Floats:
     """`for_kernel`, for one that takes C or Fortran order, which spares a transposed copy."""
     flags = array.flags
-    return (
-        array if flags.forc and flags.behaved and array.dtype == np.float64 else for_kernel(array)
-    )
+    if flags.forc and flags.behaved and array.dtype == np.float64:
+        return array
+    return for_kernel(array)

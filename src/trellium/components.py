@@ -64,9 +64,9 @@ class Component(Frozen):
 
     def _checked(self, name: str, value: Any) -> Floats:
         kind, known = self._declared[name], sizes(self)
-        shapes = [
-            tuple(int(s) if s.isdecimal() else known.get(s, s) for s in x) for x in kind.shapes
-        ]
+        shapes = []
+        for letters in kind.shapes:
+            shapes.append(tuple(int(s) if s.isdecimal() else known.get(s, s) for s in letters))
         return kind.accepted(frozen(value, name, *shapes), name)
 
     def parameters(self) -> dict[str, Floats]:
@@ -335,8 +335,7 @@ def maximised(component: Part, statistics: object, restrictions: Restrictions) -
         if values.shape == old[name].shape:
             kept[name] = restrictions.keep(name, values, old[name])
         elif name in restrictions.locks or not np.isfinite(values).all():
-            cause = (
-                f"`updated` changed the shape of {name} from {old[name].shape} to {values.shape}"
-            )
+            change = f"from {old[name].shape} to {values.shape}"
+            cause = f"`updated` changed the shape of {name} {change}"
             raise TrelliumError(f"{type(component).__name__}: {cause}")
     return new.replace(**kept)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from trellium.arrays import Array, Ints
+from trellium.arrays import Array, Ints, owners_of
 from trellium.errors import TrelliumError
 from trellium.vocabulary import Name
 
@@ -73,7 +73,7 @@ class Origin:
     ) -> Native:
         """A frame with a row for each of the `states`, which last from one bound to the next."""
         first, last = bounds[:-1], bounds[1:] - 1
-        owners = offsets.searchsorted(first, "right") - 1
+        owners = owners_of(first, offsets)
         rows = first - offsets[owners], last - offsets[owners]
         labels = (self.times.values[first], self.times.values[last]) if self.times else rows
         columns = self._sequences(owners, offsets) | {

@@ -10,18 +10,18 @@ import click
 import pytest
 
 from trellium import threads
-from trellium.cli import process
+from trellium.cli import main
 
 
 def test_windows_expands_file_patterns_and_leaves_words_alone(monkeypatch, tmp_path):
     for name in ("a.csv", "b.csv", "x"):
         (tmp_path / name).touch()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(process, "_ON_WINDOWS", True)
+    monkeypatch.setattr(main, "_ON_WINDOWS", True)
     monkeypatch.setattr(sys, "argv", ["trellium", "*.csv", "?", "*", "*.tsv"])
     seen = []
     command = click.command()(click.argument("words", nargs=-1)(lambda words: seen.extend(words)))
-    assert process._status(command, "trellium") == 0
+    assert main._status(command, "trellium") == 0
     assert seen == ["a.csv", "b.csv", "?", "*", "*.tsv"]
 
 
@@ -31,12 +31,12 @@ def test_a_closed_pipe_on_windows_is_quiet(monkeypatch, windows, status):
     def command():
         raise OSError(errno.EINVAL, "Invalid argument")
 
-    monkeypatch.setattr(process, "_ON_WINDOWS", windows)
+    monkeypatch.setattr(main, "_ON_WINDOWS", windows)
     monkeypatch.setattr(sys, "argv", ["trellium"])
     monkeypatch.setattr(os, "dup2", lambda *_: None)
     with open(os.devnull, "w") as nowhere:  # noqa: PTH123
         monkeypatch.setattr(sys, "stdout", nowhere)
-        assert process._status(command, "trellium") == status
+        assert main._status(command, "trellium") == status
 
 
 @pytest.mark.parametrize(

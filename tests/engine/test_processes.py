@@ -19,7 +19,7 @@ from oracles import family_model, parameters
 
 from trellium import HMM, Gaussian, Shards, baum_welch
 from trellium.kernels import compiler, numba_internals
-from trellium.learning import shards as shards_module
+from trellium.learning import training_data
 from trellium.threads import thread_limit
 
 
@@ -138,7 +138,7 @@ print(LANES)
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_forked_children_read_and_add_to_shards_without_disturbing_each_other(monkeypatch):
-    monkeypatch.setattr(shards_module, "_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(training_data, "_BYTES_IN_MEMORY", 1000)
     shards = Shards([np.full(9000, number)] for number in range(20))
 
     def use(own):

@@ -11,7 +11,7 @@ from oracles import family_model, random_model
 
 from trellium import HMM, Categorical, FileError, TrelliumError
 from trellium.formats import pair
-from trellium.model import text
+from trellium.model import saving
 
 TRANS = "# é 0.25\n# b 0.75\né é 0.5\né b 0.5\nb é 1.0\n"
 EMIT = "é x 0.5\né ü 0.5\nb # 1.0\n"
@@ -101,7 +101,7 @@ def test_a_fault_names_the_file_the_line_and_the_cause(emit, message, tmp_path):
 
 
 def test_too_many_rows_are_neither_read_nor_written(tmp_path, monkeypatch):
-    for module in (pair, text):
+    for module in (pair, saving):
         monkeypatch.setattr(module, "MAX_TEXT_ROWS", 4)
     with pytest.raises(FileError, match="line 5: more rows than the limit of 4"):
         load(tmp_path)

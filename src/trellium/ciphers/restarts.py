@@ -13,8 +13,7 @@ from trellium.emissions import Categorical
 from trellium.learning.em import e_step
 from trellium.learning.locks import restrictions_for
 from trellium.learning.optimiser import Optimiser, Run
-from trellium.learning.shards import parts_of
-from trellium.learning.training_data import TrainingData
+from trellium.learning.training_data import TrainingData, parts_of
 from trellium.learning.workers import Workers
 from trellium.model.hmm import HMM, stack_of
 

@@ -16,7 +16,7 @@ from trellium.datasets.reading import CHOICES, ReadOptions, SequenceFile
 from trellium.datasets.rows import Expected
 from trellium.datasets.vectors import encode_vectors
 from trellium.errors import FileError, SequenceError, TrelliumError
-from trellium.learning.shards import Shards, Spool
+from trellium.learning.training_data import Shards, Spool
 from trellium.model.hmm import HMM, stack_of, state_names
 
 SHARD_SIZE, STEPWISE_BATCH_SIZE = 1 << 19, 1 << 12

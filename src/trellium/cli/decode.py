@@ -1,7 +1,8 @@
 """`trellium decode`"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import IO, Any, Literal
 
 import click
@@ -20,13 +21,11 @@ from trellium.files import (
     write_csv,
     write_text,
 )
-from trellium.formats.bed import BedWriter
 from trellium.formats.pair import model_files
 from trellium.model.hmm import HMM, rounded_posteriors, state_names, with_text_names
-from trellium.reports.decoding import Row, Tables, write_obs
+from trellium.reports.decoding import BedWriter, Row, Tables, write_obs
 from trellium.reports.figures import check_plot
-from trellium.reports.overview import Overview
-from trellium.reports.series_plot import draw_overview
+from trellium.reports.series_plot import Overview, draw_overview
 
 Kind = Literal["obs", "table", "bed", "bedgraph"]
 
@@ -88,7 +87,12 @@ class Request:
         return (model.posterior_decode if self.posterior else model.decode)(block, block.labels)
 
     def rows(
-        self, model: HMM, block: Dataset, names: Sequence[object], rng: np.random.Generator
+        self,
+        model: HMM,
+        block: Dataset,
+        names: Sequence[object],
+        paths: Callable[[], NamedBatch],
+        rng: np.random.Generator,
     ) -> Iterator[Row]:
         tables = Tables(block, names)
         if self.best:
@@ -98,7 +102,7 @@ class Request:
         if self.probabilities:
             method = model.filtered if self.probabilities == "filtered" else model.posteriors
             return tables.probabilities(method(block, block.labels))
-        return (tables.segments if self.segments else tables.states)(self.paths(model, block))
+        return tables.segments(paths()) if self.segments else tables.states(paths())
 
     def graph(self, model: HMM, block: Dataset) -> Ints:
         """The chosen state's probability at each position, in `_STEPS`."""
@@ -158,12 +162,13 @@ def command(
         check_plot(plot)
         check_output(plot, data, *model_files(model_path))
     model = with_text_names(HMM.load(model_path, encoding=reading.encoding))
-    expected = replace(
-        expected_by(model), times="keep" if request.segments else "read" if plot else None
-    )
+    expected = expected_by(model)
+    if request.segments or plot:
+        expected = replace(expected, times="keep" if request.segments else "read")
     file = SequenceFile(data, reading, expected)
     overview = Overview(model) if plot else None
     kind = request.kind(output, file)
+    missing = reading.missing or ("?" if file.format == "fasta" else None)
     with write_text(output) as stream:
         writer = _Writer(stream, kind, delimiter_for(output), model, request, seed)
         for block in file.blocks():
@@ -171,9 +176,10 @@ def command(
             if kind != "obs" or file.has_states or output == "-" or file.format == "fasta":
                 check_output(output, data)
             with block.naming_lines():
-                writer.write(block, reading.missing or ("?" if file.format == "fasta" else None))
+                paths = cache(partial(request.paths, model, block))
+                writer.write(block, paths, missing)
                 if overview:
-                    overview.add(block, block.labels, request.paths(model, block))
+                    overview.add(block, block.labels, paths())
         if overview:
             draw_overview(overview, plot)
 
@@ -190,17 +196,18 @@ class _Writer:
         steps = (f"{step / _STEPS:g}" for step in range(_STEPS + 1))
         self._bed = BedWriter(stream, steps if kind == "bedgraph" else map(str, model.states))
 
-    def write(self, block: Dataset, missing: str | None) -> None:
+    def write(self, block: Dataset, paths: Callable[[], NamedBatch], missing: str | None) -> None:
+        """`paths` decodes the block, which not every result needs."""
         model, request = self._model, self._request
         names = block.names or range(self._done + 1, self._done + len(block) + 1)
         if self._kind == "obs":
-            write_obs(self._stream, block, request.paths(model, block), missing)
+            write_obs(self._stream, block, paths(), missing)
         elif self._kind == "bed":
-            self._bed.write(names, request.paths(model, block).values, block.offsets)
+            self._bed.write(names, paths().values, block.offsets)
         elif self._kind == "bedgraph":
             self._bed.write(names, request.graph(model, block), block.offsets)
         else:
-            rows = request.rows(model, block, names, self._rng)
+            rows = request.rows(model, block, names, paths, self._rng)
             header = next(rows)
             write_csv(self._stream, [] if self._done else [header], self._delimiter)
             write_csv(self._stream, rows, self._delimiter)

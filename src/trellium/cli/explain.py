@@ -12,10 +12,9 @@ from trellium.formats.pair import base_name, check_newest
 from trellium.inference.trellis import Trellis
 from trellium.model import saving
 from trellium.model.hmm import HMM, from_record, with_text_names
-from trellium.model.text import explain_excerpt, read_pair
+from trellium.model.saving import explain_excerpt, read_pair
 from trellium.reports.figures import check_plot
-from trellium.reports.trellis_plot import draw_trellis
-from trellium.reports.trellis_text import describe_trellis
+from trellium.reports.trellis import describe_trellis, draw_trellis
 from trellium.tagging.pipeline import KIND as TAGGER_KIND
 from trellium.tagging.tagger import Tagger, tagger_from_record
 from trellium.vocabulary import composed

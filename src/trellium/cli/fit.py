@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from trellium.cli.data import (
     SHARD_SIZE,
@@ -22,12 +23,11 @@ from trellium.datasets.reading import ReadOptions
 from trellium.emissions import FAMILIES
 from trellium.files import check_extension, check_output, is_stream
 from trellium.formats.pair import model_files
-from trellium.learning.result import figures_of
-from trellium.model.description import describe
+from trellium.learning.result import Fit, figures_of
+from trellium.model.description import FitFigures, describe
 from trellium.model.hmm import HMM, save_with_figures, with_text_names
 from trellium.reports.figures import check_plot
-from trellium.reports.fit_text import describe_fit, summary
-from trellium.reports.history_plot import plot_history
+from trellium.reports.model_plot import plot_history
 
 
 def _state_counts(_: object, __: object, value: str | None) -> range | None:
@@ -170,11 +170,11 @@ def command(
             Path(f"{checkpoint}{suffix}").unlink(missing_ok=True)
     if plot:
         plot_history(fit, plot)
-    figures = summary(fit, corpus.sequences, corpus.observations, scores)
+    figures = _summary(fit, fitted, corpus.sequences, corpus.observations, scores)
     if as_json:
         click.echo(json.dumps(figures))
     else:
-        click.echo(describe_fit(figures, corpus.describe(), describe(trained, 12, fitted), output))
+        click.echo(_report(figures, corpus.describe(), describe(trained, 12, fitted), output))
 
 
 def _named_like(trained: HMM, given: HMM | None) -> HMM:
@@ -187,3 +187,46 @@ def _named_like(trained: HMM, given: HMM | None) -> HMM:
         emissions = emissions.replace(symbols=old.vocabulary)
     zeros = trained.estimated_zeros
     return trained.replace(states=given.states, emissions=emissions, estimated_zeros=zeros)
+
+
+def _summary(
+    fit: Fit, fitted: FitFigures, sequences: int, observations: int, candidates: dict[int, float]
+) -> dict[str, Any]:
+    """`candidates` has the score of each number of states, if there was a choice."""
+    return {
+        "log_likelihood": fit.log_likelihood,
+        "converged": fit.converged,
+        "iterations": len(fit.history),
+        "states": len(fit.model.states),
+        "sequences": sequences,
+        "observations": observations,
+        "parameters": fit.parameters,
+        "aic": fit.aic,
+        "bic": fit.bic,
+        "starts": len(fit.histories),
+        "starts_at_best": fit.starts_at_best,
+        "standard_errors": _errors(fit) if fitted.errors else None,
+        "floored": fit.floored,
+        "notes": fit.notes,
+        "history": fit.history,
+        "candidates": candidates,
+    }
+
+
+def _errors(fit: Fit) -> dict[str, Any]:
+    """As JSON has them, which lacks NaN."""
+    errors = fit.standard_errors().items()
+    return {name: np.where(np.isnan(own), np.array(None), own).tolist() for name, own in errors}
+
+
+def _report(figures: dict[str, Any], data: str, estimates: str, output: str) -> str:
+    lines = [f"Read {data}."]
+    for count, score in figures["candidates"].items():
+        lines.append(f"  --states {count}: {score:,.2f} (lower is better)")
+    if figures["iterations"]:
+        ending = "converged" if figures["converged"] else "stopped, not converged,"
+        lines.append(f"Training {ending} after {figures['iterations']} iterations.")
+    if figures["starts"] > 1:
+        lines.append("{starts_at_best} of {starts} starts reached this peak.".format(**figures))
+    saved = f"Saved the {figures['states']}-state model as {output}"
+    return "\n".join([*lines, "", estimates, saved])

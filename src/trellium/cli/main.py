@@ -1,10 +1,21 @@
-"""The `trellium` command: finds a subcommand and runs it."""
+"""The `trellium` command: finds a subcommand, and ends it with one message or at once on Ctrl-C."""
 
+import errno
+import gc
+import glob
+import io
+import os
+import re
+import signal
+import sys
+import threading
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
-from trellium.cli.process import run
+from trellium.errors import TrelliumError
+from trellium.files import discard_unfinished
 from trellium.version import __version__
 
 # Each is the function `command` in the module of its name, imported only when it is run.
@@ -23,6 +34,9 @@ _SUMMARIES = {
     "explain": "Print the trellis for a few symbols or words.",
     "decipher": "Solve a substitution cipher.",
 }
+
+_ON_WINDOWS = os.name == "nt"
+_FILE_PATTERN = re.compile(r"[*?]\S*\.\w+$")
 
 
 class _LazyGroup(click.Group):
@@ -53,3 +67,56 @@ def trellium() -> None:
 
 def main() -> None:
     run(trellium, "trellium")
+
+
+def run(command: click.Command, name: str) -> NoReturn:
+    """Run `command` on the process's arguments, then exit with its status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Commands make millions of small lists and no cycles, which the collector would keep walking.
+    gc.set_threshold(200_000)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+
+    # Only the main thread hears signals, and not from inside a kernel, so it just waits.
+    statuses: list[int | str | None] = []
+    worker = threading.Thread(target=lambda: statuses.append(_status(command, name)), daemon=True)
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.2)
+    gc.freeze()  # or Python would spend a quarter of a second taking Numba apart
+    sys.exit(statuses[0] if statuses else 1)
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    discard_unfinished()
+    os._exit(128 + number)
+
+
+def _arguments() -> list[str]:
+    """Windows leaves patterns to programs. Click would expand every ? and *, even among words."""
+    arguments = []
+    for given in sys.argv[1:]:
+        is_pattern = _ON_WINDOWS and _FILE_PATTERN.search(given)
+        arguments += (sorted(glob.glob(given)) if is_pattern else []) or [given]  # noqa: PTH207
+    return arguments
+
+
+def _status(command: click.Command, name: str) -> int | str | None:
+    """The argument for `sys.exit`, which prints a string and exits with 1."""
+    try:
+        command.main(_arguments(), name, windows_expand_args=False)
+    except SystemExit as ending:  # also how click ends, quietly, on a closed pipe
+        return ending.code
+    except TrelliumError as error:
+        return f"{name}: {error}"
+    except MemoryError:
+        return f"{name}: out of memory"
+    except OSError as error:
+        # Output that could not be written would be tried again, noisily, at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if _ON_WINDOWS and error.errno == errno.EINVAL and not error.filename:  # a closed pipe
+            return 1
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{name}: {place}{error.strerror or error}"

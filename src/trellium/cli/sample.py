@@ -62,10 +62,9 @@ def command(
     length = length or (_USUAL_LENGTH if model.end is None else None)
     step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))
     symbols = model.emissions.support.vocabulary is not None and stack_of(model).width == 1
-    given = (
-        read_covariates(covariates, model, ReadOptions(encoding=encoding)) if covariates else None
-    )
-    if given is not None:
+    given = None
+    if covariates:
+        given = read_covariates(covariates, model, ReadOptions(encoding=encoding))
         count, length, step = len(given), None, len(given)
     as_table = not symbols or extension(output) in (".csv", ".tsv")
     check_extension(output, *(("a table", ".csv", ".tsv") if as_table else ("symbols", ".obs")))

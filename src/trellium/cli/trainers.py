@@ -15,7 +15,6 @@ from trellium.datasets.reading import ReadOptions
 from trellium.datasets.rows import Expected
 from trellium.datasets.symbols import names_used
 from trellium.emissions import FAMILIES, Categorical, Emissions, Gaussian, GaussianMixture
-from trellium.learning.cluster import connect
 from trellium.learning.result import Fit, TrainingWarning
 from trellium.learning.search import STARTS, fit
 from trellium.learning.selection import choose_states
@@ -25,7 +24,8 @@ from trellium.learning.structure import Family
 from trellium.learning.supervised import fit_supervised
 from trellium.learning.training import baum_welch
 from trellium.learning.training_data import numbered_from
-from trellium.model import HMM
+from trellium.learning.workers import connect
+from trellium.model.hmm import HMM
 from trellium.progress import progress_bar
 from trellium.vocabulary import Name
 
@@ -142,9 +142,8 @@ class Trainer(ExitStack):
                 model = initial_model(shards, states, family, seed=self._options["seed"], **start)
                 start = {}
         if method == "supervised":
-            return fit_supervised(
-                shards, None, family, model=model, **self._restrictions, **start
-            ), {}
+            keywords = self._restrictions | start
+            return fit_supervised(shards, None, family, model=model, **keywords), {}
         assert model is not None
         if method == "stepwise":
             return self._stepwise(model, data), {}

@@ -22,8 +22,7 @@ from trellium.datasets.columns import (
     time_column,
 )
 from trellium.datasets.flatten import infer_kind
-from trellium.datasets.frames import Frame, objects
-from trellium.datasets.origins import origin_of_frames, times_from_text
+from trellium.datasets.frames import Frame, objects, origin_of_frames, times_from_text
 from trellium.datasets.symbols import numbered
 from trellium.datasets.vectors import as_float_ids, encode_vectors
 from trellium.errors import FileError, TrelliumError
@@ -407,9 +406,8 @@ class CsvReader:
 
     def _check_header_is_no_symbol(self) -> None:
         name, line = self.columns[0], self._csv.header_line
-        if line and (
-            name in self._present(self._roles.values[0]) or self._expected.is_symbol(name)
-        ):
+        among_cells = name in self._present(self._roles.values[0])
+        if line and (among_cells or self._expected.is_symbol(name)):
             cause = f"{name!r} may be a header or a symbol: give --header {line} or --header 0"
             raise FileError(self._csv.file, line, cause)
 

@@ -9,7 +9,7 @@ from trellium.arrays import Array, Floats, Ints, log, ratio
 from trellium.batch import Batch
 from trellium.components import Restrictions
 from trellium.emissions.base import Emissions
-from trellium.emissions.linear import linear_logs, weighted_sums
+from trellium.emissions.exponential import linear_logs, weighted_sums
 from trellium.emissions.support import refuse_values
 from trellium.parameters import Estimate, Fraction
 
@@ -56,9 +56,8 @@ class Bernoulli(Emissions):
     ) -> Self:
         """Half a count more of each outcome, as one that the sample lacks must stay possible."""
         ones, seen = self.statistics(values, weights)
-        return self.updated(
-            np.array([(ones + 0.5) * (self.probabilities > 0), seen + 1]), restrictions
-        )
+        ones = (ones + 0.5) * (self.probabilities > 0)
+        return self.updated(np.array([ones, seen + 1]), restrictions)
 
     def expected_statistics(self, visits: Floats) -> Floats:
         return np.array([self.probabilities, np.ones(self.probabilities.shape)]) * visits[:, None]

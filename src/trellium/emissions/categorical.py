@@ -12,10 +12,10 @@ from trellium.components import Restrictions
 from trellium.datasets.symbols import encode_symbols
 from trellium.emissions.base import Emissions
 from trellium.emissions.support import FamilyLikelihoods, Observations, Support
-from trellium.inference.chunks import Positions
+from trellium.inference.lattice import Positions
 from trellium.inference.markov import draw_from_rows
+from trellium.kernels.hmm.families import add_by_row
 from trellium.kernels.hmm.layout import Table
-from trellium.kernels.hmm.paths import add_by_row
 from trellium.parameters import Estimate, Probabilities
 from trellium.vocabulary import Name, Vocabulary
 
@@ -121,9 +121,8 @@ class Symbols(Support):
         return {0: self.vocabulary}
 
     def from_table(self, family: Emissions, table: Batch) -> Batch:
-        return Batch(
-            np.nan_to_num(table.values[:, 0], nan=self.size).astype(np.int64), table.offsets
-        )
+        ids = np.nan_to_num(table.values[:, 0], nan=self.size)
+        return Batch(ids.astype(np.int64), table.offsets)
 
     def decode(self, values: Array, offsets: Ints) -> Batch:
         return NamedBatch(values, offsets, self.vocabulary)

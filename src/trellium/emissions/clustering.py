@@ -103,9 +103,8 @@ def partitions(
             members = _distances(points, _seeds(points, count, rng, 1)).argmin(axis=0)
         elif kind == "stretches":
             stretches = count * int(rng.integers(1, 5))
-            members = (
-                rng.permutation(stretches)[_cut(np.arange(len(points)), stretches, rng)] % count
-            )
+            owners = rng.permutation(stretches) % count
+            members = owners[_cut(np.arange(len(points)), stretches, rng)]
         else:
             measure = points @ rng.standard_normal(points.shape[1])
             measure = abs(measure) if kind.endswith("spread") else measure

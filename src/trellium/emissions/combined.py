@@ -51,9 +51,8 @@ class Combined(Emissions):
         return self._support
 
     def _parts(self, values: Floats) -> Iterator[tuple[Emissions, Array]]:
-        return (
-            (each, _own(each, values, place)) for place, each in enumerate(self.families.values())
-        )
+        for place, family in enumerate(self.families.values()):
+            yield family, _own(family, values, place)
 
     def _restricted(
         self, restrictions: Restrictions
@@ -63,15 +62,12 @@ class Combined(Emissions):
 
     def check(self, batch: Batch) -> None:
         for place, family in enumerate(self.families.values()):
-            family.support.from_table(
-                family, Batch(batch.values[:, place : place + 1], batch.offsets)
-            )
+            column = Batch(batch.values[:, place : place + 1], batch.offsets)
+            family.support.from_table(family, column)
 
     def log_density(self, values: Array) -> Floats:
-        first, *others = (
-            part.support.log_densities(part, own) for part, own in self._parts(values)
-        )
-        return sum(others, first)
+        logs = [part.support.log_densities(part, own) for part, own in self._parts(values)]
+        return sum(logs[1:], logs[0])
 
     def statistics(self, values: Array, weights: Floats) -> Bundle:
         return Bundle(
@@ -80,7 +76,10 @@ class Combined(Emissions):
 
     def updated(self, statistics: Bundle, restrictions: Restrictions) -> Self:
         each = zip(self._restricted(restrictions), statistics, strict=True)
-        return type(self)({name: maximised(part, own, rules) for (name, part, rules), own in each})
+        families = {}
+        for (name, family, its_restrictions), its_statistics in each:
+            families[name] = maximised(family, its_statistics, its_restrictions)
+        return type(self)(families)
 
     def gradient(self, statistics: Bundle) -> dict[str, Floats] | None:
         found: dict[str, Floats] = {}
@@ -102,18 +101,18 @@ class Combined(Emissions):
         self, values: Array, weights: Floats, restrictions: Restrictions, rng: np.random.Generator
     ) -> Self:
         each = zip(self._restricted(restrictions), self._parts(values), strict=True)
-        return type(self)(
-            {name: part.seeded(own, weights, rules, rng) for (name, part, rules), (_, own) in each}
-        )
+        families = {}
+        for (name, family, its_restrictions), (_, column) in each:
+            families[name] = family.seeded(column, weights, its_restrictions, rng)
+        return type(self)(families)
 
     def expected_statistics(self, visits: Floats) -> Bundle:
         return Bundle(family.expected_statistics(visits) for family in self.families.values())
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         """A symbol comes as its id."""
-        return np.asarray(
-            np.column_stack([each.draw(states, rng) for each in self.families.values()]) * 1.0
-        )
+        columns = [family.draw(states, rng) for family in self.families.values()]
+        return np.column_stack(columns).astype(np.float64)
 
     def expectations(self) -> Floats:
         return self.mixed_mean(np.eye(self._support.states))
@@ -121,9 +120,8 @@ class Combined(Emissions):
     def mixed_mean(self, shares: Floats) -> Floats:
         """NaN in a column of symbols."""
         unknown, families = np.full((len(shares), 1), np.nan), self.families.values()
-        return np.hstack(
-            [unknown if f.support.vocabulary else f.mixed_mean(shares) for f in families]
-        )
+        columns = [unknown if f.support.vocabulary else f.mixed_mean(shares) for f in families]
+        return np.hstack(columns)
 
     def cdf(self, values: Array) -> Floats:
         """NaN in a column of symbols."""

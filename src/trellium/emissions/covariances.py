@@ -64,9 +64,9 @@ class Moments(NamedTuple):
         seen, gap = self.seen + other.seen, other.means - self.means
         share = ratio(other.seen, seen)
         # Moving the heavier mean keeps its digits, should the lighter one be far away.
-        means = np.where(
-            share < 0.5, self.means + share * gap, other.means - ratio(self.seen, seen) * gap
-        )
+        from_ours = self.means + share * gap
+        from_theirs = other.means - ratio(self.seen, seen) * gap
+        means = np.where(share < 0.5, from_ours, from_theirs)
         return Moments(seen, means, self.scatter + other.scatter).about(gap, self.seen * share)
 
     def __mul__(self, factor: float) -> "Moments":  # type: ignore[override]

@@ -11,7 +11,7 @@ from trellium.batch import Batch
 from trellium.components import Restrictions
 from trellium.emissions.base import Emissions
 from trellium.emissions.covariances import floor_for
-from trellium.emissions.linear import linear_logs, weighted_sums
+from trellium.emissions.exponential import linear_logs, weighted_sums
 from trellium.emissions.support import refuse_values
 from trellium.parameters import Estimate, Fraction, Positive
 

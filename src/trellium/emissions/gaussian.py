@@ -16,7 +16,7 @@ from trellium.emissions.covariances import Moments
 from trellium.emissions.support import Vectors, has_gaps
 from trellium.errors import TrelliumError
 from trellium.kernels.compiler import CAN_COMPILE
-from trellium.kernels.hmm.imputation import impute
+from trellium.kernels.hmm.families import impute
 from trellium.parameters import Covariances, Estimate, Real
 
 _LOG_TWO_PI = math.log(2 * math.pi)
@@ -30,9 +30,8 @@ class Factors(NamedTuple):
 
 def factors(covariances: Floats) -> Factors:
     size = covariances.shape[1]
-    roots = np.linalg.cholesky(
-        covariances if covariances.ndim == 3 else covariances[:, None] * np.eye(size)
-    )
+    matrices = covariances if covariances.ndim == 3 else covariances[:, None] * np.eye(size)
+    roots = np.linalg.cholesky(matrices)
     deviations = roots.diagonal(0, 1, 2)
     # Inverted in each dimension's own units, which may differ by any factor.
     whiteners = np.linalg.inv(roots / deviations[:, :, None]) / deviations[:, None]
@@ -124,9 +123,8 @@ class Gaussian(Emissions):
         absent = np.isnan(values)
         rows = np.flatnonzero(absent.any(axis=1))
         rows = rows[np.lexsort(np.packbits(absent[rows], axis=1).T)]  # alike ones together
-        for state, (mean, whitener) in enumerate(
-            zip(self.means, self._factors.whiteners, strict=True)
-        ):
+        for state, mean in enumerate(self.means):
+            whitener = self._factors.whiteners[state]
             weight = np.ones(len(values)) if weights is None else for_kernel(weights[:, state])
             centred, peaks = for_kernel(values - mean), np.zeros(len(values))
             doubt = np.zeros(whitener.shape)
@@ -167,19 +165,17 @@ class Gaussian(Emissions):
     def gradient(self, statistics: Moments) -> dict[str, Floats]:
         gaps = statistics.means - self.means
         about_means = statistics.about(gaps, statistics.seen)
+        pulls = (statistics.seen * gaps)[:, :, None]
         return {
-            "means": estimation.divided((statistics.seen * gaps)[:, :, None], self.covariances)[
-                :, :, 0
-            ],
+            "means": estimation.divided(pulls, self.covariances)[:, :, 0],
             "covariances": estimation.covariance_gradient(about_means, self.covariances),
         }
 
     def cdf(self, values: Array) -> Floats:
         from scipy.special import ndtr
 
-        return np.asarray(
-            ndtr((values[:, None] - self.means) / estimation.deviations(self.covariances))
-        )
+        gaps = values[:, None] - self.means
+        return np.asarray(ndtr(gaps / estimation.deviations(self.covariances)))
 
     def expected_statistics(self, visits: Floats) -> Moments:
         seen = visits[:, None].repeat(self.means.shape[1], axis=1)

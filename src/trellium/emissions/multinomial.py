@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Array, Floats, Ints, ratio
 from trellium.batch import Batch
 from trellium.components import Restrictions
-from trellium.emissions import counting
+from trellium.emissions import exponential
 from trellium.emissions.base import Emissions
-from trellium.emissions.linear import weighted_sums
 from trellium.limits import MAX_COUNT, check_count, check_limit
 from trellium.parameters import Estimate, Probabilities
 
@@ -37,21 +36,21 @@ class Multinomial(Emissions):
         return super().template(states, sample, **{"trials": min(usual, MAX_COUNT), **options})
 
     def check(self, batch: Batch) -> None:
-        counting.check_whole_numbers(batch)
+        exponential.check_whole_numbers(batch)
 
     def log_density(self, values: Array) -> Floats:
         counts = np.ascontiguousarray(values.T)
         totals = counts.sum(axis=0)
-        if totals.max(initial=0) < counting.HUGE_COUNT:
-            return (counting.log_products(self.table, counts) + counting.log_factorials(totals)).T
+        if totals.max(initial=0) < exponential.HUGE_COUNT:
+            products = exponential.log_products(self.table, counts)
+            return (products + exponential.log_factorials(totals)).T
         # These are Poisson counts, given their total.
-        logs = np.array(
-            [counting.log_poisson(counts, row[:, None] * totals).sum(axis=0) for row in self.table]
-        )
-        return np.asarray(logs - counting.log_poisson(totals, totals)).T
+        rates = (row[:, None] * totals for row in self.table)
+        logs = np.array([exponential.log_poisson(counts, own).sum(axis=0) for own in rates])
+        return np.asarray(logs - exponential.log_poisson(totals, totals)).T
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
-        return np.asarray(weighted_sums(values, weights)[0])
+        return np.asarray(exponential.weighted_sums(values, weights)[0])
 
     def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
         table = restrictions.distributions("table", statistics, self.table)

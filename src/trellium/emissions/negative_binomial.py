@@ -9,9 +9,9 @@ from trellium.arrays import Array, Floats, Ints, for_kernel, ratio
 from trellium.batch import Batch
 from trellium.components import Restrictions
 from trellium.emissions.base import Emissions
-from trellium.emissions.counting import check_whole_numbers
+from trellium.emissions.exponential import check_whole_numbers
 from trellium.emissions.support import Bundle
-from trellium.kernels.hmm.paths import add_by_row
+from trellium.kernels.hmm.families import add_by_row
 from trellium.limits import MAX_COUNT
 from trellium.parameters import Estimate, Positive
 
@@ -32,9 +32,8 @@ class _Histogram(NamedTuple):
     weights: Floats  # V x K
 
     def __add__(self, other: "_Histogram") -> "_Histogram":  # type: ignore[override]
-        return _histogram(
-            np.append(self.counts, other.counts), np.vstack([self.weights, other.weights])
-        )
+        counts = np.append(self.counts, other.counts)
+        return _histogram(counts, np.vstack([self.weights, other.weights]))
 
     def __mul__(self, factor: float) -> "_Histogram":  # type: ignore[override]
         return _Histogram(self.counts, self.weights * factor)

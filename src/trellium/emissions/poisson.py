@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Array, Floats, Ints, ratio
 from trellium.batch import Batch
 from trellium.components import Restrictions
-from trellium.emissions import counting
+from trellium.emissions import exponential
 from trellium.emissions.base import Emissions
-from trellium.emissions.linear import weighted_sums
 from trellium.limits import MAX_COUNT
 from trellium.parameters import Estimate, Positive
 
@@ -31,7 +30,7 @@ class Poisson(Emissions):
         self.rates = rates
 
     def check(self, batch: Batch) -> None:
-        counting.check_whole_numbers(batch)
+        exponential.check_whole_numbers(batch)
 
     def log_density(self, values: Array) -> Floats:
         counts, expected = np.ascontiguousarray(values.T), self.rates.sum(axis=1, keepdims=True)
@@ -39,18 +38,17 @@ class Poisson(Emissions):
         if np.isnan(most):
             present, counts = ~np.isnan(counts), np.nan_to_num(counts)
             expected, most = np.einsum("kd,dt->kt", self.rates, present), counts.max()
-        if most < counting.HUGE_COUNT:
-            logs = counting.log_products(self.rates, counts)
+        if most < exponential.HUGE_COUNT:
+            logs = exponential.log_products(self.rates, counts)
             logs -= expected
             return logs.T
-        each = (counting.log_poisson(counts, rates[:, None]) for rates in self.rates)
-        return np.array(
-            [logs.sum(axis=0, where=True if present is None else present) for logs in each]
-        ).T
+        each = (exponential.log_poisson(counts, rates[:, None]) for rates in self.rates)
+        counted = True if present is None else present
+        return np.array([logs.sum(axis=0, where=counted) for logs in each]).T
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
         """The events, and the positions at which they were looked for: 2 x K x D."""
-        return weighted_sums(values, weights)
+        return exponential.weighted_sums(values, weights)
 
     def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
         events, seen = statistics

@@ -16,7 +16,7 @@ from trellium.emissions.covariances import Moments
 from trellium.emissions.gaussian import Gaussian, factors, whitened_logs
 from trellium.emissions.support import Vectors
 from trellium.errors import TrelliumError
-from trellium.kernels.hmm.paths import autoregress
+from trellium.kernels.hmm.families import autoregress
 from trellium.limits import check_count
 from trellium.parameters import Covariances, Estimate, Real
 
@@ -176,31 +176,25 @@ class Regression(Emissions):
         squares = statistics.seen[:, :1, None] * means[:, :, None] * means[:, None]
         squares[:, 1:, 1:] += statistics.scatter[:, :count, :count]
         precisions = estimation.divided(np.eye(size) + np.zeros((rows, 1, 1)), self.covariances)
-        blocks = np.einsum("kde,kpq->kdpeq", precisions, squares).reshape(
-            models, -1, *[size * (1 + count)] * 2
-        )
+        cells = size * (1 + count)
+        blocks = np.einsum("kde,kpq->kdpeq", precisions, squares).reshape(models, -1, cells, cells)
         design = self._design(restrictions, rows // models)
         curvatures = (design.mT @ blocks @ design).sum(axis=1)
         slopes = (design.mT @ self._slopes(statistics).reshape(*blocks.shape[:3], 1)).sum(axis=1)
-        steps = (design @ solve_normal_equations(curvatures, slopes)[:, None]).reshape(
-            rows, size, -1
-        )
+        free_steps = solve_normal_equations(curvatures, slopes)
+        steps = (design @ free_steps[:, None]).reshape(rows, size, -1)
         return self.intercepts + steps[:, :, 0], self.coefficients + steps[:, :, 1:]
 
     def _design(self, restrictions: Restrictions, states: int) -> Floats:
         """For one model, K x D(1 + P) x free numbers: which cells each of those moves."""
-        locked: Bools = np.dstack(
-            [
-                restrictions.locked(name, getattr(self, name))[:states]
-                for name in ("intercepts", "coefficients")
-            ]
-        )
+        intercepts = restrictions.locked("intercepts", self.intercepts)
+        coefficients = restrictions.locked("coefficients", self.coefficients)
+        locked: Bools = np.dstack([intercepts, coefficients])[:states]
         cells = np.arange(locked.size).reshape(locked.shape)
         shared = [1 + place for place in self.shared]
         cells[:, :, shared] = cells[:1, :, shared]
-        return np.asarray(
-            (cells.reshape(states, -1, 1) == np.setdiff1d(cells, cells[locked])) * 1.0
-        )
+        free = np.setdiff1d(cells, cells[locked])
+        return np.asarray(cells.reshape(states, -1, 1) == free, np.float64)
 
     def _floor(self, restrictions: Restrictions) -> Floats:
         floor = estimation.floor_for(restrictions, full=True)[-self.intercepts.shape[1] :]
@@ -226,15 +220,13 @@ class Regression(Emissions):
 
     def expected_statistics(self, visits: Floats) -> Moments:
         (states, size, count), (centre, spread) = self.coefficients.shape, np.array(self.typical)
-        effects = np.concatenate(
-            [np.eye(count) + np.zeros((states, 1, 1)), self.coefficients], axis=1
-        )
+        identities = np.tile(np.eye(count), (states, 1, 1))
+        effects = np.concatenate([identities, self.coefficients], axis=1)
         scatter, roots = effects * spread**2 @ effects.mT, factors(self.covariances).roots
         scatter[:, count:, count:] += roots @ roots.mT
         means = np.hstack([np.tile(centre, (states, 1)), self.expectations()])
-        return Moments(
-            visits[:, None].repeat(count + size, 1), means, scatter * visits[:, None, None]
-        )
+        seen = visits[:, None].repeat(count + size, axis=1)
+        return Moments(seen, means, scatter * visits[:, None, None])
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         """The intercepts and the noise, to which `Regressors.draw` adds the rest."""
@@ -289,12 +281,10 @@ class Regressors(Vectors):
         assert isinstance(family, Regression)
         states, lagged = for_kernel(path.values, np.int64), self.lags * self.size
         own = covariates[:, : self.count - lagged]
-        series = family.draw(states, rng) + np.einsum(
-            "tdp,tp->td", family.coefficients[states, :, lagged:], own
-        )
+        effects = np.einsum("tdp,tp->td", family.coefficients[states, :, lagged:], own)
+        series = family.draw(states, rng) + effects
         before = np.array(family.typical[0][:lagged]).reshape(self.lags, self.size)
         for begin, end in pairwise(path.offsets.tolist()) if self.lags else ():
-            autoregress.sized(lagged * (end - begin))(
-                series[begin:end], before, states[begin:end], family.coefficients
-            )
+            add_lags = autoregress.sized(lagged * (end - begin))
+            add_lags(series[begin:end], before, states[begin:end], family.coefficients)
         return np.asarray(series)

@@ -91,13 +91,9 @@ class StudentT(Emissions):
         scales = np.sqrt(np.maximum(ratio(scatter, visits * level, self.scales**2), least))
         gaps = np.log(level) - ratio(log_precisions, visits) + average / level - 1
         freedoms = np.where(visits > 0, 2 * likeliest_shapes(gaps), self.freedoms)
-        return type(self)(
-            Estimate(means),
-            Estimate(restrictions.keep("scales", scales, self.scales)),
-            Estimate(
-                restrictions.keep("freedoms", freedoms.clip(max=_MOST_FREEDOM), self.freedoms)
-            ),
-        )
+        scales = restrictions.keep("scales", scales, self.scales)
+        freedoms = restrictions.keep("freedoms", freedoms.clip(max=_MOST_FREEDOM), self.freedoms)
+        return type(self)(Estimate(means), Estimate(scales), Estimate(freedoms))
 
     def gradient(self, statistics: Bundle) -> dict[str, Floats]:
         from scipy.special import digamma

@@ -19,8 +19,8 @@ from trellium.components import Restrictions
 from trellium.datasets.vectors import encode_vectors
 from trellium.emissions.clustering import clipped, responsibilities
 from trellium.errors import TrelliumError
-from trellium.inference.chunks import Chunks, Positions
 from trellium.inference.counts import Statistics
+from trellium.inference.lattice import Chunks, Positions
 from trellium.kernels.hmm.layout import Table
 from trellium.vocabulary import Vocabulary
 

@@ -10,7 +10,7 @@ from trellium.batch import Batch
 from trellium.components import Restrictions
 from trellium.emissions.base import Emissions
 from trellium.emissions.covariances import floor_for
-from trellium.emissions.linear import linear_logs, weighted_sums
+from trellium.emissions.exponential import linear_logs, weighted_sums
 from trellium.emissions.support import refuse_values
 from trellium.kernels.compiler import CAN_COMPILE
 from trellium.parameters import Angle, Estimate, Positive
@@ -74,9 +74,8 @@ class VonMises(Emissions):
         means = restrictions.keep("means", directions, self.means)
         lengths = ratio(cosines * np.cos(means) + sines * np.sin(means), seen)
         lengths = lengths.clip(1e-12, 1 - 0.5 / _MOST_CONCENTRATED)
-        weights = (
-            lengths * (2 - lengths**2) / (1 - lengths**2)
-        )  # a close guess, for Newton's method
+        # A close guess, for Newton's method
+        weights = lengths * (2 - lengths**2) / (1 - lengths**2)
         for _ in range(3):
             found = _resultants(weights)
             slopes = np.maximum(1 - found**2 - found / weights, 0.4 / (1 + weights) ** 2)
@@ -107,9 +106,8 @@ class VonMises(Emissions):
         return self.means
 
     def mixed_mean(self, shares: Floats) -> Floats:
-        return np.asarray(
-            np.angle(shares @ (_resultants(self.concentrations) * np.exp(1j * self.means)))
-        )
+        mean_vectors = _resultants(self.concentrations) * np.exp(1j * self.means)
+        return np.asarray(np.angle(shares @ mean_vectors))
 
     def cdf(self, values: Array) -> Floats:
         """Counted from -pi. An angle past pi stands for the one a full turn before it."""
@@ -118,6 +116,5 @@ class VonMises(Emissions):
         turned = np.where(values > np.pi, values - 2 * np.pi, values)
         turned = np.where(values < -np.pi, values + 2 * np.pi, turned)[:, None]
         spread = self.concentrations.clip(1e-12), self.means
-        return np.asarray(
-            (vonmises.cdf(turned, *spread) - vonmises.cdf(-np.pi, *spread)).clip(0, 1)
-        )
+        chances = vonmises.cdf(turned, *spread) - vonmises.cdf(-np.pi, *spread)
+        return np.asarray(chances.clip(0, 1))

@@ -264,9 +264,7 @@ def _is_named_row(cells: list[str], below: list[Record]) -> bool:
         return False
     for place, kind in enumerate(kinds):
         others = list(map(_kind, _column(below, place)))
-        if kind in ("text", "date") and others.count(kind) == others.count("text") == 0 < len(
-            others
-        ):
+        if kind in ("text", "date") and others and kind not in others and "text" not in others:
             return True
     return False
 

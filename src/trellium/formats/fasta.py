@@ -50,9 +50,9 @@ def read_fasta(blocks: Iterable[tuple[int, str]], file: str) -> Iterator[Record]
     record = None
     for line, text in blocks:
         # Each piece begins with the end of the line above it.
-        pieces = (
-            _HEADER_OR_COMMENT.split(f"\n{text}") if ">" in text or ";" in text else [f"\n{text}"]
-        )
+        pieces = [f"\n{text}"]
+        if ">" in text or ";" in text:
+            pieces = _HEADER_OR_COMMENT.split(pieces[0])
         line -= 1
         for place in range(0, len(pieces), 3):
             if place:

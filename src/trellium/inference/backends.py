@@ -9,9 +9,8 @@ import numpy as np
 from trellium.arrays import Floats, Ints, dense_for_kernel, for_kernel, log, read_only
 from trellium.errors import TrelliumError
 from trellium.inference import costs
-from trellium.inference.chunks import Chunks
 from trellium.inference.counts import Counts
-from trellium.inference.lattice import Chain, Lattice
+from trellium.inference.lattice import Chain, Chunks, Lattice
 from trellium.kernels.hmm import plain
 from trellium.kernels.hmm.layout import Arcs, ChainArrays, Output, Sums, Table
 

@@ -19,9 +19,8 @@ import numpy as np
 from trellium.arrays import Bools, Floats, Ints
 from trellium.inference import costs
 from trellium.inference.backends import PLAIN, Kernels, Result
-from trellium.inference.chunks import Chunks
 from trellium.inference.counts import added
-from trellium.inference.lattice import Lattice
+from trellium.inference.lattice import Chunks, Lattice
 from trellium.threads import thread_map
 
 _ONWARD, _BACK = 1, -1  # from the sender of a message to its receiver
@@ -161,9 +160,8 @@ class _Job:
             length = max(math.ceil(sequences.total / count), 2 * steps)
             parts = sequences.split(min(length, in_a_group), log_start, log_end)
             result = self._side_by_side(parts, steps)
-        return Result(
-            np.add.reduceat(result.scores, parts.opens.nonzero()[0]), counts=result.counts
-        )
+        scores = np.add.reduceat(result.scores, parts.opens.nonzero()[0])
+        return Result(scores, counts=result.counts)
 
     def _memory(self, sequences: Chunks, most: int) -> int | None:
         """A run-up that is safely longer than the chain remembers, judging by a few places."""

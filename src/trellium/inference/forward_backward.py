@@ -11,10 +11,16 @@ from trellium.arrays import Floats, Ints
 from trellium.batch import offsets_of
 from trellium.inference import costs
 from trellium.inference.backends import NO_FLOATS, NO_TABLE, PLAIN, Call, Kernels, Result, buffer
-from trellium.inference.chunks import NO_INTEGERS, Chunks, Positions
 from trellium.inference.counts import Counts, Statistics
 from trellium.inference.forward import Forward, refuse_impossible
-from trellium.inference.lattice import Lattice, Likelihoods, lattice_of_arrays
+from trellium.inference.lattice import (
+    NO_INTEGERS,
+    Chunks,
+    Lattice,
+    Likelihoods,
+    Positions,
+    lattice_of_arrays,
+)
 from trellium.inference.underflow import solve_exactly, total
 from trellium.kernels.hmm.layout import Sums
 from trellium.kernels.hmm.paths import running_sums
@@ -74,9 +80,8 @@ class _ForwardBackward(Forward):
         chain, self._count_transitions = lattice.chain, count_transitions
         self._by_step: Floats | None = None  # counts are not summed where the weights vary
         if count_transitions and chain.time_varying:
-            self._by_step = np.zeros(
-                (lattice.offsets[-1], chain.models, chain.states, chain.states)
-            )
+            shape = lattice.offsets[-1], chain.models, chain.states, chain.states
+            self._by_step = np.zeros(shape)
         elif count_transitions:
             self.count_cells = chain.transitions.size
 

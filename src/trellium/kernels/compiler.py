@@ -3,13 +3,13 @@
 import functools
 import os
 import sys
-import threading
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Generic, ParamSpec, TypeVar, cast
 
 from trellium.progress import on_terminal
+from trellium.threads import fork_safe_lock
 from trellium.version import __version__
 
 Arguments = ParamSpec("Arguments")
@@ -29,11 +29,7 @@ _LEAST_CHARGE = 10_000
 
 _unregistered: list[Callable[..., object]] = []
 _without_refcount: set[Callable[..., object]] = set()
-_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+_lock = fork_safe_lock()
 
 
 def helper(function: Function) -> Function:

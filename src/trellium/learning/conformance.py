@@ -13,9 +13,9 @@ from trellium.emissions import Emissions
 from trellium.errors import TrelliumError
 from trellium.learning.result import TrainingWarning
 from trellium.learning.selection import count_parameters
-from trellium.learning.shards import Shards
 from trellium.learning.training import baum_welch
-from trellium.model import HMM
+from trellium.learning.training_data import Shards
+from trellium.model.hmm import HMM
 
 _SEQUENCES, _LENGTH = 20, 300
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Floats, Ints, owners_of
 from trellium.components import Restrictions, maximised
 from trellium.emissions.support import Observations, one_hot
 from trellium.errors import SequenceError
@@ -16,9 +16,9 @@ from trellium.inference.counts import Counts, added
 from trellium.inference.forward import log_likelihoods
 from trellium.inference.forward_backward import expected_counts, weighted_total
 from trellium.inference.viterbi import best_path
-from trellium.learning.stationary import stationary_step
 from trellium.learning.training_data import Shard, renumbered
 from trellium.model.stack import Stack
+from trellium.transitions.matrix import stationary_step
 
 EStep = Callable[[Stack, Observations], Counts]
 
@@ -79,7 +79,7 @@ def path_counts(stack: Stack, observations: Observations, path: Ints) -> Counts:
     stride = max(1, _CELLS_AT_A_TIME // cells_each)
     for begin in range(0, len(path), stride):
         positions = np.arange(begin, min(begin + stride, len(path)))
-        owners = sequences.firsts.searchsorted(positions, "right") - 1
+        owners = owners_of(positions, sequences.firsts)
         states, before = path[positions].astype(np.int64), path[positions - 1].astype(np.int64)
         known = states < size
         moved = known & (before < size) & (positions > sequences.firsts[owners])
@@ -122,9 +122,8 @@ def m_step(stack: Stack, counts: Counts, restrictions: Restrictions) -> Stack:
     if counts.transitions is not None:
         own = restrictions.within("transitions")
         if stack.stationary and counts.start is not None:
-            transitions = stationary_step(
-                transitions.matrix(), counts.transitions, counts.start, own
-            )
+            matrix = transitions.matrix()
+            transitions = stationary_step(matrix, counts.transitions, counts.start, own)
         else:
             transitions = maximised(transitions, counts.transitions, own)
     if counts.emissions is not None:

@@ -14,11 +14,11 @@ from trellium.components import Restrictions, kinds
 from trellium.errors import TrelliumError
 from trellium.learning.em import count_shards, e_step, likelihood_alone, log_prior
 from trellium.learning.locks import free_cells
-from trellium.learning.stationary import start_gradient
 from trellium.learning.training_data import TrainingData
 from trellium.model.hmm import HMM, stack_of
 from trellium.model.stack import Stack
 from trellium.parameters import Probabilities, Real
+from trellium.transitions.matrix import start_gradient
 
 _DROP = 1e-4  # in the log-likelihood, that a step aims at: about a hundredth of a standard error
 _TRIES = 12
@@ -75,20 +75,18 @@ class _Surface:
             through_start = start_gradient(stack.transitions.matrix()[None], counts.start)[0]
             found["transitions.probabilities"] = found["transitions.probabilities"] + through_start
         for name in self._restrictions.priors.keys() & found.keys():
-            found[name] = found[name] + ratio(
-                self._restrictions.priors[name] - 1, stack.parameters()[name]
-            )
+            pseudocounts = self._restrictions.priors[name] - 1
+            found[name] = found[name] + ratio(pseudocounts, stack.parameters()[name])
         return self._with_prior(stack, counts.log_likelihood), found
 
     def slopes(self, stack: Stack, gradients: dict[str, Floats], ways: list[_Direction]) -> Floats:
-        def by_differences(way: _Direction) -> float:
-            return (self.height(way.moved(stack, 1)) - self.height(way.moved(stack, -1))) / (
-                2 * way.step
-            )
+        def slope(way: _Direction) -> float:
+            if way.name in gradients:
+                return way.along(gradients)
+            rise = self.height(way.moved(stack, 1)) - self.height(way.moved(stack, -1))
+            return rise / (2 * way.step)
 
-        return np.array(
-            [w.along(gradients) if w.name in gradients else by_differences(w) for w in ways]
-        )
+        return np.array([slope(way) for way in ways])
 
     def derivatives(self, stack: Stack, ways: list[_Direction]) -> tuple[Floats, Floats]:
         """The gradient along the `ways`, and the information: minus the second derivatives."""

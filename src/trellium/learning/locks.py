@@ -113,9 +113,9 @@ def free_cells(model: HMM, restrictions: Restrictions) -> dict[str, Ints]:
     stack, found = stack_of(model), {}
     for name, owner, own in walk(stack):
         labels, possible = cell_labels(owner, own), possible_cells(model, name)
-        fixed = restrictions.locked(name, getattr(owner, own)) | (
-            possible is not None and ~possible
-        )
+        fixed = restrictions.locked(name, getattr(owner, own))
+        if possible is not None:
+            fixed = fixed | ~possible
         found[name] = np.where(fixed | (name == "start" and stack.stationary), -1, labels)
     return found
 

@@ -157,9 +157,7 @@ def _extrapolated(
     for name, kind in kinds(second).items():
         if kind is None or (name in restrictions.locks and restrictions.locks[name].all()):
             continue
-        points = kind.unconstrained(
-            np.array([each[name] for each in stacks]).reshape(-1, *stacks[0][name].shape[1:])
-        )
+        points = kind.unconstrained(np.concatenate([each[name] for each in stacks]))
         origin, middle, end = points.reshape(3, models, -1)
         change = middle - origin
         differences = np.array([change, end - middle - change])

@@ -109,9 +109,8 @@ class Fit:
 
     def __repr__(self) -> str:
         ending = "converged" if self.converged else "not converged"
-        parts = [
-            f"log-likelihood {self.log_likelihood:.6f}, {ending} in {len(self.history)} iterations"
-        ]
+        ending += f" in {len(self.history)} iterations"
+        parts = [f"log-likelihood {self.log_likelihood:.6f}, {ending}"]
         if len(self.histories) > 1:
             parts.append(f"{self.starts_at_best} of {len(self.histories)} starts reached it")
         return f"<Fit: {'; '.join([*parts, *self.notes])}>"
@@ -141,10 +140,8 @@ def trained(origin: HMM, stack: Stack) -> HMM:
     zeros = {}
     for name, owner, own in walk(stack):
         values = getattr(owner, own)
-        if (
-            np.count_nonzero(values) < values.size
-            and (possible := possible_cells(origin, name)) is not None
-        ):
+        possible = possible_cells(origin, name) if np.count_nonzero(values) < values.size else None
+        if possible is not None:
             zeros[name] = possible & (values == 0)
     zeros = {name: cells for name, cells in zeros.items() if cells.any()}
     return with_numbers(origin, stack, zeros)

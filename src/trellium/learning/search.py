@@ -10,16 +10,15 @@ import numpy as np
 from trellium.batch import Batch, Sequences
 from trellium.components import Restrictions
 from trellium.datasets.flatten import flatten, infer_kind
+from trellium.datasets.symbols import Labels
 from trellium.emissions import Categorical, Emissions, Gaussian, GaussianMixture
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.inference.forward_backward import posteriors
-from trellium.learning.checkpoints import Progress
 from trellium.learning.em import e_step, m_step, own_counts
 from trellium.learning.locks import Lock, Prior, restrictions_for
 from trellium.learning.optimiser import Run
 from trellium.learning.result import ON_THE_FLOOR, Fit
-from trellium.learning.shards import Part, Shards, Spool, parts_of
 from trellium.learning.starts import (
     crossed,
     first_start,
@@ -27,11 +26,10 @@ from trellium.learning.starts import (
     varied_starts,
 )
 from trellium.learning.structure import Family, Structure, blank_model, listed, observed_columns
-from trellium.learning.training import Method, Round, Settings, Training, any_seed
-from trellium.learning.training_data import TrainingData
+from trellium.learning.training import Method, Progress, Round, Settings, Training, any_seed
+from trellium.learning.training_data import Parts, Shards, TrainingData, parts_of
 from trellium.limits import check_count
 from trellium.model.hmm import HMM
-from trellium.model.labels import Labels
 from trellium.model.stack import Stack
 from trellium.vocabulary import Name
 
@@ -133,9 +131,7 @@ def fit(
         return training.result(best, log_likelihood, state.histories)
 
 
-def plain_family(
-    parts: Spool[Part] | list[Part], options: dict[str, object]
-) -> type[Emissions] | None:
+def plain_family(parts: Parts, options: dict[str, object]) -> type[Emissions] | None:
     """The one that the options or the data leave no doubt about."""
     if "components" in options:
         return GaussianMixture
@@ -151,7 +147,7 @@ def plain_family(
     return Gaussian if "reals" in found and "symbols" not in found else None
 
 
-def _observed(parts: Spool[Part] | list[Part], options: dict[str, Any]) -> Iterator[Sequences]:
+def _observed(parts: Parts, options: dict[str, Any]) -> Iterator[Sequences]:
     """The data without its other columns."""
     structure = Structure.taken_from(dict(options))
     for part in parts:
@@ -164,9 +160,7 @@ def _observed(parts: Spool[Part] | list[Part], options: dict[str, Any]) -> Itera
             yield Batch(table[:, 0] if len(names) == 1 else table, offsets, tuple(names))
 
 
-def _for_measurements(
-    parts: Spool[Part] | list[Part], options: dict[str, Any]
-) -> type[Emissions] | None:
+def _for_measurements(parts: Parts, options: dict[str, Any]) -> type[Emissions] | None:
     """Whole numbers are measured if they take many values, as floats or in a named column."""
     values, _, columns = flatten(next(_observed(parts, options)))
     values = np.asarray(values)

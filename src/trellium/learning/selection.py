@@ -11,9 +11,8 @@ from trellium.errors import TrelliumError
 from trellium.learning.locks import Lock, free_parameters, restrictions_for
 from trellium.learning.result import Fit, assessed, total_score
 from trellium.learning.search import STARTS, fit, plain_family
-from trellium.learning.shards import Shards, kept, parts_of
 from trellium.learning.structure import Family, family_class
-from trellium.learning.training_data import TrainingData
+from trellium.learning.training_data import Shards, TrainingData, kept, parts_of
 from trellium.limits import check_count
 from trellium.model.hmm import HMM, stack_of
 

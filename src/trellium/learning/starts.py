@@ -9,13 +9,12 @@ import numpy as np
 from trellium.arrays import Floats
 from trellium.batch import Sequences
 from trellium.components import Restrictions, can_stack, kinds, stacked, unstacked
+from trellium.datasets.symbols import Labels
 from trellium.emissions import Categorical, clustering
 from trellium.learning.em import count_shards, labelled_counts, m_step, own_counts
-from trellium.learning.shards import Shards, parts_of
 from trellium.learning.structure import Family, blank_model
-from trellium.learning.training_data import TrainingData
+from trellium.learning.training_data import Shards, TrainingData, parts_of
 from trellium.model.hmm import HMM, stack_of, with_numbers
-from trellium.model.labels import Labels
 from trellium.model.stack import Stack
 from trellium.parameters import Probabilities
 from trellium.vocabulary import Name
@@ -141,9 +140,8 @@ def _chain_weights(table: Floats, stay: float | None, rng: np.random.Generator) 
         return rng.standard_exponential(table.size).reshape(table.shape)
     staying = np.eye(*table.shape)
     leaving = rng.uniform(0.5, 1.5, table.shape) * (table > 0) * (1 - staying)
-    return np.asarray(
-        stay * staying + (1 - stay) * leaving / leaving.sum(axis=1)[:, None].clip(0.5)
-    )
+    totals = leaving.sum(axis=1, keepdims=True).clip(0.5)
+    return np.asarray(stay * staying + (1 - stay) * leaving / totals)
 
 
 def crossed(

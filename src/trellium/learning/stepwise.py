@@ -7,15 +7,14 @@ import numpy as np
 from trellium.arrays import Array
 from trellium.batch import Sequences
 from trellium.components import Restrictions
+from trellium.datasets.symbols import Labels
 from trellium.errors import TrelliumError
 from trellium.inference.counts import Counts
 from trellium.learning.em import count_shards, e_step, m_step, own_counts
 from trellium.learning.locks import Lock, Prior, restrictions_for
 from trellium.learning.result import Fit, assessed, trained
-from trellium.learning.shards import Shards, parts_of
-from trellium.learning.training_data import TrainingData
+from trellium.learning.training_data import Shards, TrainingData, parts_of
 from trellium.model.hmm import HMM, stack_of
-from trellium.model.labels import Labels
 
 _SAMPLE_SIZE = 8192
 

@@ -20,8 +20,7 @@ from trellium.emissions import (
     Regression,
 )
 from trellium.errors import TrelliumError
-from trellium.learning.shards import Part, Spool
-from trellium.learning.training_data import numbered_from
+from trellium.learning.training_data import Parts, numbered_from
 from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, check_count, check_limit
 from trellium.model.hmm import HMM
 from trellium.transitions import TransitionLogit, TransitionMatrix, Transitions
@@ -29,7 +28,6 @@ from trellium.vocabulary import Name, Vocabulary
 
 Family = type[Emissions] | str | Mapping[str, type[Emissions] | str]
 """A family's class, or its name on the command line; or one for each column, by its name."""
-Parts = Spool[Part] | list[Part]
 
 _TEMPLATE_ROWS = 4096
 _MOST_REGRESSORS = 1000

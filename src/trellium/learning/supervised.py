@@ -8,7 +8,7 @@ import numpy as np
 from trellium.batch import Sequences, error_at
 from trellium.components import Restrictions
 from trellium.datasets.flatten import sequences_in
-from trellium.datasets.symbols import names_used
+from trellium.datasets.symbols import Labels, names_used
 from trellium.emissions import Categorical
 from trellium.emissions.clustering import softened
 from trellium.errors import TrelliumError
@@ -16,12 +16,17 @@ from trellium.learning.em import count_shards, e_step, labelled_counts, m_step
 from trellium.learning.locks import Lock, Prior, restrictions_for
 from trellium.learning.optimiser import Optimiser, Run
 from trellium.learning.result import Fit, TrainingWarning, assessed, floor_notes, trained
-from trellium.learning.shards import Part, Shards, Spool, parts_of
 from trellium.learning.structure import Family, blank_model
-from trellium.learning.training_data import TrainingData, numbered_from
+from trellium.learning.training_data import (
+    Part,
+    Parts,
+    Shards,
+    TrainingData,
+    numbered_from,
+    parts_of,
+)
 from trellium.learning.workers import Workers
 from trellium.model.hmm import HMM, stack_of, state_names
-from trellium.model.labels import Labels
 from trellium.vocabulary import Name, Vocabulary
 
 _TOLERANCE, _MOST_ITERATIONS = 1e-3, 500
@@ -52,10 +57,11 @@ def supervised(
     >>> model.emissions.table.tolist()
     [[1.0, 0.0], [0.5, 0.5]]
     """
-    counted = _counted(parts_of(batch, labels, weights), family, model, lock, prior, options)
-    for note in floor_notes(counted[0], counted[2])[1]:
+    parts = parts_of(batch, labels, weights)
+    estimate, _, restrictions = _counted(parts, family, model, lock, prior, options)
+    for note in floor_notes(estimate, restrictions)[1]:
         warnings.warn(note, TrainingWarning, stacklevel=2)
-    return counted[0]
+    return estimate
 
 
 def fit_supervised(
@@ -70,13 +76,12 @@ def fit_supervised(
     **options: object,
 ) -> Fit:
     """`supervised`, with the same arguments, as a `Fit` with the likelihood and criteria."""
-    return assessed(
-        *_counted(parts_of(batch, labels, weights), family, model, lock, prior, options)
-    )
+    parts = parts_of(batch, labels, weights)
+    return assessed(*_counted(parts, family, model, lock, prior, options))
 
 
 def _counted(
-    parts: Spool[Part] | list[Part],
+    parts: Parts,
     family: Family,
     given: HMM | None,
     lock: Lock,
@@ -99,9 +104,8 @@ def _counted(
     if given is None and support.vocabulary is None:
         values, _, label_rows = data.picks
         shares, own = softened(label_rows, support.states), restrictions.within("emissions")
-        seeded = stack.emissions.seeded(
-            support.typical(values), shares, own, np.random.default_rng(0)
-        )
+        rng = np.random.default_rng(0)
+        seeded = stack.emissions.seeded(support.typical(values), shares, own, rng)
         stack = stack.replace(emissions=seeded)
     stack = m_step(stack, count_shards(labelled_counts, stack, data.shards), restrictions)
     if support.vocabulary is None or stack.stationary or stack.covariate_places:
@@ -125,7 +129,7 @@ def _lacking(known: Vocabulary, names: list[Name]) -> list[Name]:
     return [name for name, found in zip(names, known.ids(names), strict=True) if found < 0]
 
 
-def _widened(model: HMM, states: list[Name], parts: Spool[Part] | list[Part]) -> HMM:
+def _widened(model: HMM, states: list[Name], parts: Parts) -> HMM:
     """`model` with the states and symbols of the data that it lacks. Nothing leads to them yet."""
     known = model.emissions.support.vocabulary
     if known is None:

@@ -2,35 +2,41 @@
 
 import math
 import secrets
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
+from trellium import storage
+from trellium.arrays import Array
 from trellium.batch import Sequences
 from trellium.components import Restrictions
-from trellium.errors import TrelliumError
+from trellium.datasets.symbols import Labels
+from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike
-from trellium.learning.checkpoints import Checkpoint, Progress
-from trellium.learning.cluster import Cluster
 from trellium.learning.em import EStep, e_step, likelihood_alone, log_prior, viterbi_step
 from trellium.learning.locks import Lock, Prior, restrictions_for
 from trellium.learning.optimiser import Optimiser, Run
 from trellium.learning.result import Fit, assessed, trained
-from trellium.learning.shards import Shards, parts_of
 from trellium.learning.starts import random_start
-from trellium.learning.training_data import TrainingData
-from trellium.learning.workers import Workers
+from trellium.learning.training_data import Shards, TrainingData, checksum, parts_of
+from trellium.learning.workers import Cluster, Workers
 from trellium.limits import check_count
+from trellium.model import saving
 from trellium.model.hmm import HMM, stack_of
-from trellium.model.labels import Labels
 from trellium.model.stack import Stack
 from trellium.progress import progress_bar
+from trellium.storage import Record
 
 if TYPE_CHECKING:
     from distributed import Client
+
+_KIND = "checkpoint"
+_SECONDS_BETWEEN = 1.0
 
 Method = Literal["baum-welch", "viterbi"]
 
@@ -38,6 +44,61 @@ SAME_PEAK = 0.1  # log-likelihoods this close count as one
 
 _E_STEPS: dict[str, EStep] = {"baum-welch": e_step, "viterbi": viterbi_step}
 _CELLS_OF_STARTS = 1 << 22  # the most parameters of restarts to hold at once
+
+
+@dataclass
+class Progress:
+    round: int = 0
+    begun: bool = False  # whether that round's runs have been set up
+    runs: list[Run] = field(default_factory=list)
+    histories: list[list[float]] = field(default_factory=list)  # of every start so far
+
+
+class Checkpoint:
+    """A file for the progress of one training, which all these arguments identify."""
+
+    def __init__(
+        self,
+        path: PathLike,
+        model: HMM,
+        data: TrainingData,
+        restrictions: Restrictions,
+        settings: object,
+    ) -> None:
+        self._path, self._due = path, time.monotonic() + _SECONDS_BETWEEN
+        self._stack, record = stack_of(model), saving.to_record(model)
+        text = repr((record.header, list(restrictions.locks), settings)).encode()
+        tables = (record.arrays, restrictions.locks, restrictions.priors)
+        arrays = [array for table in tables for array in table.values()]
+        self._identity = [checksum([*arrays, np.frombuffer(text, np.uint8)]), data.checksum()]
+
+    def load(self) -> Progress:
+        if not Path(self._path).exists():
+            return Progress()
+        return storage.load(self._path, {_KIND: self._unpack})
+
+    def _unpack(self, record: Record) -> Progress:
+        header = record.header
+        if header["identity"] != self._identity:
+            cause = "this is the progress of a fit with other data or options; delete it to go on"
+            raise FileError(str(self._path), None, cause)
+        runs = []
+        for fields in header["runs"]:
+            own = {n: record.arrays[f"{fields['number']}/{n}"] for n in self._stack.parameters()}
+            runs.append(Run(stack=self._stack.replace(**own), **fields))
+        return Progress(header["round"], header["begun"], runs, header["histories"])
+
+    def save_if_due(self, progress: Progress) -> None:
+        if (started := time.monotonic()) < self._due:
+            return
+        runs, arrays = [], dict[str, Array]()
+        for run in progress.runs:
+            runs.append({name: value for name, value in vars(run).items() if name != "stack"})
+            arrays |= {f"{run.number}/{name}": v for name, v in run.stack.parameters().items()}
+        header = vars(progress) | {"identity": self._identity, "runs": runs}
+        storage.save(self._path, Record(_KIND, header, arrays))
+        now = time.monotonic()
+        self._due = now + max(_SECONDS_BETWEEN, 30 * (now - started))
 
 
 class Round(NamedTuple):
@@ -106,9 +167,8 @@ class Training(ExitStack):
             arguments = self.model, self.data, self.restrictions, (*named, identity)
             saved = Checkpoint(settings.checkpoint, *arguments)
         state = saved.load() if saved else Progress()
-        report = self.enter_context(
-            progress_bar("Training", None, "iterations", show=settings.progress)
-        )
+        bar = progress_bar("Training", None, "iterations", show=settings.progress)
+        report = self.enter_context(bar)
         for prepare, steps, workers in rounds[state.round :]:
             if not state.begun:
                 state.runs, state.begun = prepare(state), True
@@ -123,9 +183,8 @@ class Training(ExitStack):
                 if saved:
                     saved.save_if_due(state)
                 best = max(run.history[-1] for run in done.values() if run.history)
-                report(
-                    sum(run.steps for run in done.values()) - before, f"log-likelihood {best:.3f}"
-                )
+                made = sum(run.steps for run in done.values()) - before
+                report(made, f"log-likelihood {best:.3f}")
             if workers is rounds[0].workers:
                 for run in state.runs:
                     state.histories += [[]] * (run.number + 1 - len(state.histories))
@@ -149,13 +208,8 @@ class Training(ExitStack):
 
     def result(self, best: Run, log_likelihood: float, histories: list[list[float]]) -> Fit:
         model = trained(self.model, best.stack)
-        figures = (
-            best.converged,
-            histories,
-            best.history,
-            log_likelihood,
-            self.agreeing(best, histories),
-        )
+        agreeing = self.agreeing(best, histories)
+        figures = best.converged, histories, best.history, log_likelihood, agreeing
         return assessed(model, self.data, self.restrictions, *figures)
 
 
@@ -235,8 +289,7 @@ def baum_welch(
         numbers = range(restarts + 1)
         size = sum(values.size for values in stack.parameters().values()) if restarts else 1
         held = max(1, _CELLS_OF_STARTS // size)
-        rounds = [
-            Round(adding(numbers[n : n + held]), max_iterations, workers) for n in numbers[::held]
-        ]
+        batches = (numbers[first : first + held] for first in numbers[::held])
+        rounds = [Round(adding(some), max_iterations, workers) for some in batches]
         state = training.run(rounds, restarts)
         return training.result(*likeliest(state.runs), state.histories)

@@ -1,20 +1,32 @@
-"""Training data, checked and encoded once for all the iterations."""
+"""Training data in shards, which need not fit in memory, encoded once for all the iterations."""
 
+import os
+import pickle
+import tempfile
+import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import IO, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
-from trellium.batch import offsets_of
+from trellium.arrays import Array, Floats, Ints, owners_of
+from trellium.batch import Batch, Dataset, Sequences, offsets_of
+from trellium.datasets.frames import is_frame
+from trellium.datasets.symbols import Labels
 from trellium.emissions.support import Observations, Support
 from trellium.errors import SequenceError, TrelliumError
-from trellium.learning.shards import Part, Spool
 from trellium.model.hmm import HMM, encode, stack_of
+from trellium.threads import fork_safe_lock
+
+Item = TypeVar("Item")
+
+_BYTES_IN_MEMORY = 1 << 23
+_MOST_BYTES_READ = 1 << 30  # at once; the system stops short of 2 GB
+_lock = fork_safe_lock()
 
 _SAMPLE_SIZE = 4096
 _LONGEST_TO_MERGE = 24  # longer sequences seldom repeat
@@ -22,6 +34,131 @@ _LEAST_TO_MERGE = 100
 _PASSES_TO_MERGE = 50  # merging costs a few, and can halve each of the others
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _WINDOW = 1_000  # of a long sequence, for an excerpt
+
+
+class _Extent(NamedTuple):
+    file: IO[bytes]
+    begin: int
+    end: int
+
+    def read(self) -> bytes:
+        """A forked child shares the file's position with its parent, so reading must not use it."""
+        if not hasattr(os, "pread"):  # Windows, which has no fork either
+            with _lock:
+                self.file.seek(self.begin)
+                return self.file.read(self.end - self.begin)
+        return b"".join(
+            os.pread(self.file.fileno(), min(_MOST_BYTES_READ, self.end - begin), begin)
+            for begin in range(self.begin, self.end, _MOST_BYTES_READ)
+        )
+
+
+class Spool(Generic[Item]):
+    """A list that spills into a nameless temporary file, which no one else can read or write."""
+
+    def __init__(self) -> None:
+        self._items: list[bytes | _Extent] = []
+        self._size = 0
+        self._files: dict[int, IO[bytes]] = {}  # by process: each writes to one of its own
+
+    def append(self, item: Item) -> None:
+        data = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+        with _lock:
+            self._size += len(data)
+            self._items.append(data if self._size <= _BYTES_IN_MEMORY else self._spill(data))
+
+    def _spill(self, data: bytes) -> _Extent:
+        if os.getpid() not in self._files:
+            self._files[os.getpid()] = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._files[os.getpid()].close)
+        file = self._files[os.getpid()]
+        begin = file.seek(0, os.SEEK_END)
+        file.write(data)
+        file.flush()
+        return _Extent(file, begin, begin + len(data))
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: int) -> Item:
+        stored = self._items[index]
+        return cast(Item, pickle.loads(stored if isinstance(stored, bytes) else stored.read()))
+
+    def __iter__(self) -> Iterator[Item]:
+        return (self[index] for index in range(len(self)))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A process that is not forked gets the items themselves, one at a time."""
+        return Spool, (), None, iter(self)
+
+    def extend(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self.append(item)
+
+
+class Part(NamedTuple):
+    batch: Sequences
+    labels: Labels | None
+    weights: Iterable[float] | None
+
+
+Parts = Spool[Part] | list[Part]
+
+
+def kept(given: Item) -> Item:
+    """Generators, views and the like as lists, which can be read twice and pickled."""
+    if hasattr(given, "__array__") or is_frame(given) or not isinstance(given, Iterable):
+        return given
+    if isinstance(given, Batch | str | Mapping):
+        return given
+    items = list(given)
+    if any(issubclass(kind, Iterator) for kind in set(map(type, items))):
+        items = [list(item) if isinstance(item, Iterator) else item for item in items]
+    return cast(Item, items)
+
+
+def _part(batch: Sequences, labels: Labels | None, weights: Iterable[float] | None) -> Part:
+    if isinstance(batch, Dataset):
+        labels = batch.labels if labels is None else labels
+        weights = batch.weights if weights is None else weights
+    return Part(kept(batch), kept(labels), kept(weights))
+
+
+class Shards:
+    """Batches kept on disk, which training takes in place of one batch and reads one at a time.
+
+    batches: those to begin with, which are taken one at a time too.
+
+    >>> shards = Shards([[0, 1, 1], [1, 0]] for _ in range(3))
+    >>> shards.add([[1, 1]], weights=[2.5])
+    """
+
+    def __init__(self, batches: Iterable[Sequences] = ()) -> None:
+        self.parts = Spool[Part]()
+        for batch in batches:
+            self.add(batch)
+
+    def add(
+        self, batch: Sequences, labels: Labels | None = None, weights: Iterable[float] | None = None
+    ) -> None:
+        """Keep one more batch.
+
+        batch: its sequences.
+        labels: what is known of their states.
+        weights: how many times each sequence counts.
+        """
+        self.parts.append(_part(batch, labels, weights))
+
+
+def parts_of(
+    batch: Sequences | Shards, labels: Labels | None = None, weights: Iterable[float] | None = None
+) -> Parts:
+    """One batch or many, in a form that can be read more than once."""
+    if not isinstance(batch, Shards):
+        return [_part(batch, labels, weights)]
+    if labels is not None or weights is not None:
+        raise TrelliumError("give the labels and weights of shards to `Shards.add`")
+    return batch.parts
 
 
 class Shard(NamedTuple):
@@ -65,15 +202,14 @@ class TrainingData:
             self.positions += filled.total
             self.longest = max(self.longest, filled.longest)
             weights = filled.weights
-            self.total_weight += (
-                filled.total if weights is None else (filled.lengths * weights).sum()
-            )
+            weight = filled.total if weights is None else (filled.lengths * weights).sum()
+            self.total_weight += weight
             self.labelled |= observations.label_rows is not None
         if not self.positions:
             raise TrelliumError("there are no observations to train on")
 
     @staticmethod
-    def of(model: HMM, parts: Spool[Part] | list[Part], passes: int = 1) -> "TrainingData":
+    def of(model: HMM, parts: Parts, passes: int = 1) -> "TrainingData":
         """For training that may make so many `passes` over it."""
         support = stack_of(model).support
         return TrainingData(support, _encoded(model, parts, passes), on_disk=len(parts) > 1)
@@ -90,7 +226,7 @@ class TrainingData:
             if observations.weights is None:
                 total -= len(absent)
             else:
-                owners = observations.offsets.searchsorted(absent, "right") - 1
+                owners = owners_of(absent, observations.offsets)
                 total -= observations.weights[owners].sum()
         return float(total)
 
@@ -111,7 +247,7 @@ class TrainingData:
         parts = []
         for observations, own in self._at(self._sampled()):
             offsets, labels = observations.offsets, observations.label_rows
-            owners = offsets.searchsorted(own, "right") - 1
+            owners = owners_of(own, offsets)
             progress = (own - offsets[owners]) / (offsets[owners + 1] - offsets[owners])
             rows = np.full(len(own), -1) if labels is None else labels[own]
             parts.append((observations.values[own], progress, rows))
@@ -135,7 +271,7 @@ class TrainingData:
         shards = []
         for observations, own in self._at(_spread(min(count, self.positions), self.positions)):
             offsets = observations.offsets
-            owners = offsets.searchsorted(own, "right") - 1
+            owners = owners_of(own, offsets)
             lengths = offsets[owners + 1] - offsets[owners]
             windows = np.zeros_like(own) if thin else (own - offsets[owners]) // window
             firsts, where, hits = np.unique(offsets[owners] + windows * window, True, False, True)

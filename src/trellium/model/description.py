@@ -59,9 +59,8 @@ def _estimate(value: float, error: float = np.nan) -> str:
     """With as many digits as its standard error gives meaning to, and at least four."""
     if not error > 0:
         return f"{value:.6g}"
-    digits = int(
-        np.clip(np.floor(np.log10(abs(value) or error)) - np.floor(np.log10(error)) + 3, 4, 15)
-    )
+    orders = np.floor(np.log10(abs(value) or error)) - np.floor(np.log10(error))
+    digits = int(np.clip(orders + 3, 4, 15))
     return f"{_rounded(value, digits)} ({_rounded(error, 3)})"
 
 
@@ -194,9 +193,7 @@ def _title(model: "HMM") -> str:
         each = (f"{type(family).__name__} {name}" for name, family in emissions.families.items())
         return f"{count}, emitting {', '.join(each)}"
     size = emissions.support.size
-    columns = (
-        ", ".join(model.columns[:size]) if model.columns else f"{size} number{'s' * (size > 1)}"
-    )
+    columns = ", ".join((model.columns or ())[:size]) or f"{size} number{'s' * (size > 1)}"
     return f"{count}, {type(emissions).__name__} emissions of {columns}"
 
 
@@ -243,9 +240,8 @@ def describe(model: "HMM", top: int = 40, fitted: FitFigures | None = None) -> s
         sections.append("Leaving each state\n" + _parameters(model, "transitions", errors, top))
     if isinstance(emissions, Categorical):
         sections.append(_preferred_symbols(model, emissions, top))
-    if isinstance(emissions, Categorical) and not (
-        errors and len(emissions.symbols) <= _WIDEST_MATRIX
-    ):
+    with_errors = errors and emissions.support.size <= _WIDEST_MATRIX
+    if isinstance(emissions, Categorical) and not with_errors:
         sections.append(_likeliest_symbols(model, emissions, top))
     else:
         sections.append("Emissions\n" + _parameters(model, "emissions", errors, top))

@@ -13,7 +13,8 @@ from trellium import storage
 from trellium.arrays import Bools, Floats, Ints
 from trellium.batch import Batch, NamedBatch, Paths, Sample, Sequences
 from trellium.components import Frozen
-from trellium.datasets.origins import by_position
+from trellium.datasets.frames import by_position
+from trellium.datasets.symbols import Labels, encode_labels
 from trellium.emissions import Categorical, Emissions
 from trellium.emissions.support import Observations
 from trellium.errors import TrelliumError
@@ -31,9 +32,7 @@ from trellium.inference.lattice import Chain, Lattice
 from trellium.inference.trellis import Trellis, explain
 from trellium.inference.viterbi import best_path
 from trellium.limits import MAX_STATES, check_limit
-from trellium.model import description, forecasting, sampling, saving, text
-from trellium.model.filtering import Filter
-from trellium.model.labels import Labels, encode_labels
+from trellium.model import description, forecasting, sampling, saving
 from trellium.model.stack import Stack
 from trellium.parameters import Estimate, distributions, frozen
 from trellium.transitions import TransitionMatrix, Transitions
@@ -76,10 +75,11 @@ class HMM(Frozen):
         *,
         estimated_zeros: Mapping[str, Bools] | None = None,
     ) -> None:
+        if not isinstance(emissions, Emissions):
+            raise TrelliumError("emissions must be a family, such as Categorical(table)")
+        support = emissions.support
         if stationary := isinstance(start, str) and start == "stationary":
-            start = np.eye(1, emissions.support.states if isinstance(emissions, Emissions) else 1)[
-                0
-            ]
+            start = np.eye(1, support.states)[0]  # which the stack replaces
         start = frozen(start, "the start distribution", ("K",))
         size = len(start)
         check_limit(size, MAX_STATES, "states")
@@ -93,9 +93,7 @@ class HMM(Frozen):
         self.transitions, self.end = transitions.matrix(), transitions.endings()
         if self.transitions.shape != (size, size):
             raise TrelliumError(f"the transitions must have the shape {size} x {size}")
-        if not isinstance(emissions, Emissions):
-            raise TrelliumError("emissions must be a family, such as Categorical(table)")
-        self.emissions, support = emissions, emissions.support
+        self.emissions = emissions
         if support.states != size:
             raise TrelliumError(f"the emissions have {support.states} rows for {size} states")
         if stationary and (type(transitions) is not TransitionMatrix or self.end is not None):
@@ -245,9 +243,9 @@ class HMM(Frozen):
         """
         return forecasting.residuals(self._stack, encode(self, batch), self.columns)
 
-    def filter(self) -> Filter:
+    def filter(self) -> forecasting.Filter:
         """A new filter, to follow one sequence as it arrives."""
-        return Filter(self._stack, self.columns)
+        return forecasting.Filter(self._stack, self.columns)
 
     def explain(self, sequence: Iterable[object]) -> Trellis:
         """All the tables for one short `sequence`."""
@@ -278,9 +276,8 @@ class HMM(Frozen):
         """Write `base`.trans and `base`.emit, with twelve significant digits."""
         if self._stack.covariate_places:
             raise TrelliumError("text files cannot hold covariates; save a model file instead")
-        text.write_pair(
-            base, self.start, self.transition_family.table(), self.emissions, self.states
-        )
+        table = self.transition_family.table()
+        saving.write_pair(base, self.start, table, self.emissions, self.states)
 
     @staticmethod
     def load(path: PathLike, *, encoding: str = "utf-8", seed: int | None = 0) -> "HMM":
@@ -292,7 +289,7 @@ class HMM(Frozen):
         """
         check_newest(path)
         if base_name(path) is not None:
-            start, transitions, end, table, states, symbols = text.read_pair(path, encoding, seed)
+            start, transitions, end, table, states, symbols = saving.read_pair(path, encoding, seed)
             return HMM(start, transitions, Categorical(table, symbols), states, end)
         return storage.load(path, {saving.KIND: from_record})
 

@@ -65,9 +65,8 @@ class Stack(Component):
 
     def from_table(self, table: Batch) -> Observations:
         own = Batch(table.values[:, : self.support.columns].copy(), table.offsets)
-        observations = Observations(
-            self.support.from_table(self.emissions, own).values, own.offsets
-        )
+        values = self.support.from_table(self.emissions, own).values
+        observations = Observations(values, own.offsets)
         if places := self.covariate_places:
             observations.covariates = self.transitions.filled(table.values[:, places])
         return observations

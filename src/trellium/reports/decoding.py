@@ -1,16 +1,17 @@
-"""What `trellium decode` writes: tables whose first row is a header, and .obs files."""
+"""What `trellium decode` writes: tables whose first row is a header, .obs files and BED."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import IO
 
 import numpy as np
 
-from trellium.arrays import Array, Ints
+from trellium.arrays import Array, Ints, owners_of
 from trellium.batch import Batch, Dataset, NamedBatch, run_bounds
 from trellium.datasets.frames import objects
+from trellium.errors import TrelliumError
 from trellium.formats.obs import format_long_line, format_obs
-from trellium.model import HMM
+from trellium.model.hmm import HMM
 
 Row = Sequence[object]
 
@@ -54,7 +55,7 @@ class Tables:
     def _locate(self, rows: Ints) -> list[Array]:
         """The sequence of each of these rows, its number and its kept cells."""
         offsets = self._block.offsets
-        owners = offsets.searchsorted(rows, "right") - 1
+        owners = owners_of(rows, offsets)
         numbers = rows - offsets[owners] + 1 if self._lines is None else self._lines[rows]
         return [self._names[owners], numbers, *(cells[rows] for cells in self._kept.values())]
 
@@ -99,3 +100,38 @@ class Tables:
 
 def _rows(*columns: Array) -> Iterator[Row]:
     return zip(*(column.tolist() for column in columns), strict=True)
+
+
+class BedWriter:
+    """Writes BED or bedGraph: a line for each run of one value, counted from 0, without its end.
+
+    stream: where to.
+    texts: what the fourth field says for each value: a state's name, or a probability.
+    """
+
+    def __init__(self, stream: IO[str], texts: Iterable[str]) -> None:
+        self._stream, self._texts = stream, np.array(list(map(_field, texts)), object)
+        self._seen: set[str] = set()
+
+    def write(self, names: Sequence[object], values: Ints, offsets: Ints) -> None:
+        """Add some sequences, whose `values` lie end to end."""
+        fields = np.array(list(map(self._new_name, names)), object)
+        bounds = run_bounds(values, offsets)
+        for span in _stretches(0, len(bounds) - 1):
+            some = bounds[span.start : span.stop + 1]
+            owners = owners_of(some[:-1], offsets)
+            starts, ends = some[:-1] - offsets[owners], some[1:] - offsets[owners]
+            columns = fields[owners], starts, ends, self._texts[values[some[:-1]]]
+            lines = zip(*(column.tolist() for column in columns), strict=True)
+            self._stream.write("".join([f"{a}\t{b}\t{c}\t{d}\n" for a, b, c, d in lines]))
+
+    def _new_name(self, name: object) -> str:
+        if (field := _field(str(name))) in self._seen:
+            raise TrelliumError(f"two sequences are called {field!r}, which BED cannot tell apart")
+        self._seen.add(field)
+        return field
+
+
+def _field(text: str) -> str:
+    """Many programs split a line at any white space."""
+    return "_".join(text.split()) or "."

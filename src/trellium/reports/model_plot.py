@@ -1,25 +1,48 @@
-"""A picture of a model's transitions and emissions."""
+"""Pictures of a model: its transitions, its states' distributions, and its training."""
 
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trellium.arrays import Floats
+from trellium.arrays import Array, Floats
 from trellium.batch import Sequences
-from trellium.emissions import Bernoulli, Categorical, Emissions
+from trellium.emissions import Bernoulli, Categorical, Combined, Emissions
 from trellium.files import PathLike
-from trellium.model import HMM
+from trellium.learning.result import Fit
+from trellium.learning.training_data import kept
 from trellium.model.description import preferences
-from trellium.reports.density_plot import Densities
-from trellium.reports.figures import figure, shortened, state_colours
-from trellium.reports.overview import column_names
+from trellium.model.forecasting import state_cdfs
+from trellium.model.hmm import HMM, rounded_posteriors
+from trellium.reports.figures import (
+    ACCENT,
+    MUTED,
+    chosen_columns,
+    figure,
+    shortened,
+    state_colours,
+    state_legend,
+)
+from trellium.reports.series_plot import column_names, is_angle, observed
+from trellium.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_LABELS = 50
-_MOST_BARS = 5  # states
+_MOST_STATES_IN_BARS = 5
 _MOST_CURVES, _MOST_PANELS = 12, 12
+
+Cdfs = Callable[[Floats], Floats]
+"""From N points to each state's distribution function there, N x K."""
+
+_GREY, _INK = "#d9dee5", "#1e293b"
+_TAIL = 0.001  # of a distribution, left out on each side
+_POINTS, _COARSE_POINTS = 400, 60
+_MOST_COUNTS, _MOST_BARS, _MOST_SYMBOLS = 120, 80, 40
+_DRAWS = 20_000
+_STEPS = 10_000
+_ACROSS = 3
 
 
 def _label(axis: Any, names: list[str], **style: Any) -> None:
@@ -49,9 +72,8 @@ def _grid(axes: Any, shades: Floats, values: Floats, rows: list[str], columns: l
     if len(rows) <= 9 and len(columns) <= 12:
         for (row, column), value in np.ndenumerate(values):
             colour = "white" if shades[row, column] > 0.6 * shades.max() else "black"
-            axes.text(
-                column, row, _cell(value, len(columns)), ha="center", va="center", color=colour
-            )
+            text = _cell(value, len(columns))
+            axes.text(column, row, text, ha="center", va="center", color=colour)
 
 
 def _symbols(axes: Any, emissions: Categorical, states: list[str]) -> None:
@@ -62,7 +84,7 @@ def _symbols(axes: Any, emissions: Categorical, states: list[str]) -> None:
     names = [str(emissions.symbols[symbol]) for symbol in shown]
     some = "" if len(shown) == table.shape[1] else f" ({len(shown)} of {table.shape[1]:,} symbols)"
     axes.set_title(f"Emissions{some}")
-    if len(states) > _MOST_BARS:
+    if len(states) > _MOST_STATES_IN_BARS:
         _grid(axes, np.sqrt(table[:, shown]), table[:, shown], states, names)
         return
     width = 0.8 / len(states)
@@ -105,9 +127,7 @@ def plot_model(
     path: a .png, .svg or .pdf file to save it in.
     """
     states, emissions = list(map(str, model.states)), model.emissions
-    steps = (
-        model.transitions if model.end is None else np.column_stack([model.transitions, model.end])
-    )
+    steps = model.transition_family.table()
     side, densities = min(3 + 0.17 * len(states), 11), None
     if batch is not None or _can_be_drawn(emissions):
         densities = Densities(model, batch)
@@ -124,4 +144,214 @@ def plot_model(
             _symbols(right.subplots(), emissions, states)
         else:
             _expectations(right.subplots(), model, states)
+    return drawing
+
+
+def plot_densities(
+    model: HMM,
+    batch: Sequences | None = None,
+    path: PathLike | None = None,
+    *,
+    columns: Iterable[str] | None = None,
+    colours: Sequence[str] | None = None,
+) -> "Figure":
+    """Draw each state's distribution of each column.
+
+    batch: data, whose histogram is drawn too. Each state is then scaled by its share of the data,
+        and a dashed line is their sum.
+    path: a .png, .svg or .pdf file to save it in.
+    columns: those to draw. By default, the first few.
+    colours: one for each state, as Matplotlib names them.
+    """
+    densities = Densities(model, batch, columns, colours)
+    with figure(path, *densities.size) as drawing:
+        densities.draw(drawing)
+    return drawing
+
+
+class Densities:
+    """A panel for each column. The arguments are those of `plot_densities`."""
+
+    def __init__(
+        self,
+        model: HMM,
+        batch: Sequences | None,
+        columns: Iterable[str] | None = None,
+        colours: Sequence[str] | None = None,
+    ) -> None:
+        self._model, self._batch, support = model, kept(batch), model.emissions.support
+        self._names = column_names(model)[: 1 if support.vocabulary else None]
+        if support.vocabulary and not model.columns:
+            self._names = ["symbol"]
+        self._places = chosen_columns(self._names, columns)
+        self._colours = state_colours(support.states, colours)
+        self._across = min(len(self._places), _ACROSS if len(self._places) != 4 else 2)
+        self._down = -(-len(self._places) // self._across)
+        self.size = max(7, 3.8 * self._across), 1.2 + 2.6 * self._down
+        self._values = self._posteriors = None
+        if self._batch is not None:
+            self._values = observed(model, self._batch)
+            states = list(range(support.states))
+            self._posteriors = rounded_posteriors(model, self._batch, None, _STEPS, states)
+
+    def draw(self, drawing: Any) -> None:
+        """On a figure or a part of one."""
+        for number, place in enumerate(self._places, 1):
+            axes = drawing.add_subplot(self._down, self._across, number)
+            axes.set_xlabel(shortened(self._names[place], 40))
+            support, (data, shares) = self._model.emissions.support, self._data(place)
+            if symbols := support.vocabulary or support.symbols.get(place):
+                self._symbols(axes, place, symbols, data, shares)
+            else:
+                self._numbers(axes, place, data, shares)
+        state_legend(drawing, self._model.states, self._colours)
+
+    def _data(self, place: int) -> tuple[Array | None, Floats]:
+        """The column's observations that are not missing, and each state's share of them."""
+        support = self._model.emissions.support
+        if self._values is not None and self._posteriors is not None:
+            column = self._values if support.vocabulary else self._values[:, place]
+            present = support.present(column) if support.vocabulary else ~np.isnan(column)
+            if present.any():
+                weights = self._posteriors.sum(axis=0, where=present[:, None], dtype=np.float64)
+                return column[present], weights / weights.sum()
+        return None, np.ones(support.states)
+
+    def _symbols(
+        self, axes: Any, place: int, symbols: Vocabulary, data: Array | None, shares: Floats
+    ) -> None:
+        family, ids = self._model.emissions, np.arange(len(symbols))
+        rows: Array = ids
+        if not family.support.vocabulary:
+            rows = np.full((len(ids), family.support.size), np.nan)
+            rows[:, place] = ids
+        chances = np.exp(family.log_density(rows)) * shares
+        shown = np.sort(np.argsort(-chances.sum(axis=1), kind="stable")[:_MOST_SYMBOLS])
+        seen = None
+        if data is not None:
+            seen = np.bincount(data.astype(np.intp), minlength=len(ids))[shown] / len(data)
+        self._bars(axes, np.arange(len(shown)), chances[shown], seen)
+        names = [shortened(symbols.names[each]) for each in shown]
+        axes.set_xticks(range(len(shown)), names, rotation=90 * (len("".join(names)) > 40))
+
+    def _bars(self, axes: Any, places: Array, chances: Floats, seen: Floats | None) -> None:
+        """Side by side, in front of the data's shares."""
+        if seen is not None:
+            axes.bar(places, seen, 0.92, color=_GREY)
+            axes.plot(places, chances.sum(axis=1), "_", color=_INK, ms=min(200 / len(places), 20))
+        width = 0.8 / chances.shape[1]
+        for state, colour in enumerate(self._colours):
+            axes.bar(places - 0.4 + (state + 0.5) * width, chances[:, state], width, color=colour)
+        axes.set_ylabel("probability")
+
+    def _numbers(self, axes: Any, place: int, data: Array | None, shares: Floats) -> None:
+        cdfs, exact = self._cdfs(place)
+        if angles := is_angle(self._model, place):
+            low, high = -np.pi, np.pi
+            data = None if data is None else (data + np.pi) % (2 * np.pi) - np.pi
+        else:
+            low, high = _extent(cdfs) if data is None else _range(data)
+        if are_counts := not angles and _steps(cdfs, low, high):
+            low, high = np.round(low) - 0.5, np.round(high) + 0.5
+            axes.xaxis.get_major_locator().set_params(integer=True)
+        if are_counts and high - low <= _MOST_COUNTS:
+            edges = np.arange(low, high + 1)
+            seen = None if data is None else np.histogram(data, edges)[0] / len(data)
+            self._bars(axes, edges[:-1] + 0.5, np.diff(cdfs(edges), axis=0) * shares, seen)
+            return
+        if data is not None:
+            edges = _edges(low, high, min(len(data) ** 0.5 + 10, _MOST_BARS), are_counts)
+            heights = np.histogram(data, edges)[0] / len(data) / np.diff(edges)
+            axes.stairs(heights, edges, fill=True, color=_GREY)
+        edges = _edges(low, high, _POINTS if exact else _COARSE_POINTS, are_counts)
+        self._curves(axes, edges, np.diff(cdfs(edges), axis=0) * shares, summed=data is not None)
+        masses = np.diff(cdfs(np.array([-1e-300, 0])), axis=0)[0]
+        if not are_counts and masses.max() > 1e-6:
+            listed = ", ".join(f"{mass:.2g}" for mass in masses.round(6))
+            axes.set_title(shortened(f"mass at 0, by state: {listed}", 50), size=9)
+
+    def _curves(self, axes: Any, edges: Floats, chances: Floats, summed: bool) -> None:
+        middles, densities = (edges[:-1] + edges[1:]) / 2, chances / np.diff(edges)[:, None]
+        for density, colour in zip(densities.T, self._colours, strict=True):
+            axes.plot(middles, density, color=colour, linewidth=1.8)
+        if summed:
+            axes.plot(middles, densities.sum(axis=1), "--", color=_INK, linewidth=1)
+        # A spike, such as a gamma may have at zero, must not flatten all the rest.
+        tallest = np.sort(densities.sum(axis=1))[-3:].min()
+        axes.set_ylim(0, min(axes.get_ylim()[1], 2 * tallest) or None)
+        axes.set(ylabel="density", xlim=(edges[0], edges[-1]))
+
+    def _cdfs(self, place: int) -> tuple[Cdfs, bool]:
+        """And whether they are exact. Those of a family without `cdf` come from draws."""
+        model, family = self._model, self._model.emissions
+        parts = family.families.values() if isinstance(family, Combined) else [family]
+        if all(part.support.vocabulary or type(part).cdf is not Emissions.cdf for part in parts):
+            return lambda points: state_cdfs(model, self._batch, place, points), True
+        states = np.arange(len(model.states)).repeat(_DRAWS)
+        draws = np.reshape(family.draw(states, np.random.default_rng(0)), (len(states), -1))
+        ranked = np.sort(draws[:, place].reshape(-1, _DRAWS))
+
+        def empirical(points: Floats) -> Floats:
+            below = np.column_stack([own.searchsorted(points, "right") for own in ranked])
+            return np.asarray(below / _DRAWS)
+
+        return empirical, False
+
+
+def _steps(cdfs: Cdfs, low: float, high: float) -> bool:
+    """Whether the distributions rise at whole numbers alone, as those of counts do."""
+    whole = np.unique(np.linspace(low, high, _COARSE_POINTS).round())
+    before, at, after = np.split(cdfs(np.concatenate([whole - 1, whole, whole + 0.999])), 3)
+    return np.array_equal(at, after) and bool((at > before).any())
+
+
+def _range(data: Floats) -> tuple[float, float]:
+    """Of all but the tails, with a margin that does not cross zero."""
+    low, high = np.quantile(data, [_TAIL, 1 - _TAIL], method="nearest")
+    margin = 0.08 * (high - low) or 0.4
+    return (max(low - margin, 0) if low >= 0 else low - margin), high + margin
+
+
+def _extent(cdfs: Cdfs) -> tuple[float, float]:
+    """Where all the states have all but their tails."""
+    powers = 10.0 ** np.arange(-30, 31)
+    bounds = []
+    for extreme, level in (np.max, _TAIL), (np.min, 1 - _TAIL):
+        points = np.concatenate([-powers[::-1], [0], powers])
+        for _ in range(6):
+            below = np.count_nonzero(extreme(cdfs(points), axis=1) < level)
+            above = np.clip(below, 1, len(points) - 1)
+            points = np.linspace(points[above - 1], points[above], 33)
+        bounds.append(float(points[-1]))
+    low, high = bounds
+    return (low, high) if high > low else (low - 0.5, high + 0.5)
+
+
+def _edges(low: float, high: float, count: float, are_counts: bool) -> Floats:
+    """Of about so many bins. Each holds equally many whole numbers, if these are counts."""
+    if not are_counts:
+        return np.linspace(low, high, int(count) + 1)
+    width = np.ceil((high - low) / count)
+    return np.asarray(low + width * np.arange(np.ceil((high - low) / width) + 1))
+
+
+def plot_history(fit: Fit, path: PathLike | None = None) -> "Figure":
+    """Draw the log-likelihood of each start of a `fit`, and save it at any `path`."""
+    with figure(path, 7, 4) as drawing:
+        axes = drawing.subplots()
+        others = [history for history in fit.histories if history and history != fit.history]
+        for number, history in enumerate(others):
+            label = None if number else f"{len(others)} other starts"
+            axes.plot(
+                history, color=MUTED, linewidth=1, marker="o", markevery=[-1], ms=3, label=label
+            )
+        axes.plot(fit.history, color=ACCENT, linewidth=2, label=f"kept: {fit.log_likelihood:,.1f}")
+        # A random start is so far down that it would flatten all the rest.
+        later = [history[1:] for history in fit.histories if len(history) > 2]
+        if later and (span := np.ptp(values := np.concatenate(later))) > 0:
+            axes.set_ylim(values.min() - 0.05 * span, values.max() + 0.05 * span)
+        axes.set(xlabel="iteration", ylabel="log-likelihood")
+        axes.ticklabel_format(style="plain", useOffset=False)
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg, unused-ignore]
+        axes.legend(frameon=False, loc="lower right")
     return drawing

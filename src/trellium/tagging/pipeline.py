@@ -125,7 +125,7 @@ class Pipeline:
         if base_name(path) is None:
             return storage.load(path, {KIND: Pipeline.from_record})
         from trellium.formats.rule_tokeniser import RuleTokeniser
-        from trellium.model import HMM
+        from trellium.model.hmm import HMM
         from trellium.tagging.textbook import TextbookModel
 
         plain = HMM.load(path)

@@ -16,7 +16,7 @@ from trellium.tagging.words import WordIds
 
 if TYPE_CHECKING:
     from trellium.inference.trellis import Trellis
-    from trellium.model import HMM
+    from trellium.model.hmm import HMM
 
 _LAST = "\t"  # after a tag, in the inner model: its span ends here
 

@@ -19,7 +19,7 @@ UNKNOWNS = ("uniform", "floor", "spelling")
 
 if TYPE_CHECKING:
     from trellium.inference.trellis import Trellis
-    from trellium.model import HMM
+    from trellium.model.hmm import HMM
 
 ANY_TAG = 0
 

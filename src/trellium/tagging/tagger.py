@@ -29,7 +29,7 @@ from trellium.tagging.trigram.settings import Settings
 if TYPE_CHECKING:
     from trellium.formats.word_list import Lexicon
     from trellium.inference.trellis import Trellis
-    from trellium.model import HMM
+    from trellium.model.hmm import HMM
     from trellium.tagging.evaluation import Evaluation
 
 Item = TypeVar("Item")

@@ -12,7 +12,7 @@ from trellium.emissions import Categorical
 from trellium.errors import SequenceError, TrelliumError
 from trellium.inference.trellis import Trellis
 from trellium.limits import MAX_TABLE_CELLS, check_limit
-from trellium.model import HMM
+from trellium.model.hmm import HMM
 from trellium.tagging.checked_record import CheckedRecord, compact
 from trellium.tagging.counts import CorpusCounts, Tally, witten_bell
 from trellium.tagging.tag_model import Allowed, TaggerOptions

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Bools, Floats, Ints, for_kernel, ratio, solve_normal_equations
 from trellium.components import Restrictions
 from trellium.errors import TrelliumError
-from trellium.kernels.hmm import logit as kernels
+from trellium.kernels.hmm import families as kernels
 from trellium.parameters import Estimate, Real
 from trellium.transitions.base import Transitions
 
@@ -94,9 +94,8 @@ class TransitionLogit(Transitions):
         coefficients = self._coefficients.copy()
         coefficients[~self._open, 0] = -np.inf
         matrices = np.empty((len(covariates), *self.logits.shape))
-        kernels.softmax_rows.sized(5 * matrices.size)(
-            coefficients, for_kernel(covariates), matrices
-        )
+        fill = kernels.softmax_rows.sized(5 * matrices.size)
+        fill(coefficients, for_kernel(covariates), matrices)
         return matrices
 
     def _of_leaving(self, cells: Floats | Bools) -> Floats:
@@ -132,9 +131,8 @@ class TransitionLogit(Transitions):
 
     def _slopes(self, statistics: _Quadratic) -> Floats:
         here = self._of_leaving(self._coefficients)
-        return np.asarray(
-            statistics.slopes_at_zero - np.einsum("rab,rb->ra", statistics.curvatures, here)
-        )
+        bend = np.einsum("rab,rb->ra", statistics.curvatures, here)
+        return np.asarray(statistics.slopes_at_zero - bend)
 
     def gradient(self, statistics: _Quadratic) -> dict[str, Floats]:
         cells = self._in_place(self._slopes(statistics))
@@ -148,9 +146,8 @@ class TransitionLogit(Transitions):
         )
         free = self._of_leaving(~np.concatenate([locks[0][:, :, None], locks[1]], axis=2))
         curvatures = statistics.curvatures * free[:, None] * free[:, :, None]
-        steps = self._in_place(
-            solve_normal_equations(curvatures, self._slopes(statistics)[:, :, None])
-        )
+        slopes = self._slopes(statistics)[:, :, None]
+        steps = self._in_place(solve_normal_equations(curvatures, slopes))
         below, above = statistics.bounds
         middle = steps[:, :, 0] + steps[:, :, 1:] @ (above - below) / 2
         sway = abs(steps[:, :, 1:]) @ (above + below) / 2

@@ -46,29 +46,6 @@ def running_sums(values: Floats, offsets: Ints) -> None:
 
 
 @kernel
-def add_by_row(rows: Ints, weights: Floats, sums: Floats) -> None:
-    """Add each row of `weights` to its row of `sums`."""
-    for t in range(len(rows)):
-        for state in range(weights.shape[1]):
-            sums[rows[t], state] += weights[t, state]
-
-
-@kernel
-def autoregress(series: Floats, before: Floats, states: Ints, coefficients: Floats) -> None:
-    """Add to each row of `series` (T x D) its state's `coefficients` times the rows before it.
-
-    `before` (L x D) is what precedes the first row, from the latest back.
-    """
-    size = series.shape[1]
-    for t in range(len(series)):
-        for lag in range(len(before)):
-            past = series[t - lag - 1] if t > lag else before[lag - t]
-            for d in range(size):
-                for e in range(size):
-                    series[t, d] += coefficients[states[t], d, lag * size + e] * past[e]
-
-
-@kernel
 def rank_paths(
     delta: Floats, arrivals: Floats, log_end: Floats, paths: Ints, scores: Floats
 ) -> None:

@@ -166,9 +166,8 @@ class Code:
         build, first = self.builder, self.in_memory(indices)
         size = 4 if first.type.pointee == INT else 8
         places = (build.gep(first, [LONG(lane)]) for lane in range(self.lanes))
-        return [
-            build.load_atomic(place, "monotonic", size) for place in places
-        ]  # so LLVM keeps them
+        # Atomic, so that LLVM keeps them
+        return [build.load_atomic(place, "monotonic", size) for place in places]
 
     def call(self, name: str, result: Any, *values: Value) -> Value:
         kind = ir.FunctionType(result, [value.type for value in values])

@@ -1,19 +1,39 @@
-"""What the families of whole-number observations share."""
+"""What exponential families share: log-densities that are linear in features, and counts."""
 
 import functools
 import math
 
 import numpy as np
 
-from trellium.arrays import Floats, log
+from trellium.arrays import Floats, for_kernel, log
 from trellium.batch import Batch
-from trellium.emissions.linear import linear_logs
+from trellium.emissions.covariances import Moments
 from trellium.emissions.support import refuse_values
+from trellium.kernels.compiler import CAN_COMPILE
 from trellium.limits import MAX_COUNT
 
 _TABLE_SIZE = 4096
 # From here on, the terms of the usual formulas would cancel to fewer than nine decimals.
 HUGE_COUNT = 300_000
+
+
+def linear_logs(features: Floats, coefficients: Floats) -> Floats:
+    """T x K, from F x T `features` and K x F `coefficients`. A feature of 0 or NaN adds nothing."""
+    if not CAN_COMPILE:
+        with np.errstate(invalid="ignore"):
+            terms = coefficients[:, :, None] * features
+        return np.asarray(terms.sum(axis=1, where=abs(features) > 0).T)
+    from trellium.kernels.hmm.densities import linear
+
+    logs = np.empty((len(coefficients), features.shape[1]))
+    linear(for_kernel(features), for_kernel(coefficients), logs)
+    return logs.T
+
+
+def weighted_sums(values: Floats, weights: Floats) -> Floats:
+    """2 x K x D: each state's weighted sums of T x D `values`, and the weight of those not NaN."""
+    seen, means, _ = Moments.of(values, weights, np.zeros((weights.shape[1], values.shape[1])), 0)
+    return np.array([seen * means, seen])
 
 
 def check_whole_numbers(batch: Batch) -> None:
@@ -32,9 +52,8 @@ def log_factorials(counts: Floats) -> Floats:
         return _small_log_factorials().take(counts.astype(np.intp))
     large = np.maximum(counts, _TABLE_SIZE)
     stirling = large * np.log(large) - large - _log_peaks(large)
-    return np.where(
-        counts < _TABLE_SIZE, log_factorials(counts.clip(max=_TABLE_SIZE - 1)), stirling
-    )
+    exact = log_factorials(counts.clip(max=_TABLE_SIZE - 1))
+    return np.where(counts < _TABLE_SIZE, exact, stirling)
 
 
 def _log_peaks(counts: Floats) -> Floats:

@@ -1,0 +1,135 @@
+"""The loops that single families need: gaps in a Gaussian, lags, histograms and the logit."""
+
+import math
+
+import numpy as np
+
+from trellium.arrays import Floats, Ints
+from trellium.kernels.compiler import kernel, no_refcount
+
+
+@kernel
+def impute(
+    centred: Floats, rows: Ints, precision: Floats, weights: Floats, peaks: Floats, doubt: Floats
+) -> None:
+    """Replace each NaN in these `rows` of `centred` (T x D) by its conditional mean.
+
+    Each row's conditional log-density at those means goes to `peaks`, and the conditional
+    covariances, times the rows' `weights`, are added to `doubt` (D x D). Only the missing numbers'
+    block of the `precision` matrix is inverted, and only when a row's gaps differ from the last's.
+    """
+    size = centred.shape[1]
+    columns, block, pulls = np.empty(size, np.int64), np.empty((size, size)), np.empty(size)
+    count, peak = 0, 0.0
+    for row in rows:
+        before, count, changed = count, 0, False
+        for column in range(size):
+            if math.isnan(centred[row, column]):
+                changed |= count >= before or columns[count] != column
+                columns[count], centred[row, column] = column, 0.0
+                count += 1
+        if changed or count != before:
+            for i in range(count):
+                for j in range(count):
+                    block[i, j] = precision[columns[i], columns[j]]
+            peak = (_invert(block, count) - count * math.log(2 * math.pi)) / 2
+        peaks[row] = peak
+        for i in range(count):
+            pull = 0.0
+            for column in range(size):
+                pull += precision[columns[i], column] * centred[row, column]
+            pulls[i] = pull
+        for i in range(count):
+            for j in range(count):
+                centred[row, columns[i]] -= block[i, j] * pulls[j]
+                doubt[columns[i], columns[j]] += weights[row] * block[i, j]
+
+
+@no_refcount
+def _invert(matrix: Floats, size: int) -> float:
+    """A positive definite corner, in place, by Gauss-Jordan. Returns its log-determinant."""
+    log_determinant = 0.0
+    for pivot in range(size):
+        value, own = matrix[pivot, pivot], matrix[pivot]
+        log_determinant += math.log(value)
+        own[pivot] = 1.0
+        for column in range(size):
+            own[column] /= value
+        for row in range(size):
+            if row != pivot:
+                other, factor = matrix[row], matrix[row, pivot]
+                other[pivot] = 0.0
+                for column in range(size):
+                    other[column] -= factor * own[column]
+    return log_determinant
+
+
+@kernel
+def add_by_row(rows: Ints, weights: Floats, sums: Floats) -> None:
+    """Add each row of `weights` to its row of `sums`."""
+    for t in range(len(rows)):
+        for state in range(weights.shape[1]):
+            sums[rows[t], state] += weights[t, state]
+
+
+@kernel
+def autoregress(series: Floats, before: Floats, states: Ints, coefficients: Floats) -> None:
+    """Add to each row of `series` (T x D) its state's `coefficients` times the rows before it.
+
+    `before` (L x D) is what precedes the first row, from the latest back.
+    """
+    size = series.shape[1]
+    for t in range(len(series)):
+        for lag in range(len(before)):
+            past = series[t - lag - 1] if t > lag else before[lag - t]
+            for d in range(size):
+                for e in range(size):
+                    series[t, d] += coefficients[states[t], d, lag * size + e] * past[e]
+
+
+@kernel
+def softmax_rows(coefficients: Floats, covariates: Floats, matrices: Floats) -> None:
+    """Fill T x R x K `matrices` by a multinomial logit, from T x C `covariates`.
+
+    `coefficients[r, j]` are those of row r's step into state j: the intercept, and then C slopes.
+    """
+    rows, states, width = coefficients.shape
+    for t in range(len(covariates)):
+        for r in range(rows):
+            top = -np.inf
+            for j in range(states):
+                logit = coefficients[r, j, 0]
+                for c in range(1, width):
+                    logit += coefficients[r, j, c] * covariates[t, c - 1]
+                matrices[t, r, j] = logit
+                top = max(top, logit)
+            total = 0.0
+            for j in range(states):
+                weight = 1.0 if matrices[t, r, j] == top else math.exp(matrices[t, r, j] - top)
+                matrices[t, r, j] = weight
+                total += weight
+            for j in range(states):
+                matrices[t, r, j] /= total
+
+
+@kernel
+def surprises(steps: Floats, matrices: Floats, gaps: Floats, spreads: Floats) -> None:
+    """Compare T x R x K expected `steps` with `matrices`, in the K - 1 ways of leaving each row.
+
+    `gaps` (T x R x K-1) get the counts less what the matrices expect, and `spreads`
+    (T x R x K-1 x K-1) the covariances of those counts.
+    """
+    _, rows, states = steps.shape
+    for t in range(len(steps)):
+        own = 0
+        for r in range(rows):
+            visits = 0.0
+            for j in range(states):
+                visits += steps[t, r, j]
+            for a in range(states - 1):
+                j = a + (a >= own)
+                expected = visits * matrices[t, r, j]
+                gaps[t, r, a] = steps[t, r, j] - expected
+                for b in range(states - 1):
+                    spreads[t, r, a, b] = expected * ((a == b) - matrices[t, r, b + (b >= own)])
+            own = 0 if own == states - 1 else own + 1
