@@ -5,7 +5,7 @@ A file that is read keeps its bytes, and only the columns that are given anew ch
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +31,9 @@ HEADER = re.compile(r"\s*# *global\.columns *=(.*)")
 _FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _EMPTY, _GLUED, _CONFIDENCE = "_", "SpaceAfter=No", "TagConfidence="
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
-_TEXT = re.compile(r"^# *text *= *(.*)|^$", re.MULTILINE)
-_RANGE = re.compile(r"^(\d+)-(\d+)\t(.*)|^$", re.MULTILINE)
-_PARAGRAPH = re.compile(r"^(# *new(?:par|doc)\b).*|^$", re.MULTILINE)
+_TEXT = re.compile(rb"\n# *text *= *(.*)")
+_RANGE = re.compile(rb"\n(\d+)-(\d+)\t(.*)")
+_PARAGRAPH = re.compile(rb"\n# *new(?:par|doc)\b")
 _TAB, _SPACE, _HASH, _ZERO = map(ord, "\t #0")
 
 
@@ -146,49 +146,56 @@ def _column(source: SourceConllu, column: str, name: str) -> list[str]:
     return [tag if _EMPTY in (tag, feats) else f"{tag}|{feats}" for tag, feats in both]
 
 
-class SurfaceSentence(NamedTuple):
-    """A treebank's sentence as it was written."""
+class Surface(NamedTuple):
+    """A treebank's sentences as they were written. A token is one word, or a range of several."""
 
-    text: str  # empty if the treebank does not say
-    opens_paragraph: bool
-    tokens: list[str]
-    sizes: list[int]  # the number of words in each token
+    tokens: SentenceBatch
+    firsts: Ints  # each token's first word, and then the number of words
+    texts: list[str]  # for each sentence; empty if the treebank does not say
+    opens_paragraph: Bools
 
 
-def surface_sentences(batch: SentenceBatch) -> list[SurfaceSentence]:
+def surface_of(batch: SentenceBatch) -> Surface:
     """Without a `# text` line, a sentence's text comes from SpaceAfter, if the batch has any."""
-    if not isinstance(source := batch.source, SourceConllu):
-        return []
-    block = source.data[1:].tobytes().decode(errors="surrogatepass")
-    has_glue, has_misc = _GLUED in block, "misc" in source.fields
-    notes = _field(source, "misc", batch.file) if has_glue and has_misc else []
-    remarks = (_by_sentence(pattern, block) for pattern in (_TEXT, _PARAGRAPH, _RANGE))
-    sentences = []
-    for (start, stop), texts, marks, ranges in zip(pairwise(batch.offsets), *remarks, strict=False):
-        tokens, sizes, misc = batch.words[start:stop], [1] * (stop - start), notes[start:stop]
-        for found in reversed(ranges):
-            words = slice(int(found[1]) - 1, int(found[2]))
-            if len(sizes[words]) > 1:
-                tokens[words], misc[words] = [found[3].partition("\t")[0]], [found[3]]
-                sizes[words] = [sum(sizes[words])]
-        if texts or not notes:
-            text = texts[0][1] if texts else ""
-        else:
-            spaces = ("" if _GLUED in note else " " for note in misc)
-            text = "".join(map(str.__add__, tokens, spaces))
-        sentences.append(SurfaceSentence(text.strip(), bool(marks), tokens, sizes))
-    return sentences
+    source, offsets = batch.source, batch.offsets
+    assert isinstance(source, SourceConllu)
+    data = source.data.tobytes()
+
+    def by_sentence(pattern: re.Pattern[bytes]) -> list[tuple[int, re.Match[bytes]]]:
+        """The lines that match, each with the sentence of the next word."""
+        matches = list(pattern.finditer(data))
+        words = source.gaps[source.firsts].searchsorted([found.start() for found in matches])
+        sentences = np.searchsorted(offsets, words[words < len(batch.words)], "right") - 1
+        return list(zip(sentences.tolist(), matches, strict=False))
+
+    opens_paragraph, texts = np.zeros(len(offsets) - 1, np.bool_), [""] * (len(offsets) - 1)
+    opens_paragraph[[sentence for sentence, _ in by_sentence(_PARAGRAPH)]] = True
+    for sentence, found in reversed(by_sentence(_TEXT)):
+        texts[sentence] = _decoded(found[1]).strip()
+
+    needs_notes = not all(texts) and "misc" in source.fields and _GLUED.encode() in data
+    forms, notes = batch.words.copy(), _field(source, "misc", batch.file) if needs_notes else []
+    is_first = np.ones(len(forms) + 1, np.bool_)
+    for sentence, found in by_sentence(_RANGE):
+        start = offsets[sentence] + max(int(found[1]) - 1, 0)
+        stop = min(offsets[sentence] + int(found[2]), offsets[sentence + 1])
+        if stop > start + 1:
+            is_first[start + 1 : stop] = False
+            forms[start] = _decoded(found[3]).partition("\t")[0]
+            if notes:
+                notes[start] = _decoded(found[3])
+
+    firsts, kept = np.flatnonzero(is_first), is_first.tolist()
+    tokens = SentenceBatch(list(compress(forms, kept)), firsts.searchsorted(offsets).tolist())
+    if notes:
+        spaces = ("" if _GLUED in note else " " for note in compress(notes, kept))
+        pieces = tokens.split(list(map(str.__add__, tokens.words, spaces)))
+        texts = [text or "".join(some).strip() for text, some in zip(texts, pieces, strict=True)]
+    return Surface(tokens, firsts, texts, opens_paragraph)
 
 
-def _by_sentence(pattern: re.Pattern[str], block: str) -> Iterator[list[re.Match[str]]]:
-    """The lines that match, for each sentence. The pattern must also match a blank line."""
-    matches: list[re.Match[str]] = []
-    for found in pattern.finditer(block):
-        if found[0]:
-            matches.append(found)
-        else:
-            yield matches
-            matches = []
+def _decoded(data: bytes) -> str:
+    return data.decode(errors="surrogatepass")
 
 
 def format_conllu(batch: SentenceBatch, dummy_heads: bool = False) -> str:
@@ -216,7 +223,7 @@ def format_conllu(batch: SentenceBatch, dummy_heads: bool = False) -> str:
     for place, name in enumerate(names):
         mine = slice(place, None, len(names))
         cells[mine], (starts[mine], ends[mine]) = columns[name], spans[name]
-    return spliced(source.data, starts, ends, cells)[1:].tobytes().decode(errors="surrogatepass")
+    return _decoded(spliced(source.data, starts, ends, cells)[1:].tobytes())
 
 
 def _positions(batch: SentenceBatch) -> Ints:

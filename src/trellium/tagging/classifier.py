@@ -14,7 +14,7 @@ import numpy as np
 from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.batch import offsets_of
 from trellium.formats.scanning import code_points
-from trellium.kernels.tagging.loglinear import LogLinear, Rows, descend
+from trellium.kernels.tagging.loglinear import descend_binary
 from trellium.kernels.tagging.lookup import KEY_BITS, KeyIndex, find_each, index_keys
 from trellium.tagging.checked_record import CheckedRecord, compact, differences
 
@@ -86,7 +86,7 @@ class Schedule(NamedTuple):
     """AdaGrad's constants, and the weight below which a feature is dropped."""
 
     passes: int = 5
-    rate: float = 0.05
+    rate: float = 0.1
     damping: float = 0.1
     least_weight: float = 0.025
 
@@ -99,22 +99,13 @@ class Classifier(NamedTuple):
     def train(
         templates: Templates, attributes: Attributes, labels: Bools, schedule: Schedule
     ) -> "Classifier":
-        features = templates.features(templates.table(attributes)).T
-        hashes, columns = np.unique(features.ravel(), return_inverse=True)
-        count, width = features.shape
-        offsets = np.arange(count + 1)
-        examples = Rows(width * offsets, columns.astype(np.int32), np.ones(len(columns)))
-        targets = Rows(offsets, labels.astype(np.int32), np.ones(count))
-
-        links = np.tile(np.arange(2, dtype=np.int32), len(hashes))
-        weights = Rows(2 * np.arange(len(hashes) + 1), links, np.zeros(len(links)))
-        model = LogLinear(weights, Rows(np.zeros(3, np.int64), links[:0], np.zeros(0)), 2)
-        squares, rng = np.full(len(links), schedule.damping), np.random.default_rng(0)
-        run = descend.sized(4 * schedule.passes * features.size)
+        hashes, examples = _numbered(templates.features(templates.table(attributes)))
+        values, squares = np.zeros(len(hashes)), np.full(len(hashes), schedule.damping)
+        run = descend_binary.sized(2 * schedule.passes * examples.size)
+        rng = np.random.default_rng(0)
         for _ in range(schedule.passes):
-            run(model, squares, examples, targets, rng.permutation(count), schedule.rate)
+            run(values, squares, examples, labels, rng.permutation(len(labels)), schedule.rate)
 
-        values = weights.values[1::2] - weights.values[0::2]
         kept = abs(values) >= schedule.least_weight
         bits = min(int(_SLOTS_FOR_A_WEIGHT * (kept.sum() + 1)).bit_length(), _MOST_BITS)
         table = np.zeros(1 << bits, np.int8)
@@ -148,6 +139,17 @@ class Classifier(NamedTuple):
         slots = saved.rising(f"{name}.slots", len(table))
         table[slots] = saved.ints(f"{name}.weights", len(slots), 256)
         return Classifier(templates, table.view(np.int8))
+
+
+def _numbered(features: Array) -> tuple[Array, Ints]:
+    """The distinct hashes, and cases x templates: the place of each feature among those."""
+    hashes: list[Array] = []
+    places = np.empty(features.shape, np.int32)
+    for template, row in enumerate(features):  # many small sorts are quicker than one
+        distinct, which = np.unique(row, return_inverse=True)
+        places[template] = which + sum(map(len, hashes))
+        hashes.append(distinct)
+    return np.concatenate(hashes), places.T.copy()
 
 
 def best_of_each(owners: Array, scores: Floats) -> Array:

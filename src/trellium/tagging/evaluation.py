@@ -10,9 +10,9 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.errors import FileError
-from trellium.formats.conllu import surface_sentences
+from trellium.formats.conllu import surface_of
 from trellium.formats.prose import read_prose
-from trellium.formats.sentences import UNKNOWN_TAG, Blocks, SentenceBatch, SourceText
+from trellium.formats.sentences import UNKNOWN_TAG, Blocks, SentenceBatch, SourceConllu, SourceText
 from trellium.tagging.pipeline import Pipeline, map_ahead
 from trellium.tagging.spans import are_bio, spans_of
 from trellium.vocabulary import composed
@@ -326,12 +326,15 @@ def _running_text(gold: Iterable[SentenceBatch]) -> Blocks:
     """The sentences joined by spaces, with a blank line before each new paragraph."""
     pieces: list[str] = []
     for batch in gold:
-        sentences = surface_sentences(batch)
-        for place, first in enumerate(batch.offsets[:-1]):
-            if not sentences or not sentences[place].text:
+        if not isinstance(batch.source, SourceConllu):
+            cause = "--raw needs a treebank in CoNLL-U, whose `# text` lines have the raw text"
+            raise FileError(batch.file, None, cause)
+        tokens, _, texts, paragraphs = surface_of(batch)
+        sentences = batch.offsets, tokens.split(tokens.words), texts, paragraphs
+        for first, some, text, opens_paragraph in zip(*sentences, strict=False):
+            if not text:
                 raise batch.error(first, "this sentence has no CoNLL-U line `# text` to start from")
-            text, opens_paragraph, tokens, _ = sentences[place]
-            if "".join(text.split()) != "".join("".join(tokens).split()):
+            if "".join(text.split()) != "".join("".join(some).split()):
                 raise batch.error(first, "the tokens of this sentence do not spell out its text")
             if opens_paragraph and len(pieces) > _SENTENCES_AT_A_TIME:
                 yield 0, "".join([*pieces, "\n\n"])
@@ -356,8 +359,8 @@ def _sentences(batches: Iterable[SentenceBatch]) -> Iterator[list[_Word]]:
 def _tokens(batch: SentenceBatch) -> Iterator[tuple[str, int]]:
     """Each token, and the number of its words."""
     if not isinstance(source := batch.source, SourceText):
-        for sentence in surface_sentences(batch):
-            yield from zip(sentence.tokens, sentence.sizes, strict=True)
+        surface = surface_of(batch)
+        yield from zip(surface.tokens.words, np.diff(surface.firsts).tolist(), strict=True)
         return
     afters, word = dict(source.multiword.tolist()), 0
     while word < len(batch.words):

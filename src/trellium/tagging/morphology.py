@@ -37,7 +37,7 @@ _TEMPLATES = Templates(
     isLongest forms upos, kin cut, kin size forms, kin edit, first2 upos forms, upos cut1 last1,
     upos cut2"""
 )
-_SCHEDULE = Schedule(rate=0.1)
+_SCHEDULE = Schedule(rate=0.2)
 _RARE, _MOST_EXAMPLES = 10, 40_000
 _LONGEST_CUT, _SHORTEST_STEM = 16, 2
 _UNCHANGED = Edit("", "", "", "")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress, count
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.trigram.settings import Settings
 from trellium.tagging.trigram.spelling import Usage
 from trellium.tagging.words import Matching, WordIds
+from trellium.threads import thread_map
 
 _COLUMN = "upos"  # where the tags of a passing corpus are kept
 _GOLD_COPIES = 2  # how much more a corpus's own tags count than those that a model gave raw text
@@ -35,6 +37,9 @@ _MOST_WORDS = 1 << 40
 _WORDS_AT_A_TIME = 2048
 _COMMON_WORDS = 100
 _PRIOR_COUNT = 0.2  # for each kind of neighbour
+
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 
 @dataclass
@@ -79,11 +84,13 @@ class Trainer:
             if self.lexicon:
                 settled = set(compress(tags, _are_settled(tags)))
                 self.lexicon = with_tags_apart(self.lexicon, settled)
-            learned = text.train()
             if options.is_textbook:
-                model = self._textbook(corpus, tags)
-            else:
+                learned, model = None, self._textbook(corpus, tags)
+            elif self.unlabelled or not is_conllu:  # raw text must wait for the tokeniser
+                learned = text.train()
                 model = self._default(corpus, tags, learned)
+            else:
+                learned, model = _at_once(text.train, lambda: self._default(corpus, tags, None))
             morphology = self._morphology(corpus, model) if options.column == "all" else None
         if self.chooses_column and not is_conllu and not UNIVERSAL_TAGS.issuperset(model.tags):
             options = replace(options, column="xpos")
@@ -146,6 +153,12 @@ class Trainer:
             if lemma != UNKNOWN_TAG and word in coarse.words:
                 entries[word, tag, lemma] += times
         return Morphology.train(coarse, model, entries, self.lexicon)
+
+
+def _at_once(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """The results of two jobs, on two cores if there are so many."""
+    results = thread_map(lambda job: job(), [first, second])
+    return cast(tuple[First, Second], tuple(results))
 
 
 def _are_settled(tags: list[str]) -> Bools:

@@ -73,11 +73,13 @@ def descend(
     """
     weights, sums, errors = model.weights, np.zeros(model.units), np.zeros(model.units)
     probabilities = np.zeros(len(model.parts.offsets) - 1)
+    wrong = np.zeros(model.units, np.int64)  # the units whose error is worth a step
     for example in order:
         for unit in range(model.units):
             sums[unit] = errors[unit] = 0.0
         for at in range(examples.offsets[example], examples.offsets[example + 1]):
-            _add_row(weights, examples.columns[at], examples.values[at], sums)
+            if examples.values[at] != 0:
+                _add_row(weights, examples.columns[at], examples.values[at], sums)
         _softmax(model.parts, sums, probabilities)
 
         importance = 0.0
@@ -88,13 +90,40 @@ def descend(
             errors[tag] += importance * probabilities[tag]
             _add_row(model.parts, tag, errors[tag], errors)
 
+        count = 0
+        for unit in range(model.units):
+            wrong[count] = unit
+            count += abs(errors[unit]) > _NEGLIGIBLE_ERROR
+
         for at in range(examples.offsets[example], examples.offsets[example + 1]):
             feature, value = examples.columns[at], examples.values[at]
-            for link in range(weights.offsets[feature], weights.offsets[feature + 1]):
+            if value == 0:  # it was dropped out
+                continue
+            start, stop = weights.offsets[feature], weights.offsets[feature + 1]
+            is_full = stop - start == model.units
+            for place in range(count if is_full else stop - start):
+                link = start + (wrong[place] if is_full else place)
                 error = errors[weights.columns[link]]
                 if abs(error) > _NEGLIGIBLE_ERROR:
                     squares[link] += (error * value) * (error * value)
                     weights.values[link] -= rate * error * value / math.sqrt(squares[link])
+
+
+@kernel
+def descend_binary(
+    weights: Floats, squares: Floats, examples: Ints, labels: Bools, order: Ints, rate: float
+) -> None:
+    """Like `descend`, for yes or no. Each row of `examples` lists features whose value is 1."""
+    for example in order:
+        log_odds = 0.0
+        for at in range(examples.shape[1]):
+            log_odds += weights[examples[example, at]]
+        error = 1.0 / (1.0 + math.exp(-log_odds)) - (1.0 if labels[example] else 0.0)
+        if abs(error) > _NEGLIGIBLE_ERROR:
+            for at in range(examples.shape[1]):
+                feature = examples[example, at]
+                squares[feature] += error * error
+                weights[feature] -= rate * error / math.sqrt(squares[feature])
 
 
 @kernel

@@ -99,30 +99,26 @@ class Expander(NamedTuple):
     classifier: Classifier
 
     @staticmethod
-    def train(table: TokenTable, tokens: list[str], words: list[list[str]]) -> "Expander":
-        """`words` has those of each token."""
-        forms = [lowered(token) for token in tokens]
-        answers = {
-            place: [lowered(word) for word in some]
-            for place, some in enumerate(words)
-            if len(some) > 1
-        }
-        seen = _edits({(forms[place], tuple(some)) for place, some in answers.items()})
+    def train(table: TokenTable, tokens: list[str], expansions: dict[int, list[str]]) -> "Expander":
+        """`expansions` are what `expand` should give."""
+        forms = {token: lowered(token) for token in set(tokens)}
+        answers = {place: list(map(lowered, words)) for place, words in expansions.items()}
+        seen = _edits({(forms[tokens[place]], tuple(some)) for place, some in answers.items()})
         successes = Counter(edit for _, edit in seen)
         repeated = EditSet(edit for edit, times in successes.items() if times > 1)
-        tries = Counter(chain.from_iterable(map(repeated.fitting, set(forms))))
+        tries = Counter(chain.from_iterable(map(repeated.fitting, set(forms.values()))))
         general = EditSet(e for e in tries if successes[e] >= _LEAST_PRECISION * tries[e])
         own = sorted((form, edit) for form, edit in seen if edit not in general.fitting(form))
 
         options = _Options(general.edits, own)
         owners, tried = options.of(table, tokens)
         labels = [
-            option.edit.apply(forms[owner]).split(_BETWEEN) == answers.get(owner)
+            option.edit.apply(forms[tokens[owner]]).split(_BETWEEN) == answers.get(owner)
             for owner, option in zip(owners.tolist(), tried, strict=True)
         ]
         attributes = _attributes(table, owners, tried)
         classifier = Classifier.train(
-            _TEMPLATES, attributes, np.array(labels, bool), Schedule(passes=8, rate=0.1)
+            _TEMPLATES, attributes, np.array(labels, bool), Schedule(passes=8, rate=0.2)
         )
         return Expander(options, classifier)
 

@@ -1,15 +1,16 @@
 """Training the tokeniser on the text of a treebank's sentences."""
 
 import random
-from itertools import accumulate, count, pairwise
+from itertools import chain, compress, pairwise
 
 import numpy as np
 
 from trellium.arrays import Bools, Ints
-from trellium.formats.conllu import surface_sentences
+from trellium.formats.conllu import surface_of
 from trellium.formats.scanning import code_points
-from trellium.formats.sentences import SentenceBatch
+from trellium.formats.sentences import SentenceBatch, SourceConllu
 from trellium.tagging.classifier import Classifier, Schedule
+from trellium.tagging.counts import places_among
 from trellium.tagging.splitting import features
 from trellium.tagging.splitting.features import (
     CAPITAL,
@@ -43,46 +44,52 @@ class TrainingText:
     def __init__(self) -> None:
         self._tokens: list[str] = []
         self._spaces: list[str] = []  # after each token
-        self._words: list[list[str]] = []
         self._tags: list[str] = []
+        self._expansions: dict[int, list[str]] = {}  # the words of the tokens that are several
         self._lasts: list[int] = []  # each sentence's last token
-        self._size = self._glued = 0
+        self._size = 0
 
     def add(self, batch: SentenceBatch, column: str) -> None:
-        if self._size > _MOST_CHARACTERS:
+        """Sentences whose tokens do not spell out their text are left out."""
+        if self._size > _MOST_CHARACTERS or not isinstance(batch.source, SourceConllu):
             return
-        words, tags = list(map(composed, batch.words)), batch.tags(column)
-        for first, sentence in zip(batch.offsets, surface_sentences(batch), strict=False):
-            if (spaces := _spaces_after(sentence.tokens, sentence.text)) is None:
+        tokens, firsts, texts, paragraphs = surface_of(batch)
+        is_kept = np.zeros(len(tokens.words), np.bool_)
+        for (start, stop), text, opens in zip(
+            pairwise(tokens.offsets), texts, paragraphs, strict=True
+        ):
+            if (spaces := _spaces_after(tokens.words[start:stop], text)) is None:
                 continue
-            if sentence.opens_paragraph and self._spaces:
+            if opens and self._spaces:
                 self._spaces[-1] = "\n\n"
-            bounds = list(pairwise(accumulate(sentence.sizes, initial=first)))
-            self._words += [words[start:stop] for start, stop in bounds]
-            self._tags += ["+".join(tags[start:stop]).partition("|")[0] for start, stop in bounds]
-            self._tokens += map(composed, sentence.tokens)
+            is_kept[start:stop] = True
             self._spaces += spaces
-            self._lasts.append(len(self._tokens) - 1)
-            self._size, self._glued = (
-                self._size + len(sentence.text),
-                self._glued + spaces.count(""),
-            )
+            self._lasts.append(len(self._spaces) - 1)
+            self._size += len(text)
+
+        starts, stops = firsts[:-1][is_kept], firsts[1:][is_kept]
+        tags = batch.tags(column)
+        self._tags += [tags[start].partition("|")[0] for start in starts.tolist()]
+        for token in np.flatnonzero(stops > starts + 1).tolist():
+            place, words = len(self._tokens) + token, slice(starts[token], stops[token])
+            self._expansions[place] = list(map(composed, batch.words[words]))
+            self._tags[place] = "+".join(tags[words]).partition("|")[0]
+        self._tokens += map(composed, compress(tokens.words, is_kept.tolist()))
 
     def train(self) -> LearnedTokeniser | None:
         """None if there is too little text to learn from."""
-        if self._glued < _FEWEST_GLUED:
+        if (glued := self._spaces.count("")) < _FEWEST_GLUED:
             return None
-        is_unspaced = 2 * self._glued > len(self._tokens)
+        is_unspaced = 2 * glued > len(self._tokens)
         spaces = self._laid_out(is_unspaced)
-        pieces = [piece for pair in zip(self._tokens, spaces, strict=True) for piece in pair]
+        pieces = list(chain.from_iterable(zip(self._tokens, spaces, strict=True)))
         text = Characters(code_points("".join(pieces) + "\n"))
         bounds = np.append(0, np.fromiter(map(len, pieces), np.int64).cumsum())
         starts, ends = text.origins.searchsorted(bounds[:-1].reshape(-1, 2).T)
 
         closes = np.zeros(len(starts), np.bool_)
         closes[self._lasts] = True
-        numbers = dict(zip(sorted(set(self._tags)), count()))
-        tags = np.array([numbers[tag] for tag in self._tags])
+        tags = places_among(self._tags, sorted(set(self._tags)))
         # A capital says nothing at the start of a sentence, or just after a sign.
         opens = np.append(True, closes[:-1] | (text.kinds[ends[:-1] - 1] < MARK))
         is_capital = text.kinds[starts] == CAPITAL
@@ -94,7 +101,7 @@ class TrainingText:
             CharacterTagger.train(text, starts, ends, self._tags) if is_unspaced else None,
             *_train_tokens(table, is_unspaced),
             *_train_sentences(table, closes[:-1], is_open),
-            Expander.train(table, self._tokens, self._words),
+            Expander.train(table, self._tokens, self._expansions),
         )
 
     def _laid_out(self, is_unspaced: bool) -> list[str]:
