@@ -87,7 +87,8 @@ def command(
     if report:
         check_output(report, gold, predicted, *(model_files(model_path) if model_path else ()))
         check_extension(report, "a web page", ".html")
-    pipeline = Pipeline.load(model_path) if model_path or not (predicted or folds) else None
+    needs_tagger = model_path or not (predicted or folds)
+    pipeline = Pipeline.load(model_path, lazily=True) if needs_tagger else None
     if pipeline and raw:
         pipeline = pipeline.for_column(column or ("all" if pipeline.morphology else None))
         reader = CorpusReader(format, pipeline.options.column, encoding)

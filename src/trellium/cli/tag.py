@@ -63,7 +63,7 @@ def command(
     """
     check_output(output, file, *(model_files(model_path) if model_path else ()))
     written = corpus.output_format(output, output_format)
-    pipeline = Pipeline.load(model_path).for_column(column)
+    pipeline = Pipeline.load(model_path, lazily=True).for_column(column)
     reader = corpus.CorpusReader(
         format, pipeline.options.column, encoding, tag_field, pipeline.tokeniser
     )

@@ -59,14 +59,16 @@ def _scan(
 ) -> tuple[SourceConllu, Ints, list[int]] | None:
     """The block's fields, its words' lines and its sentences, or None unless it is flawless."""
     data = utf8("\n" + block)
-    gaps = np.flatnonzero((data == _TAB) | (data == NEWLINE))
+    is_gap = (data == _TAB) | (data == NEWLINE)
+    gaps = np.flatnonzero(is_gap)
     breaks = np.flatnonzero(data[gaps] == NEWLINE)
     openings = data[gaps[breaks[:-1]] + 1]
     is_blank = openings == NEWLINE
     is_row = ~is_blank & (openings != _HASH)
     rows = np.flatnonzero(is_row)
     if not is_tidy:
-        is_padded = (data[gaps[1:] - 1] == _SPACE) | (data[gaps[:-1] + 1] == _SPACE)
+        spaces = np.flatnonzero(data == _SPACE)
+        is_padded = is_gap[spaces - 1] | is_gap[spaces + 1]
         is_stray = is_blank & ~np.append(False, is_row[:-1])
         if is_padded.any() or is_stray.any() or (np.diff(breaks)[rows] != len(fields)).any():
             return None

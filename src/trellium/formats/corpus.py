@@ -42,7 +42,7 @@ FORMATS = (*TAGGED_FORMATS, "t", "tokens", *RAW_FORMATS)
 TAGGED_OUTPUTS = (*TAGGED_FORMATS, "jsonl")
 OUTPUTS = (*TAGGED_OUTPUTS, "t", "tokens")
 
-_CONLLU_BLOCKS = 4
+_CONLLU_BLOCKS = 3
 _TABLES = (".csv", ".json", ".jsonl", ".xls", ".xlsx", ".parquet")
 
 _EXTENSIONS = {

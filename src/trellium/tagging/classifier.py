@@ -56,27 +56,39 @@ class Templates:
         factors = np.array(
             [[zlib.crc32(salt.encode()) for salt in row] for row in salts], np.uint64
         )
-        return names, np.array(rows).T, _scrambled(factors.T[:, :, None] + 1) | np.uint64(1)
+        return names, np.array(rows).T, _scrambled(factors.T[:, :, None]) | np.uint64(1)
 
     def table(self, attributes: Attributes) -> Array:
-        """Attributes x cases, with a last row that is the same for all."""
+        """Attributes x cases, hashed, with a last row that is the same for all."""
         names = self._layout[0]
         table = np.zeros((len(names) + 1, len(attributes[names[0]])), np.uint64)
         for row, name in enumerate(names):
             table[row] = attributes[name]
-        return table
+        return _scrambled(table)
 
-    def features(self, table: Array) -> Array:
+    def features(self, table: Array, templates: slice = slice(None)) -> Array:
         """Templates x cases: the hash of each feature."""
         _, rows, factors = self._layout
-        values = _scrambled(table + np.uint64(1))
-        hashes: Array = values.take(rows[0], axis=0) * factors[0]
+        hashes: Array = table.take(rows[0, templates], axis=0) * factors[0, templates]
         for place in range(1, _WIDTH):
-            hashes += values.take(rows[place], axis=0) * factors[place]
+            hashes += table.take(rows[place, templates], axis=0) * factors[place, templates]
         return hashes
+
+    def numbered(self, table: Array) -> tuple[Array, Ints]:
+        """The distinct features, and cases x templates: the place of each among those."""
+        hashes: list[Array] = []
+        places = np.empty((self._layout[1].shape[1], table.shape[1]), np.int32)
+        for template in range(len(places)):  # one at a time is quicker, and needs less memory
+            features = self.features(table, slice(template, template + 1))[0]
+            distinct, which = np.unique(features, return_inverse=True)
+            places[template] = which + sum(map(len, hashes))
+            hashes.append(distinct)
+        return np.concatenate(hashes), places.T.copy()
 
 
 def _scrambled(values: Array) -> Array:
+    """In place."""
+    values += np.uint64(1)
     values *= np.uint64(_ODD)
     values ^= values >> np.uint64(32)
     return values
@@ -99,7 +111,7 @@ class Classifier(NamedTuple):
     def train(
         templates: Templates, attributes: Attributes, labels: Bools, schedule: Schedule
     ) -> "Classifier":
-        hashes, examples = _numbered(templates.features(templates.table(attributes)))
+        hashes, examples = templates.numbered(templates.table(attributes))
         values, squares = np.zeros(len(hashes)), np.full(len(hashes), schedule.damping)
         run = descend_binary.sized(2 * schedule.passes * examples.size)
         rng = np.random.default_rng(0)
@@ -139,17 +151,6 @@ class Classifier(NamedTuple):
         slots = saved.rising(f"{name}.slots", len(table))
         table[slots] = saved.ints(f"{name}.weights", len(slots), 256)
         return Classifier(templates, table.view(np.int8))
-
-
-def _numbered(features: Array) -> tuple[Array, Ints]:
-    """The distinct hashes, and cases x templates: the place of each feature among those."""
-    hashes: list[Array] = []
-    places = np.empty(features.shape, np.int32)
-    for template, row in enumerate(features):  # many small sorts are quicker than one
-        distinct, which = np.unique(row, return_inverse=True)
-        places[template] = which + sum(map(len, hashes))
-        hashes.append(distinct)
-    return np.concatenate(hashes), places.T.copy()
 
 
 def best_of_each(owners: Array, scores: Floats) -> Array:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ from trellium.tagging.words import WordIds
 from trellium.vocabulary import composed
 
 # `forms` counts the other words that have the lemma with this UPOS, and `anyForms` with any.
+# `kin` counts the known words that begin with what the edit keeps.
 _TEMPLATES = Templates(
     """edit upos, edit tag, edit upos end1, edit upos end2, edit upos end3, edit upos end4,
     edit upos end5, edit tag end1, edit tag end2, edit tag end3, edit upos shape, edit start2,
@@ -63,6 +65,23 @@ class _Candidates(NamedTuple):
     lemmas: list[str]  # in small letters
 
 
+class _Index:
+    """The entries, by each of the ways in which they are looked up. The commonest wins."""
+
+    def __init__(self, entries: list[Entry], upos: list[int]) -> None:
+        self.by_tag = {(word, tag): lemma for word, tag, lemma in reversed(entries)}
+        self.by_upos = {(word, upos[tag]): lemma for word, tag, lemma in reversed(entries)}
+        self.caseless = {(lowered(w), upos[tag]): lemma for w, tag, lemma in reversed(entries)}
+        self.forms: dict[tuple[str, int], set[str]] = defaultdict(set)  # of a lemma and UPOS
+        self.any_forms: dict[str, set[str]] = defaultdict(set)  # of a lemma
+        self.prefixes: Counter[str] = Counter()  # how many forms begin so
+        for (form, coarse), lemma in self.caseless.items():
+            self.forms[lowered(lemma), coarse].add(form)
+            self.any_forms[lowered(lemma)].add(form)
+        for form in {form for form, _ in self.caseless}:
+            self.prefixes.update(form[:size] for size in range(1, min(len(form), 20) + 1))
+
+
 class Lemmatiser:
     """Lemmas by word and tag where training saw them, and otherwise by the likeliest edit.
 
@@ -71,20 +90,14 @@ class Lemmatiser:
 
     def __init__(self, entries: list[Entry], upos: list[int]) -> None:
         self._entries, self._upos = entries, upos
-        self._by_tag = {(word, tag): lemma for word, tag, lemma in reversed(entries)}
-        self._by_upos = {(word, upos[tag]): lemma for word, tag, lemma in reversed(entries)}
-        self._caseless = {(lowered(w), upos[tag]): lemma for w, tag, lemma in reversed(entries)}
-        self._forms: dict[tuple[str, int], set[str]] = defaultdict(set)
-        self._any_forms: dict[str, set[str]] = defaultdict(set)
-        self._kin: Counter[str] = Counter()
-        for (form, coarse), lemma in self._caseless.items():
-            self._forms[lowered(lemma), coarse].add(form)
-            self._any_forms[lowered(lemma)].add(form)
-        for form in {form for form, _ in self._caseless}:
-            self._kin.update(form[:size] for size in range(1, min(len(form), 20) + 1))
         self._edits: list[EditSet] = []
         self._casings = np.zeros((max(upos) + 1, _SHAPES), np.int64)
         self._classifier: Classifier
+
+    @cached_property
+    def _index(self) -> _Index:
+        """Most of a tagger's memory and time to load, which a job without lemmas is spared."""
+        return _Index(self._entries, self._upos)
 
     @staticmethod
     def train(counts: Counter[Entry], upos: list[int]) -> "Lemmatiser":
@@ -119,11 +132,11 @@ class Lemmatiser:
         """The lemma of each word with its tag."""
         if not self._entries:  # the treebank has none
             return [UNKNOWN_TAG] * len(cases)
-        upos = self._upos
+        upos, index = self._upos, self._index
         lemmas = [
-            self._by_tag.get((word, tag))
-            or self._by_upos.get((word, upos[tag]))
-            or self._caseless.get((lowered(word), upos[tag]), "")
+            index.by_tag.get((word, tag))
+            or index.by_upos.get((word, upos[tag]))
+            or index.caseless.get((lowered(word), upos[tag]), "")
             for word, tag in cases
         ]
         unseen = [place for place, lemma in enumerate(lemmas) if not lemma]
@@ -153,7 +166,7 @@ class Lemmatiser:
             for edit in self._edits[upos].fitting(form):
                 options.setdefault(edit.apply(form), edit)
             for size in range(max(len(form) - _LONGEST_CUT, _SHORTEST_STEM), len(form)):
-                forms = self._any_forms.get(form[:size])
+                forms = self._index.any_forms.get(form[:size])
                 if forms and forms != {form}:
                     options.setdefault(form[:size], Edit("", "", form[size:], ""))
             sizes.append(len(options))
@@ -168,20 +181,18 @@ class Lemmatiser:
         forms, tags = [lowered(word) for word, _ in cases], np.array([tag for _, tag in cases], int)
         upos = np.array(self._upos)[tags][owners]
         own = [forms[owner] for owner in owners.tolist()]
-        relatives = map(self._forms.get, zip(lemmas, upos.tolist(), strict=True))
+        relatives = map(self._index.forms.get, zip(lemmas, upos.tolist(), strict=True))
         attributes: dict[str, Array] = {
             "tag": tags[owners],
             "upos": upos,
             "shape": np.array([_shape(word) for word, _ in cases], int)[owners],
             "edit": hashes_of(list(map("\n".join, edits))),
             "forms": _others(relatives, own),
-            "anyForms": _others(map(self._any_forms.get, lemmas), own).clip(max=1),
+            "anyForms": _others(map(self._index.any_forms.get, lemmas), own).clip(max=1),
         }
         cuts = np.array([len(edit.tail) for edit in edits], int)
-        kin = np.array(
-            [self._kin.get(f[: len(f) - c], 0) for f, c in zip(own, cuts.tolist(), strict=True)],
-            int,
-        )
+        stems = (form[: len(form) - cut] for form, cut in zip(own, cuts.tolist(), strict=True))
+        kin = np.array([self._index.prefixes.get(stem, 0) for stem in stems], int)
         attributes["kin"] = np.digitize(kin - is_training, [1, 2, 4, 10, 40])
         hashes, starts, ends = _spans(forms)
         starts, ends = starts[owners], ends[owners]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -12,7 +12,7 @@ import numpy as np
 from trellium import storage
 from trellium.arrays import Array, Floats, Ints
 from trellium.errors import FileError, TrelliumError
-from trellium.files import PathLike
+from trellium.files import PathLike, is_whole_file
 from trellium.formats.pair import base_name
 from trellium.formats.prose import Tokeniser
 from trellium.formats.sentences import SentenceBatch, main_column
@@ -118,11 +118,13 @@ class Pipeline:
         storage.save(path, self.to_record(), compress=True)
 
     @staticmethod
-    def load(path: PathLike | None) -> "Pipeline":
-        """With no `path`, the bundled one."""
+    def load(path: PathLike | None, lazily: bool = False) -> "Pipeline":
+        """With no `path`, the bundled one. `lazily` is for a file that will stay as it is."""
         if path is None:
-            return storage.load(ENGLISH, {KIND: _english}, skipped="morphology/")
+            path, lazily = ENGLISH, True
         if base_name(path) is None:
+            if lazily and is_whole_file(path):
+                return storage.load(path, {KIND: partial(_lazy, path)}, skipped="morphology/")
             return storage.load(path, {KIND: Pipeline.from_record})
         from trellium.formats.rule_tokeniser import RuleTokeniser
         from trellium.model.hmm import HMM
@@ -190,14 +192,16 @@ def _morphology(saved: CheckedRecord, coarse: TagModel) -> "Morphology":
     return Morphology.from_arrays(saved.part("morphology"), coarse)
 
 
-def _english(record: storage.Record) -> Pipeline:
-    """Its morphology is most of the file, and is read only if it is asked for."""
-    pipeline = _first_stages(CheckedRecord(_migrated(record)))
+def _lazy(path: PathLike, record: storage.Record) -> Pipeline:
+    """A morphology is most of its file, and is read only if it is asked for."""
+    if "morphology" not in record.header:
+        return Pipeline.from_record(record)
+    pipeline = _first_stages(CheckedRecord(record))
 
     def build(whole: storage.Record) -> "Morphology":
         return _morphology(CheckedRecord(whole), pipeline.model)
 
-    return replace(pipeline, morphology=cache(lambda: storage.load(ENGLISH, {KIND: build})))
+    return replace(pipeline, morphology=cache(lambda: storage.load(path, {KIND: build})))
 
 
 def map_ahead(

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
@@ -11,7 +10,6 @@ import numpy as np
 from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.formats.prose import WHOLE_TOKENS, Tokens
 from trellium.formats.scanning import places_within, texts_at
-from trellium.formats.sentences import SentenceBatch
 from trellium.tagging.checked_record import CheckedRecord, as_part
 from trellium.tagging.classifier import TEMPLATES_VERSION, Classifier
 from trellium.tagging.splitting import features
@@ -34,14 +32,13 @@ from trellium.tagging.splitting.features import (
 )
 from trellium.tagging.splitting.multiword import Expander
 from trellium.tagging.trigram.model import TrigramModel
-from trellium.tagging.trigram.settings import Settings
 from trellium.tagging.words import Matching
 from trellium.vocabulary import composed
 
-_PLACES = ("inside", "last", "first", "alone")  # by 2 * whether it begins + whether it ends
-_MOST_CLASSES, _LONGEST_RUN = 20, 1000
+PLACES = ("inside", "last", "first", "alone")  # by 2 * whether it begins + whether it ends
+_LONGEST_RUN = 1000
 _SUREST = 1e-4
-_MATCHING = Matching(lowercase=False)
+MATCHING = Matching(lowercase=False)
 
 KIND_PAIRS = 2 * KINDS * KINDS
 
@@ -61,29 +58,10 @@ class CharacterTagger(NamedTuple):
 
     model: TrigramModel
 
-    @staticmethod
-    def train(text: Characters, starts: Ints, ends: Ints, tags: list[str]) -> "CharacterTagger":
-        """The tokens lie from `starts` to `ends`, and have these `tags`."""
-        from trellium.tagging.counts import CorpusCounts, spooled
-
-        common = {tag for tag, _ in Counter(tags).most_common(_MOST_CLASSES)}
-        classes = [tag if tag in common else "" for tag in tags]
-        places, characters, offsets = _runs(text)
-        tokens = starts.searchsorted(places, "right") - 1
-        positions = 2 * (starts[tokens] == places) + (ends[tokens] == places + 1)
-        both = zip(positions.tolist(), tokens.tolist(), strict=True)
-        labels = [f"{_PLACES[position]}|{classes[token]}" for position, token in both]
-        with spooled(
-            [SentenceBatch(characters, offsets.tolist(), {"xpos": labels})], "xpos"
-        ) as corpus:
-            settled = np.ones(len(corpus.words), np.bool_)
-            counts = CorpusCounts(corpus, corpus.columns["xpos"], settled, _MATCHING)
-            return CharacterTagger(TrigramModel.train(counts, 3, Settings()))
-
     def log_odds(self, text: Characters) -> Floats:
         """For each character, that a token begins with it."""
-        model, (places, characters, offsets) = self.model, _runs(text)
-        begins = np.array([tag.startswith(_PLACES[2:]) for tag in [*model.tags, ""]], np.int64)
+        model, (places, characters, offsets) = self.model, character_runs(text)
+        begins = np.array([tag.startswith(PLACES[2:]) for tag in [*model.tags, ""]], np.int64)
         tags, chances = model.decode(model.words.look_up(characters), offsets, True, None, begins)
         chances = chances.clip(_SUREST, 1 - _SUREST)
         odds = np.zeros(len(text.codes))
@@ -95,10 +73,10 @@ class CharacterTagger(NamedTuple):
 
     @staticmethod
     def from_arrays(saved: CheckedRecord) -> "CharacterTagger":
-        return CharacterTagger(TrigramModel.from_arrays(saved, _MATCHING))
+        return CharacterTagger(TrigramModel.from_arrays(saved, MATCHING))
 
 
-def _runs(text: Characters) -> tuple[Ints, list[str], Ints]:
+def character_runs(text: Characters) -> tuple[Ints, list[str], Ints]:
     """The places of the characters, the characters, and the offsets of runs to tag on their own."""
     places = np.flatnonzero(text.kinds > SPACE)
     before, chunk = text.kinds[places - 1], text.chunk_ends.searchsorted(places)

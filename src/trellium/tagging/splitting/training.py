@@ -1,6 +1,7 @@
 """Training the tokeniser on the text of a treebank's sentences."""
 
 import random
+from collections import Counter
 from itertools import chain, compress, pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from trellium.formats.conllu import surface_of
 from trellium.formats.scanning import code_points
 from trellium.formats.sentences import SentenceBatch, SourceConllu
 from trellium.tagging.classifier import Classifier, Schedule
-from trellium.tagging.counts import places_among
+from trellium.tagging.counts import CorpusCounts, places_among, spooled
 from trellium.tagging.splitting import features
 from trellium.tagging.splitting.features import (
     CAPITAL,
@@ -26,14 +27,20 @@ from trellium.tagging.splitting.features import (
 from trellium.tagging.splitting.multiword import Expander
 from trellium.tagging.splitting.tokeniser import (
     KIND_PAIRS,
+    MATCHING,
+    PLACES,
     CharacterTagger,
     LearnedTokeniser,
+    character_runs,
     doubtful_gaps,
 )
+from trellium.tagging.trigram.model import TrigramModel
+from trellium.tagging.trigram.settings import Settings
 from trellium.vocabulary import composed
 
 _MOST_CHARACTERS, _MOST_GAPS = 2_000_000, 300_000
 _FEWEST_GLUED = 100  # with fewer tokens that have no space after them, rules do better
+_MOST_CLASSES = 20  # of word, in the tags of characters
 _WRAPPED = 0.05  # so many spaces become line ends, as in a text that is wrapped
 _NEGLIGIBLE = 0.003  # a share of exceptions
 
@@ -98,7 +105,7 @@ class TrainingText:
         is_open = np.array([space != "\n\n" for space in spaces[:-1]])
         return LearnedTokeniser(
             dictionary._replace(homes=None),
-            CharacterTagger.train(text, starts, ends, self._tags) if is_unspaced else None,
+            _train_characters(table, self._tags) if is_unspaced else None,
             *_train_tokens(table, is_unspaced),
             *_train_sentences(table, closes[:-1], is_open),
             Expander.train(table, self._tokens, self._expansions),
@@ -131,6 +138,22 @@ def _doubtful(pairs: Ints, is_exception: Bools, by_default: Bools) -> Bools:
     """Which pairs of kinds need the classifier. One that is seldom seen does so `by_default`."""
     seen, exceptions = (np.bincount(pairs, each, KIND_PAIRS) for each in (None, is_exception))
     return np.asarray(exceptions + by_default > _NEGLIGIBLE * seen)
+
+
+def _train_characters(table: TokenTable, tags: list[str]) -> CharacterTagger:
+    """`tags` has one for each token."""
+    common = {tag for tag, _ in Counter(tags).most_common(_MOST_CLASSES)}
+    classes = [tag if tag in common else "" for tag in tags]
+    places, characters, offsets = character_runs(table.text)
+    tokens = table.starts.searchsorted(places, "right") - 1
+    positions = 2 * (table.starts[tokens] == places) + (table.ends[tokens] == places + 1)
+    both = zip(positions.tolist(), tokens.tolist(), strict=True)
+    labels = [f"{PLACES[position]}|{classes[token]}" for position, token in both]
+    batch = SentenceBatch(characters, offsets.tolist(), {"xpos": labels})
+    with spooled([batch], "xpos") as corpus:
+        settled = np.ones(len(corpus.words), np.bool_)
+        counts = CorpusCounts(corpus, corpus.columns["xpos"], settled, MATCHING)
+        return CharacterTagger(TrigramModel.train(counts, 3, Settings()))
 
 
 def _train_tokens(table: TokenTable, is_unspaced: bool) -> tuple[Bools, Classifier]:

@@ -200,9 +200,9 @@ def _words_in_capitals(
     """
     if not index.matching.variants or index.matching.lowercase:
         return None
-    is_small = index.is_long_and_small[np.maximum(found.ids, -1)]
-    if len(offsets) == 2 and _is_plainly_ordinary(found, is_small):
+    if len(offsets) == 2 and _is_plainly_ordinary(index, found):
         return None
+    is_small = index.is_long_and_small[np.maximum(found.ids, -1)]
     lengths, smalls = np.diff(offsets), np.diff(offsets_of(is_small)[offsets])
     suspects = np.flatnonzero(smalls <= _MOST_SMALL * lengths)
     places = places_within(offsets[suspects], lengths[suspects])
@@ -224,12 +224,14 @@ def _words_in_capitals(
     return chosen if len(chosen) else None
 
 
-def _is_plainly_ordinary(found: WordIds, is_small: Bools) -> bool:
+def _is_plainly_ordinary(index: WordIndex, found: WordIds) -> bool:
     """A quick look that spares most single sentences the weighing of evidence."""
-    if np.count_nonzero(is_small) > _MOST_SMALL * len(is_small):
+    if len(words := found.types.types) < len(found.ids):
+        return False
+    if " ".join(words)[1:].islower():
         return True
-    words = found.types.types
-    return len(words) == len(is_small) and " ".join(words)[1:].islower()
+    known = (index.forms[word] for word in found.ids.tolist() if word >= 0)
+    return sum(map(is_long_and_small, known)) > _MOST_SMALL * len(words)
 
 
 def _surprise(model: WordModel, index: WordIndex, words: list[str]) -> Floats:

@@ -31,7 +31,6 @@ from trellium.kernels.tagging.search import (
 from trellium.tagging.checked_record import CheckedRecord, compact, require
 from trellium.tagging.tag_model import Allowed
 from trellium.tagging.trigram.emissions import WordModel, candidates_for
-from trellium.tagging.trigram.settings import Settings
 from trellium.tagging.trigram.spelling import (
     CLASSES,
     MOST_PARTS,
@@ -45,6 +44,7 @@ from trellium.tagging.words import Matching, WordIds, WordIndex
 if TYPE_CHECKING:
     from trellium.inference.trellis import Trellis
     from trellium.tagging.counts import CorpusCounts
+    from trellium.tagging.trigram.settings import Settings
 
 _STEPS_FOR_A_WORD = 200
 
@@ -64,7 +64,7 @@ class TrigramModel:
     def train(
         corpus: "CorpusCounts",
         ngram: int,
-        settings: Settings,
+        settings: "Settings",
         word_list: WordList | None = None,
         usage: Usage | None = None,
     ) -> "TrigramModel":
