@@ -25,8 +25,8 @@ def random_corpus(rng):
     return [sentence() for _ in range(80)]
 
 
-def smoothed(counts, outcome, coarser, caution):
-    reserved = caution * max(len(counts), 1)
+def smoothed(counts, outcome, coarser, k):
+    reserved = k * max(len(counts), 1)
     return (counts[outcome] + reserved * coarser) / (counts.total() + reserved)
 
 
@@ -84,13 +84,13 @@ class Reference:
             return 1.0
         sightings, lift = self.beside[side, token[0].lower(), token[1]], 1.0
         levels = (lambda s: s[1], SETTINGS.tag_beside_word), (tuple, SETTINGS.state_beside_word)
-        for view, caution in levels:
+        for view, k in levels:
             surprise = 0.0
             for state, other in sightings:
                 if view(other) == view(neighbour):
                     usual = Counter(map(view, self.seen[side, state].elements()))
                     surprise += usual.total() / usual[view(other)]
-            reserved = caution * len({view(other) for _, other in sightings})
+            reserved = k * len({view(other) for _, other in sightings})
             lift = (surprise + reserved * lift) / (len(sightings) + reserved)
         return lift
 

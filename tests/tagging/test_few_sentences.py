@@ -6,6 +6,7 @@ import pytest
 from treebank import treebank
 
 from trellium import FileError, Settings, Tagger, TrelliumError
+from trellium.formats.word_list import read_word_list
 
 
 def test_a_listed_word_keeps_to_its_tags_and_those_seen(train):
@@ -61,6 +62,22 @@ def test_the_command_reads_both(run, train_file):
 def test_the_command_names_tags_that_it_leaves_out(cli, tmp_path, train_file):
     (tmp_path / "words").write_text("zorko\tVERB\tnoun\n")
     assert "left out: noun" in cli("train", train_file, "-o", "model", "--lexicon", "words").stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "word\ttag\nwot\tVERB ire\tX\nword\tNOUN\n",
+        "\n# Word form\tPOS tags\nwot\tVERB ire\nwot\tX\nword\tNOUN\n",
+        "form\tlemma\tupos\tcount\nwot\tire\tVERB\t7\nwot\t\tX\t1\nword\t\tNOUN\t\n",
+        "UPOS word lemma\nVERB wot ire\nX wot\nNOUN word\n",
+        "word\tNOUN\nwot\tVERB ire\tX\n",
+    ],
+)
+def test_a_lexicons_header_names_its_columns(tmp_path, text):
+    (tmp_path / "words").write_text(text)
+    expected = {"wot": {"VERB": "ire", "X": ""}, "word": {"NOUN": ""}}
+    assert read_word_list(tmp_path / "words") == expected
 
 
 def test_a_lexicon_gives_lemmas(run):

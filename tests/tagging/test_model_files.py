@@ -92,9 +92,9 @@ def test_the_pipelines_features_keep_their_hashes():
     tokeniser = Tagger.load(SAVED / "format2-all.tagger")._pipeline.tokeniser
     text = Characters(code_points("Dem “Bala”-kin, nr. 7! 山川 zum\nfalo.\n"))
     places = doubtful_gaps(text, np.ones(KIND_PAIRS, bool))
-    table = TokenTable(text, tokeniser.dictionary, text.chunk_starts, text.chunk_ends)
+    table = TokenTable(text, tokeniser.known, text.chunk_starts, text.chunk_ends)
     both = (
-        token_attributes(text, places, tokeniser.dictionary, True),
+        token_attributes(text, places, tokeniser.known, True),
         table.sentence_attributes(np.arange(6)),
     )
     pinned = b"".join(

@@ -73,6 +73,20 @@ def test_a_script_without_spaces(run):
     assert scores["words"]["f1"] > 0.9
 
 
+def test_a_script_without_spaces_is_learned_from_words_alone():
+    rng = random.Random(0)
+    words = [("".join(rng.sample("山川木林火水金土日月人大小中上下", 2)), tag) for tag in "NV" * 6]
+    sentences = [[*rng.choices(words, k=6), ("。", "P")] for _ in range(100)]
+    sentences[0] = [("New", "N"), ("York", "N"), *sentences[0]]
+    text = "".join(word for sentence in sentences[80:] for word, _ in sentence)
+    assert Tagger.train(sentences[:80]).tag_text(text) == sentences[80:]
+
+
+def test_every_apostrophe_matches_alone_and_in_a_batch():
+    tagger = Tagger.train([[("м'яч", "N"), ("a", "X"), ("b", "X")]])
+    assert tagger.evaluate([[("мʼяч", "N"), ("м’яч", "N")]]).unseen_tokens == 0
+
+
 def test_words_know_their_place(english, made_up):
     text = "  The café’s   cats\r\ndidn't run.\r\n\r\nWe won"
     first, second = english.annotate(text)
@@ -168,6 +182,9 @@ def test_a_very_long_line_is_read_in_pieces(made_up, run, monkeypatch):
 def test_raw_scores_need_the_text(run):
     with pytest.raises(FileError, match="line 1: this sentence has no CoNLL-U line `# text`"):
         run("eval a.conllu --raw", a_conllu="1\tHi\thi\tINTJ" + "\t_" * 6 + "\n")
+    for name, text in {"a.tt": "Hi\tINTJ\n", "a.txt": "Hi there.\n"}.items():
+        with pytest.raises(FileError, match=f"{name}: --raw needs a treebank in CoNLL-U"):
+            run(f"eval {name} --raw", **{name: text})
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from itertools import pairwise
 import pytest
 
 from trellium import Tagger, TrelliumError, read_corpus, write_corpus
+from trellium.tagging import experiments
 
 TREEBANK = """\
 # sent_id = 1\t(with a tab)
@@ -168,7 +169,23 @@ def test_learning_curve(cli, tmp_path, train_file, gold_file, esperanto, gold):
     assert float(rows[6]["unseen_accuracy"]) > float(rows[7]["unseen_accuracy"])
 
 
-def test_speed_curve_keeps_names_as_text(cli, tmp_path, esperanto, gold):
+@pytest.fixture
+def brief_timing(monkeypatch):
+    monkeypatch.setattr(experiments, "_WORDS_TIMED", 100)
+    monkeypatch.setattr(experiments, "_SECONDS_TIMED", 0)
+
+
+def test_speed_curve_of_the_taggers_that_it_trains(cli, tmp_path, train_file, brief_timing):
+    cli("curve", "speed", train_file, "-o", "speed.pdf")
+    assert (tmp_path / "speed.pdf").read_bytes().startswith(b"%PDF")
+    rows = rows_of(tmp_path / "speed.csv")
+    assert [row["tagger"] for row in rows] == list(experiments.COMPARED) * 10
+    for row in rows:
+        seconds = int(row["length"]) / float(row["words_per_second"])
+        assert float(row["microseconds"]) == pytest.approx(1e6 * seconds, rel=0.01)
+
+
+def test_speed_curve_keeps_names_as_text(cli, tmp_path, esperanto, gold, brief_timing):
     esperanto.save(tmp_path / "=$x^$")
     write_corpus(tmp_path / "text.t", gold)
     cli("curve", "speed", "text.t", "-m", "=$x^$", "-o", "speed.svg")

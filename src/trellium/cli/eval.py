@@ -92,7 +92,7 @@ def command(
     if pipeline and raw:
         pipeline = pipeline.for_column(column or ("all" if pipeline.morphology else None))
         reader = CorpusReader(format, pipeline.options.column, encoding)
-        scores = evaluate_raw(pipeline, counted(reader.tagged(gold), "Evaluating"))
+        scores = evaluate_raw(pipeline, counted(reader.treebank(gold), "Evaluating"))
         click.echo(json.dumps(raw_scores_as_dict(scores)) if as_json else describe_raw(scores))
         return
 

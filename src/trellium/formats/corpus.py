@@ -109,6 +109,14 @@ class CorpusReader:
         """The batches of a file that must have words, and a tag or `_` for each."""
         return (batch for batch in self.open(path, needs_tags=True)[1] if batch.words)
 
+    def treebank(self, path: PathLike) -> Iterator[SentenceBatch]:
+        """Like `tagged`, for a job that needs the raw text too."""
+        name, (format, batches) = display_name(path), self.open(path)
+        if format != "conllu":
+            cause = "--raw needs a treebank in CoNLL-U, which has both the text and its tags"
+            raise FileError(name, None, f"{cause}, and this is {format}")
+        return (batch for batch in _with_tags(batches, name, self.column, True) if batch.words)
+
     def _batches(
         self, path: PathLike, format: str, blocks: Blocks, skips_tags: bool
     ) -> Iterator[SentenceBatch]:

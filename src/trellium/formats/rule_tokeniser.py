@@ -9,7 +9,7 @@ import numpy as np
 
 from trellium.arrays import Array, Ints
 from trellium.formats.prose import CLOSERS, STOPS, WHOLE_TOKENS, Tokens, read_string
-from trellium.formats.scanning import is_space
+from trellium.formats.scanning import CharacterTable, is_space
 
 _MAY_END = ""  # among the tokens, where a sentence may end
 
@@ -40,14 +40,12 @@ _IN_EMOJI = {0x200D, 0x20E3, 0xFE0E, 0xFE0F, *range(0xE0020, 0xE0080)}
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 60_000, 60
 
 
-class _MarksAsLetters(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        is_mark = unicodedata.category(chr(code)) in ("Mn", "Mc", "Me", "Cf")
-        is_mark = is_mark and code not in _IN_EMOJI
-        return self.setdefault(code, _MARK if is_mark else chr(code))
+def _mark_as_letter(character: str) -> int:
+    is_mark = unicodedata.category(character) in ("Mn", "Mc", "Me", "Cf")
+    return ord(_MARK if is_mark and ord(character) not in _IN_EMOJI else character)
 
 
-_MARKS_AS_LETTERS = _MarksAsLetters()
+_MARKS_AS_LETTERS = CharacterTable(_mark_as_letter)
 
 
 class RuleTokeniser:

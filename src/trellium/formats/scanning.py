@@ -1,6 +1,7 @@
 """Taking a block of text apart all at once, with arrays, which is quicker than line by line."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from trellium.limits import MAX_SENTENCE_WORDS
 
 NEWLINE = ord("\n")
 
+_FEW_CHARACTERS = 200
 _UP_TO_LAST_BLANK = re.compile(r"(?s:.*\n|)[ \t]*\n")
 _WIDE_SPACES = [0x1680, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x3000]
 _IS_SPACE = np.zeros(max(_WIDE_SPACES) + 2, np.bool_)
@@ -43,6 +45,25 @@ def code_points(text: str) -> Ints:
 def is_space(codes: Ints) -> Bools:
     """As `str.isspace` has it."""
     return _IS_SPACE.take(codes, mode="clip")
+
+
+class CharacterTable(dict[int, int]):
+    """A function of a character, remembered. It serves `str.translate`, and maps code points."""
+
+    def __init__(self, function: Callable[[str], int]) -> None:
+        self._function = function
+
+    def __missing__(self, code: int) -> int:
+        return self.setdefault(code, self._function(chr(code)))
+
+    def __call__(self, codes: Ints) -> Ints:
+        if len(codes) < _FEW_CHARACTERS:
+            return np.fromiter(map(self.__getitem__, codes.tolist()), np.int32, len(codes))
+        table = np.zeros(codes.max() + 1, np.int32)
+        table[codes] = 1
+        present = np.flatnonzero(table)
+        table[present] = list(map(self.__getitem__, present.tolist()))
+        return table.take(codes)
 
 
 def places_within(starts: Ints, sizes: Ints) -> Ints:

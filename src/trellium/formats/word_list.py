@@ -2,33 +2,64 @@
 
 import re
 from collections.abc import Container, Iterable, Mapping
+from itertools import chain, repeat
 
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike, display_name, read_lines
 from trellium.formats.columns import split_row
 
 NO_LEMMA = ""
-_BETWEEN_TAGS = re.compile("[|,; ]+")
+_BETWEEN_TAGS, _APART = re.compile("[|,; ]+"), re.compile("[,;]? +")
+_COLUMN_NAME = re.compile(
+    r"#? *(?:(?P<word>words?|(?:word.?)?forms?|tokens?|terms?|entry)|(?P<lemma>lemmas?)"
+    r"|(?P<tag>(?:[ux]?pos|(?:[ux]?pos.?)?tags?|parts?.of.speech|(?:word.?)?class|category) ?\d*))",
+    re.IGNORECASE,
+)
 
 WordList = dict[str, dict[str, str]]  # for each word and tag, the lemma
 Lexicon = Mapping[str, Iterable[str] | Mapping[str, str]]
 
 
 def read_word_list(path: PathLike, encoding: str = "utf-8") -> WordList:
-    """A word may come on several lines."""
+    """A word may come on several lines. A header says which columns are the tags and lemma."""
     listed: WordList = {}
+    header: list[str] | None = None
     for number, line in read_lines(path, encoding):
-        if fields := split_row(line.strip(" \t")):
-            if len(fields) == 1:
-                cause = f"{fields[0]!r} has no tag; a line is a word and its tags, between tabs"
-                raise FileError(display_name(path), number, cause)
-            halves = (field.replace("\xa0", " ").partition(" ") for field in fields[1:])
-            listed.setdefault(fields[0], {}).update(
-                (tag, lemma.strip()) for tag, _, lemma in halves
-            )
+        if not (fields := split_row(line.strip(" \t"))):
+            continue
+        if header is None and (header := _header(fields)):
+            continue
+        if header:
+            fields = _by_header(header, line.split("\t") if "\t" in line.strip() else fields)
+        if len(fields) < 2:
+            cause = f"{line.strip()!r} has no tag; a line is a word and its tags, between tabs"
+            raise FileError(display_name(path), number, cause)
+        halves = (field.replace("\xa0", " ").partition(" ") for field in fields[1:])
+        listed.setdefault(fields[0], {}).update((tag, lemma.strip()) for tag, _, lemma in halves)
     if not listed:
         raise FileError(display_name(path), None, "the lexicon is empty")
     return listed
+
+
+def _header(fields: list[str]) -> list[str]:
+    """What each column is: "word", "tag", "lemma" or "". Nothing if this row is an entry."""
+    names = (_COLUMN_NAME.fullmatch(field) for field in fields)
+    kinds = [str(name.lastgroup) if name else "" for name in names]
+    if "word" not in kinds and kinds[0] == "lemma":
+        kinds[0] = "word"
+    return kinds if kinds.count("word") == 1 and "tag" in kinds else []
+
+
+def _by_header(header: list[str], cells: list[str]) -> list[str]:
+    """The fields as a line without a header has them. The last column may run on."""
+    row: dict[str, list[str]] = {"word": [], "tag": [], "lemma": [], "": []}
+    for kind, cell in zip(chain(header, repeat(header[-1])), cells, strict=False):
+        if cell := cell.strip(" "):
+            row[kind].append(cell)
+    tags = row["tag"]
+    if row["lemma"]:
+        tags = [f"{tag} {row['lemma'][0]}" for cell in tags for tag in _APART.split(cell) if tag]
+    return [row["word"][0], *tags] if row["word"] else []
 
 
 def with_tags_apart(listed: WordList, tags: Container[str]) -> WordList:

@@ -33,7 +33,6 @@ _ODD = 0xD6E8FEB86659FD93
 
 _BASE = 0x9E3779B97F4A7C15  # odd, so it has an inverse modulo 2^64
 _INVERSE = pow(_BASE, -1, 1 << 64)
-_FEW_CHARACTERS = 200
 
 
 class Templates:
@@ -179,25 +178,6 @@ def hashes_of(strings: Sequence[str], fold: Callable[[Ints], Array] | None = Non
     """The same as those of spans that hold these strings. `fold` maps the code points first."""
     codes, offsets = code_points("".join(strings)), offsets_of(map(len, strings))
     return SpanHashes(fold(codes) if fold else codes).of(offsets[:-1], offsets[1:])
-
-
-class CharacterTable(dict[int, int]):
-    """A function of a character, applied to arrays of code points."""
-
-    def __init__(self, function: Callable[[str], int]) -> None:
-        self._function = function
-
-    def __missing__(self, code: int) -> int:
-        return self.setdefault(code, self._function(chr(code)))
-
-    def __call__(self, codes: Ints) -> Ints:
-        if len(codes) < _FEW_CHARACTERS:
-            return np.fromiter(map(self.__getitem__, codes.tolist()), np.int32, len(codes))
-        table = np.zeros(codes.max() + 1, np.int32)
-        table[codes] = 1
-        present = np.flatnonzero(table)
-        table[present] = list(map(self.__getitem__, present.tolist()))
-        return table.take(codes)
 
 
 class HashedWords(NamedTuple):

@@ -4,17 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from trellium.formats.scanning import CharacterTable
 from trellium.tagging.checked_record import CheckedRecord, require
 
 _LONGEST_COMPARED = 60
-
-
-class _Lowered(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        return self.setdefault(code, "'" if chr(code) == "’" else chr(code).lower()[0])
-
-
-_LOWERED = _Lowered()
+_LOWERED = CharacterTable(lambda letter: ord("'" if letter == "’" else letter.lower()[0]))
 
 
 def lowered(word: str) -> str:

@@ -12,7 +12,7 @@ from trellium.arrays import Floats, Ints
 from trellium.errors import FileError
 from trellium.formats.conllu import surface_of
 from trellium.formats.prose import read_prose
-from trellium.formats.sentences import UNKNOWN_TAG, Blocks, SentenceBatch, SourceConllu, SourceText
+from trellium.formats.sentences import UNKNOWN_TAG, Blocks, SentenceBatch, SourceText
 from trellium.tagging.pipeline import Pipeline, map_ahead
 from trellium.tagging.spans import are_bio, spans_of
 from trellium.vocabulary import composed
@@ -326,9 +326,6 @@ def _running_text(gold: Iterable[SentenceBatch]) -> Blocks:
     """The sentences joined by spaces, with a blank line before each new paragraph."""
     pieces: list[str] = []
     for batch in gold:
-        if not isinstance(batch.source, SourceConllu):
-            cause = "--raw needs a treebank in CoNLL-U, whose `# text` lines have the raw text"
-            raise FileError(batch.file, None, cause)
         tokens, _, texts, paragraphs = surface_of(batch)
         sentences = batch.offsets, tokens.split(tokens.words), texts, paragraphs
         for first, some, text, opens_paragraph in zip(*sentences, strict=False):

@@ -209,7 +209,10 @@ class Tagger:
     tag_one = choose_tag  # which NLTK calls while it trains
 
     def explain(self, words: Iterable[str]) -> "Trellis":
-        """The Viterbi scores, back-pointers and posteriors of every tag, for a few `words`."""
+        """The Viterbi scores, back-pointers and posteriors of every tag, for a few `words`.
+
+        For a tagger that learned all columns, the tags are UPOS, which decide the others.
+        """
         if not (words := next(batches_of_words([words])).words):
             raise TrelliumError("there is nothing to explain in an empty sentence")
         check_limit(len(words), MAX_EXPLAINED, "words to explain")

@@ -86,7 +86,7 @@ class Trainer:
                 self.lexicon = with_tags_apart(self.lexicon, settled)
             if options.is_textbook:
                 learned, model = None, self._textbook(corpus, tags)
-            elif self.unlabelled or not is_conllu:  # raw text must wait for the tokeniser
+            elif self.unlabelled or not text:  # raw text must wait for the tokeniser
                 learned = text.train()
                 model = self._default(corpus, tags, learned)
             else:

@@ -19,7 +19,8 @@ from trellium.vocabulary import composed
 _LONGEST_SPELLING = 48
 _MANY_WORDS = 4000
 _DIGITS = re.compile("[1-9]")
-_PLAIN = {"’": "'", "ʼ": "'", "‐": "-", "‑": "-", "\xa0": " ", "\u202f": " "}
+_VARIANTS = "’ʼ‐‑\xa0\u202f"
+_VARIANT, _PLAIN = re.compile(f"[{_VARIANTS}]"), str.maketrans(_VARIANTS, "''--  ")
 # An unseen sign is taken for the first known one of its group.
 _ALIKE = (
     "\" “ ” « » „ `` '' 「 」 『 』 ‹ › ' ‘ ‚ ` _ __ ** ***",
@@ -44,21 +45,15 @@ class Matching(NamedTuple):
     def form(self, word: str) -> str:
         """The form under which a word is counted and looked up."""
         word = composed(word.lower() if self.lowercase else word)
-        return self._plain(word) if self.variants else word
+        return word.translate(_PLAIN) if self.variants and _VARIANT.search(word) else word
 
     def forms(self, words: list[str]) -> list[str]:
         text = " ".join(words)
         if self.lowercase or not unicodedata.is_normalized("NFC", text):
             return list(map(self.form, words))
-        if self.variants and not text.isascii() and any(variant in text for variant in _PLAIN):
-            return [word if word.isalnum() else self._plain(word) for word in words]
+        if self.variants and not text.isascii() and _VARIANT.search(text):
+            return [self.form(word) if _VARIANT.search(word) else word for word in words]
         return words
-
-    @staticmethod
-    def _plain(word: str) -> str:
-        for variant, plain in _PLAIN.items():
-            word = word.replace(variant, plain)
-        return word
 
 
 def is_long_and_small(word: str) -> bool:

@@ -11,11 +11,10 @@ import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
 from trellium.formats.prose import STOPS
-from trellium.formats.scanning import NEWLINE, is_space, places_within
+from trellium.formats.scanning import NEWLINE, CharacterTable, is_space, places_within
 from trellium.limits import MAX_TAGS
 from trellium.tagging.checked_record import CheckedRecord, compact
 from trellium.tagging.classifier import (
-    CharacterTable,
     HashedWords,
     SpanHashes,
     Templates,
@@ -138,7 +137,7 @@ class Characters:
         return self.line_ends[lines - 1], self.line_ends[lines]
 
 
-class Dictionary(NamedTuple):
+class KnownTokens(NamedTuple):
     """What the treebank says of each token, in any case. Row 0 is any unknown one, and all 0."""
 
     words: HashedWords
@@ -152,7 +151,7 @@ class Dictionary(NamedTuple):
     @staticmethod
     def train(
         hashes: Array, places: Ints, tags: Ints, is_capital: Bools, opens: Bools
-    ) -> "Dictionary":
+    ) -> "KnownTokens":
         """The arguments have an item for each token. `places` are in the training text."""
         words = HashedWords.of(hashes)
         rows = words.rows(hashes)
@@ -173,7 +172,7 @@ class Dictionary(NamedTuple):
         homes = np.full(words.size, -1)
         homes[rows] = places // part_size
         homes[rows[homes[rows] != places // part_size]] = -1
-        return Dictionary(words, np.append(0, usual + 1), habits, openers, homes, part_size)
+        return KnownTokens(words, np.append(0, usual + 1), habits, openers, homes, part_size)
 
     def rows(self, hashes: Array, places: Ints) -> Ints:
         rows = self.words.rows(hashes)
@@ -186,11 +185,11 @@ class Dictionary(NamedTuple):
         return {"words": self.words.to_array()} | {name: compact(t) for name, t in tables.items()}
 
     @staticmethod
-    def from_arrays(saved: CheckedRecord) -> "Dictionary":
+    def from_arrays(saved: CheckedRecord) -> "KnownTokens":
         words = HashedWords.from_array(saved, "words")
         tags = saved.ints("tags", words.size, MAX_TAGS + 2)
         habits = saved.ints("habits", words.size, _HABITS)
-        return Dictionary(words, tags, habits, saved.ints("openers", words.size, 2) > 0)
+        return KnownTokens(words, tags, habits, saved.ints("openers", words.size, 2) > 0)
 
 
 def kind_pairs(left: Ints, right: Ints, spaced: Bools | bool) -> Ints:
@@ -205,7 +204,7 @@ def _shapes(text: Characters, places: Ints) -> Ints:
 
 
 def token_attributes(
-    text: Characters, gaps: Ints, dictionary: Dictionary, is_unspaced: bool
+    text: Characters, gaps: Ints, known: KnownTokens, is_unspaced: bool
 ) -> dict[str, Array]:
     """A gap is the place of the character on its right. There may be a space before that."""
     spaced = text.kinds[gaps - 1] == SPACE
@@ -245,29 +244,29 @@ def token_attributes(
         "Before": (before_start, before_end),
     }
     hashes = text.hashes.of(*np.array(list(spans.values())).swapaxes(0, 1))
-    rows = dict(zip(spans, dictionary.rows(hashes, gaps), strict=True))
-    found |= {f"tag{name}": dictionary.tags[row] for name, row in rows.items()}
+    rows = dict(zip(spans, known.rows(hashes, gaps), strict=True))
+    found |= {f"tag{name}": known.tags[row] for name, row in rows.items()}
     found |= {"runL": hashes[0], "runR": hashes[1], "wordNext": hashes[5], "wordBefore": hashes[6]}
     found["sizeL"], found["sizeR"] = np.minimum(left - run_start, 6), np.minimum(run_end - gaps, 6)
     found["chunkL"] = text.hashes.of(chunk_start, left)
     found["chunkR"] = text.hashes.of(gaps, chunk_end)
     found["next"] = _packed(text.kinds[next_start], run_end == chunk_end)
-    found["habitNext"] = _packed(found["next"], dictionary.habits[rows["Next"]])
-    return found | _known_words(text, gaps, dictionary) if is_unspaced else found
+    found["habitNext"] = _packed(found["next"], known.habits[rows["Next"]])
+    return found | _known_words(text, gaps, known) if is_unspaced else found
 
 
-def _known_words(text: Characters, gaps: Ints, dictionary: Dictionary) -> dict[str, Array]:
+def _known_words(text: Characters, gaps: Ints, known: KnownTokens) -> dict[str, Array]:
     """The sizes and tags of the longest known words that end at, begin at and span each gap."""
     size = len(text.codes)
     ending, beginning, spanning, ending_tags, beginning_tags = np.zeros((5, size + 1), np.int64)
     for length in range(1, min(_LONGEST_KNOWN, size) + 1):
         starts = np.arange(size - length + 1)
-        rows = dictionary.rows(text.hashes.of(starts, starts + length), starts)
+        rows = known.rows(text.hashes.of(starts, starts + length), starts)
         if length == 1:
-            alone = dictionary.tags[rows]
+            alone = known.tags[rows]
         starts = np.flatnonzero(rows)
         ending[starts + length] = beginning[starts] = length
-        ending_tags[starts + length] = beginning_tags[starts] = dictionary.tags[rows[starts]]
+        ending_tags[starts + length] = beginning_tags[starts] = known.tags[rows[starts]]
         for inside in range(1, length):
             spanning[starts + inside] = length
     same = [
@@ -294,25 +293,25 @@ class TokenTable(NamedTuple):
     """The tokens of a text, as spans of its `Characters`."""
 
     text: Characters
-    dictionary: Dictionary
+    known: KnownTokens
     starts: Ints
     ends: Ints
 
     def describe(self, tokens: Ints, anchors: Ints, suffixes: list[str]) -> dict[str, Array]:
         """Attributes of each row of `tokens`. They are 0 for one that is off its anchor's line."""
-        text, dictionary = self.text, self.dictionary
+        text, known = self.text, self.known
         first, last = text.line_around(self.starts[anchors])
         starts, ends = self.starts.take(tokens, mode="clip"), self.ends.take(tokens, mode="clip")
         is_there = (starts > first) & (ends <= last) & (tokens >= 0) & (tokens < len(self.starts))
         starts, ends = np.where(is_there, starts, 0), np.where(is_there, ends, 1)
         hashes = text.hashes.of(starts, ends)
-        rows, opening = dictionary.rows(hashes, starts), _shapes(text, starts)
+        rows, opening = known.rows(hashes, starts), _shapes(text, starts)
         ends_in_capital = (text.kinds[ends - 1] == CAPITAL) & (ends > starts + 1)
         tables = {
             "word": hashes,
-            "tag": dictionary.tags[rows],
+            "tag": known.tags[rows],
             "shape": _packed(opening, np.minimum(ends - starts, 3), ends_in_capital),
-            "case": _packed(opening, dictionary.habits[rows], ends_in_capital),
+            "case": _packed(opening, known.habits[rows], ends_in_capital),
             "ending": text.hashes.of(np.maximum(starts, ends - 2), ends),
         }
         return {

@@ -204,5 +204,5 @@ def _attributes(table: TokenTable, owners: Ints, options: list[_Option]) -> dict
     found |= dict(zip(texts, hashes[:, which], strict=True))
     found["isOwn"] = np.array([option.is_own for option in distinct])[which]
     found["sizeStem"] = np.array([min(len(stem), 6) for stem in stems])[which]
-    rows = table.dictionary.rows(found["stem"], table.starts[owners])
-    return found | {"tagStem": table.dictionary.tags[rows]}
+    rows = table.known.rows(found["stem"], table.starts[owners])
+    return found | {"tagStem": table.known.tags[rows]}

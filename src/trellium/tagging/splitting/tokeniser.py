@@ -25,7 +25,7 @@ from trellium.tagging.splitting.features import (
     STOP,
     SYMBOL,
     Characters,
-    Dictionary,
+    KnownTokens,
     TokenTable,
     joined_accents,
     kind_pairs,
@@ -87,7 +87,7 @@ def character_runs(text: Characters) -> tuple[Ints, list[str], Ints]:
 
 
 class LearnedTokeniser(NamedTuple):
-    dictionary: Dictionary
+    known: KnownTokens
     character_tagger: CharacterTagger | None  # where words mostly have no space between them
     doubtful_in_tokens: Bools  # for each of the `kind_pairs`: whether to ask the classifier
     token_ends: Classifier
@@ -112,7 +112,7 @@ class LearnedTokeniser(NamedTuple):
     def _split(self, codes: Ints) -> Tokens:
         characters = Characters(codes)
         odds = self._token_odds(characters)
-        initials = _initials(characters, self.dictionary, odds)
+        initials = _initials(characters, self.known, odds)
         table = self._tokens(characters, odds > 0, initials)
         closes = self._closes(table, initials)
         starts, ends = characters.origins[table.starts], characters.origins[table.ends - 1] + 1
@@ -126,9 +126,7 @@ class LearnedTokeniser(NamedTuple):
         odds[text.chunk_starts] = np.inf
         if len(places := doubtful_gaps(text, self.doubtful_in_tokens)):
             tagger = self.character_tagger
-            attributes = features.token_attributes(
-                text, places, self.dictionary, tagger is not None
-            )
+            attributes = features.token_attributes(text, places, self.known, tagger is not None)
             odds[places] = self.token_ends.log_odds(attributes)
             if tagger:
                 odds[places] += tagger.log_odds(text)[places]
@@ -141,7 +139,7 @@ class LearnedTokeniser(NamedTuple):
             begins[start], begins[end + (text.kinds[end] <= SPACE) :][:1] = True, True
         starts = np.flatnonzero(begins)
         ends = np.append(starts, len(begins))[1:]
-        return TokenTable(text, self.dictionary, starts, ends - (text.kinds[ends - 1] <= SPACE))
+        return TokenTable(text, self.known, starts, ends - (text.kinds[ends - 1] <= SPACE))
 
     def _closes(self, table: TokenTable, initials: "_Initials") -> Bools:
         closes, kinds = np.zeros(len(table.starts), np.bool_), table.text.kinds
@@ -161,7 +159,7 @@ class LearnedTokeniser(NamedTuple):
         return closes
 
     def to_arrays(self) -> tuple[dict[str, object], dict[str, Array]]:
-        arrays = self.dictionary.to_arrays() | self.expander.to_arrays()
+        arrays = self.known.to_arrays() | self.expander.to_arrays()
         arrays |= self.token_ends.to_arrays("tokens") | self.sentence_ends.to_arrays("sentences")
         arrays["tokens.doubtful"] = self.doubtful_in_tokens.view(np.uint8)
         arrays["sentences.doubtful"] = self.doubtful_in_sentences.view(np.uint8)
@@ -177,7 +175,7 @@ class LearnedTokeniser(NamedTuple):
         is_unspaced = "characters" in saved.header
         templates = features.UNSPACED_TEMPLATES if is_unspaced else features.TOKEN_TEMPLATES
         return LearnedTokeniser(
-            Dictionary.from_arrays(saved),
+            KnownTokens.from_arrays(saved),
             CharacterTagger.from_arrays(saved.part("characters")) if is_unspaced else None,
             saved.ints("tokens.doubtful", KIND_PAIRS, 2) > 0,
             Classifier.from_arrays(saved, "tokens", templates),
@@ -210,7 +208,7 @@ class _Initials(NamedTuple):
     ends_sentence: Bools
 
 
-def _initials(text: Characters, dictionary: Dictionary, odds: Floats) -> _Initials:
+def _initials(text: Characters, known: KnownTokens, odds: Floats) -> _Initials:
     """A treebank has too few sentences that end in an initial to learn from.
 
     So one does if a word that is known to open sentences follows (after Kiss and Strunk 2006), or
@@ -227,7 +225,7 @@ def _initials(text: Characters, dictionary: Dictionary, odds: Floats) -> _Initia
     starts = np.where(is_last, periods, periods + 2)
     signs = np.flatnonzero(kinds < MARK)
     ends = signs[signs.searchsorted(starts)]
-    opens = dictionary.openers[dictionary.words.rows(text.hashes.of(starts, ends))]
+    opens = known.openers[known.words.rows(text.hashes.of(starts, ends))]
     opens &= (kinds[starts] == CAPITAL) & (text.codes[ends] != ord("."))
     after_word = (kinds[periods - 2] == SPACE) & (kinds[text.chunk_starts[chunks - 1]] == SMALL)
     is_title = is_alone & (odds[periods] < _ODDS_OF_A_TITLE)

@@ -1,13 +1,14 @@
 """Training the tokeniser on the text of a treebank's sentences."""
 
 import random
+import re
 from collections import Counter
 from itertools import chain, compress, pairwise
 
 import numpy as np
 
 from trellium.arrays import Bools, Ints
-from trellium.formats.conllu import surface_of
+from trellium.formats.conllu import Surface, surface_of
 from trellium.formats.scanning import code_points
 from trellium.formats.sentences import SentenceBatch, SourceConllu
 from trellium.tagging.classifier import Classifier, Schedule
@@ -20,7 +21,7 @@ from trellium.tagging.splitting.features import (
     SPACE,
     STOP,
     Characters,
-    Dictionary,
+    KnownTokens,
     TokenTable,
     kind_pairs,
 )
@@ -43,6 +44,10 @@ _FEWEST_GLUED = 100  # with fewer tokens that have no space after them, rules do
 _MOST_CLASSES = 20  # of word, in the tags of characters
 _WRAPPED = 0.05  # so many spaces become line ends, as in a text that is wrapped
 _NEGLIGIBLE = 0.003  # a share of exceptions
+# Thai and Lao, Tibetan, Burmese, Khmer, the kana, and Han
+_UNSPACED_SCRIPTS = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
+_BETWEEN_LETTERS = "(?<=[A-Za-z0-9])\0(?=[A-Za-z0-9])"  # Latin words keep their space there
+_WORDS_SAMPLED = 1000
 
 
 class TrainingText:
@@ -56,11 +61,14 @@ class TrainingText:
         self._lasts: list[int] = []  # each sentence's last token
         self._size = 0
 
+    def __bool__(self) -> bool:
+        return bool(self._tokens)
+
     def add(self, batch: SentenceBatch, column: str) -> None:
         """Sentences whose tokens do not spell out their text are left out."""
-        if self._size > _MOST_CHARACTERS or not isinstance(batch.source, SourceConllu):
+        if self._size > _MOST_CHARACTERS or (surface := _surface(batch)) is None:
             return
-        tokens, firsts, texts, paragraphs = surface_of(batch)
+        tokens, firsts, texts, paragraphs = surface
         is_kept = np.zeros(len(tokens.words), np.bool_)
         for (start, stop), text, opens in zip(
             pairwise(tokens.offsets), texts, paragraphs, strict=True
@@ -100,11 +108,11 @@ class TrainingText:
         # A capital says nothing at the start of a sentence, or just after a sign.
         opens = np.append(True, closes[:-1] | (text.kinds[ends[:-1] - 1] < MARK))
         is_capital = text.kinds[starts] == CAPITAL
-        dictionary = Dictionary.train(text.hashes.of(starts, ends), starts, tags, is_capital, opens)
-        table = TokenTable(text, dictionary, starts, ends)
+        known = KnownTokens.train(text.hashes.of(starts, ends), starts, tags, is_capital, opens)
+        table = TokenTable(text, known, starts, ends)
         is_open = np.array([space != "\n\n" for space in spaces[:-1]])
         return LearnedTokeniser(
-            dictionary._replace(homes=None),
+            known._replace(homes=None),
             _train_characters(table, self._tags) if is_unspaced else None,
             *_train_tokens(table, is_unspaced),
             *_train_sentences(table, closes[:-1], is_open),
@@ -119,6 +127,18 @@ class TrainingText:
             if spaces[last] == " " and rng.random() < 0.5:
                 spaces[last] = ""
         return ["\n" if space == " " and rng.random() < _WRAPPED else space for space in spaces]
+
+
+def _surface(batch: SentenceBatch) -> Surface | None:
+    """The treebank's own text or, in a script without spaces, the words run together."""
+    if isinstance(batch.source, SourceConllu) and any((surface := surface_of(batch)).texts):
+        return surface
+    sample = "".join(batch.words[:_WORDS_SAMPLED])
+    if sample.isascii() or 2 * len(re.findall(_UNSPACED_SCRIPTS, sample)) <= len(sample):
+        return None
+    joined = ("\0".join(words) for words in batch.split(batch.words))
+    texts = [re.sub(_BETWEEN_LETTERS, " ", text).replace("\0", "") for text in joined]
+    return Surface(batch, np.arange(len(batch.words) + 1), texts, np.zeros(len(texts), np.bool_))
 
 
 def _spaces_after(tokens: list[str], text: str) -> list[str] | None:
@@ -169,7 +189,7 @@ def _train_tokens(table: TokenTable, is_unspaced: bool) -> tuple[Bools, Classifi
     doubtful = _doubtful(pairs, begins[places] != spaced, beside_sign) | beside_sign
     places = places[doubtful[pairs]][:_MOST_GAPS]
     templates = features.UNSPACED_TEMPLATES if is_unspaced else features.TOKEN_TEMPLATES
-    attributes = features.token_attributes(text, places, table.dictionary, is_unspaced)
+    attributes = features.token_attributes(text, places, table.known, is_unspaced)
     return doubtful, Classifier.train(templates, attributes, begins[places], Schedule())
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
 from trellium.errors import TrelliumError
-from trellium.formats.scanning import code_points
+from trellium.formats.scanning import CharacterTable, code_points
 from trellium.formats.word_list import WordList
 from trellium.kernels.tagging.features import (
     CAPITAL,
@@ -154,29 +154,23 @@ class Hints(NamedTuple):
         return Hints(index_keys(nothing), nothing, nothing, sets, is_binding=False)
 
 
-class _Kinds(dict[int, str]):
-    """A table for `str.translate`. Letters without case are told apart by their script."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        category = unicodedata.category(character)
-        if category == "Lo":
-            script = unicodedata.name(character, "").partition(" ")[0]
-            kind = chr(_FIRST_SCRIPT + zlib.crc32(script.encode()) % _SCRIPTS)
-        else:
-            other = character if character.isascii() else category[0]
-            kind = _BY_CATEGORY.get(category) or _BY_MAJOR_CATEGORY.get(category[0], other)
-        self[code] = kind
-        return kind
+def _kind(character: str) -> int:
+    """Letters without case are told apart by their script."""
+    category = unicodedata.category(character)
+    if category == "Lo":
+        script = unicodedata.name(character, "").partition(" ")[0]
+        return _FIRST_SCRIPT + zlib.crc32(script.encode()) % _SCRIPTS
+    other = character if character.isascii() else category[0]
+    return ord(_BY_CATEGORY.get(category) or _BY_MAJOR_CATEGORY.get(category[0], other))
 
 
-_KINDS = _Kinds()
+_KINDS = CharacterTable(_kind)
 _CLASS_OF_KIND = np.full(_FIRST_SCRIPT + _SCRIPTS, PLAIN)
 _CLASS_OF_KIND[:_FIRST_SCRIPT] = SYMBOLIC
 _CLASS_OF_KIND[[ord("a"), CAPITAL]] = PLAIN, CAPITALISED
 
 
-def kinds_of(words: Sequence[str]) -> Strings:
+def _kinds_of(words: Sequence[str]) -> Strings:
     words = abridged(words)
     return Strings(code_points("".join(words).translate(_KINDS)), letter_offsets(words))
 
@@ -192,11 +186,11 @@ def shared_state(word_class: Ints, tag: Ints, tags: int) -> Ints:
 
 
 def word_classes(words: Sequence[str]) -> Ints:
-    return classes_of(kinds_of(words))
+    return classes_of(_kinds_of(words))
 
 
 def spell(words: list[str], opens: Bools, own: Ints, hints: Hints) -> Spelled:
-    return Spelled(as_strings(folded(words)), kinds_of(words), opens, own, hints.look_up(words))
+    return Spelled(as_strings(folded(words)), _kinds_of(words), opens, own, hints.look_up(words))
 
 
 def features_of(words: Spelled, dictionary: Dictionary) -> Features:
