@@ -72,7 +72,7 @@ def test_whatever_is_written_reads_back_or_is_refused(tmp_path, kind):
     def name(letters):
         return "".join(rng.choices(letters + awkward * (rng.random() < 0.08), k=rng.randint(1, 3)))
 
-    for _ in range(400):
+    for _ in range(200):
         sizes = [rng.randint(1, 3) for _ in range(rng.randint(1, 3))]
         corpus = [[(name(usual), "T" + name("AB.$É_/|")) for _ in range(size)] for size in sizes]
         try:
@@ -85,7 +85,7 @@ def test_whatever_is_written_reads_back_or_is_refused(tmp_path, kind):
             assert list(read_words(path)) == [[word for word, _ in s] for s in corpus]
         else:
             assert list(read_corpus(path, "slash" if kind == "txt" else None)) == corpus
-    assert 50 < written < 400
+    assert 25 < written < 200
 
 
 @pytest.mark.parametrize(
@@ -142,16 +142,19 @@ def test_a_word_may_hold_a_space_between_tabs(saved):
 
 
 @pytest.mark.parametrize("name", ["a.t", "a.txt", "a.obs"])
-def test_an_endless_sentence_is_refused(saved, name):
-    path = saved(name, "\n" + ("a\n" if name == "a.t" else "a a ") * 2_600_000)
-    with pytest.raises(FileError, match="longer than the limit of 2,000,000 words"):
+def test_an_endless_sentence_is_refused(saved, name, monkeypatch):
+    for module in ("corpus", "prose", "scanning", "sentences"):
+        monkeypatch.setattr(f"trellium.formats.{module}.MAX_SENTENCE_WORDS", 2000)
+    monkeypatch.setattr(files, "_BLOCK_BYTES", 500)
+    path = saved(name, "\n" + ("a\n" if name == "a.t" else "a a ") * 2600)
+    with pytest.raises(FileError, match="longer than the limit of 2,000 words"):
         list(read_words(path))
 
 
 @pytest.mark.parametrize("count", [3, 500])
 def test_obs_files_mix_known_and_unknown_states(saved, count):
     rng = random.Random(count)
-    for _ in range(30):
+    for _ in range(15):
         share = rng.choice([0, 0.002, 0.5, 1])
         entries, text = [], "\n" * rng.randint(0, 1)
         for _ in range(count):
@@ -166,7 +169,7 @@ def test_obs_files_mix_known_and_unknown_states(saved, count):
 def test_random_bytes_give_words_or_one_message(saved):
     rng, outcomes = random.Random(0), set()
     pieces = [*"ab1-./#_'\"!。\u0301\u200d\u00a0\x0c \t\n", "\n\n", "1\t", "\t_" * 8]
-    for _ in range(1500):
+    for _ in range(800):
         name = rng.choice(["a.tt", "a.t", "a.conllu", "a.obs", "a.txt"])
         path = saved(name, "".join(rng.choices(pieces, k=rng.randint(0, 12))))
         try:

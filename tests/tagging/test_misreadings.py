@@ -139,8 +139,10 @@ def test_kernels_run_without_the_compiler(train, text, esperanto):
     script = """if True:
         import json, sys
         from trellium import Tagger
+        from trellium.tagging import words
+        words._MANY_WORDS = 10
         train, text = json.load(sys.stdin)
-        print(json.dumps(Tagger.train(train).tag_sents(text * 60)[: len(text)]))
+        print(json.dumps(Tagger.train(train).tag_sents(text)))
     """
     command, environment = [sys.executable, "-W", "error", "-c", script], dict(os.environ)
     environment["NUMBA_DISABLE_JIT"] = "1"

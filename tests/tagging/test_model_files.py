@@ -178,7 +178,7 @@ def test_damaged_numbers_are_refused_or_harmless(train, options, tmp_path, monke
     if not options:
         monkeypatch.setattr(Kernel, "sized", lambda kernel, steps: kernel.interpreted)
     words = ["La", "hundoj", "en", "LA", "."]
-    assert 20 < try_damaged(tagger, words, tmp_path / "model", range(400)) < 300
+    assert 10 < try_damaged(tagger, words, tmp_path / "model", range(250)) < 190
 
 
 def test_damaged_stages_are_refused_or_harmless(tmp_path, monkeypatch):

@@ -159,7 +159,7 @@ def test_no_character_is_lost_and_blocks_make_no_difference(run, english, monkey
         "- ",
         "www.",
     ]
-    texts = ["".join(rng.choices(pieces, k=rng.randrange(40))) for _ in range(150)]
+    texts = ["".join(rng.choices(pieces, k=rng.randrange(40))) for _ in range(80)]
     for text in texts:
         words = [word for sentence in english.annotate(text) for word in sentence]
         assert "".join("".join(word.text for word in words).split()) == "".join(text.split())

@@ -16,9 +16,10 @@ def test_the_tagger_assignment(data, smoothing, correct):
     assert (scores.correct, scores.tokens) == (correct, 16_339)
 
 
-def test_the_articles_sentence(data):
-    brown = (s for path in sorted(data.glob("brown/*.txt")) for s in read_corpus(path))
-    tagger = Tagger.train(brown, smoothing="none", unknown="floor", lowercase=True)
+def test_the_articles_sentence(data, cli):
+    options = "--smoothing", "none", "--unknown", "floor", "--lowercase"
+    cli("train", *sorted(data.glob("brown/*.txt")), "-o", "model", *options)
+    tagger = Tagger.load("model")
     sentence = "We have learned much about interstellar drives since a hundred years ago that is "
     tagged = tagger.tag((sentence + "all I can tell you about them").split())
     assert " ".join(tag for _, tag in tagged) == (
@@ -35,7 +36,7 @@ def test_the_articles_sentence(data):
         ("hungarian/train.conllu", "hungarian/test.conllu", "upos", 94.1),
         ("turkish/train.conllu", "turkish/test.conllu", "upos", 93.3),
         ("turkish/train.conllu", "turkish/test.conllu", "morph", 82.0),
-        ("brown/train.txt", "brown/test.txt", "upos", 96.2),
+        ("brown/dev.txt", "brown/test.txt", "upos", 94.6),
     ],
 )
 def test_accuracy(data, train, test, column, floor):

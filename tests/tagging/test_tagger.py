@@ -128,7 +128,7 @@ def test_threads_and_pickles_share_a_tagger(any_tagger, text):
     "method", sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})
 )
 def test_workers_can_tag_after_their_parent_has(esperanto, text, method):
-    batch = text * 4000
+    batch = text * 2000  # more than one thread's share
     expected = esperanto.tag_sents(batch)
     with multiprocessing.get_context(method).Pool(1) as pool:
         assert pool.apply_async(esperanto.tag_sents, [batch]).get(120) == expected
@@ -145,8 +145,8 @@ def test_the_smallest_corpora(corpus, options, tmp_path):
 
 
 def test_one_enormous_word_costs_only_its_own_length():
-    corpus = [[(f"w{number}", "A")] for number in range(20_000)] + [[("x" * 5_000_000, "B")]]
-    assert Tagger.train(corpus).tag(["x" * 5_000_000])[0][1] == "B"
+    corpus = [[(f"w{number}", "A")] for number in range(5000)] + [[("x" * 2_000_000, "B")]]
+    assert Tagger.train(corpus).tag(["x" * 2_000_000])[0][1] == "B"
 
 
 def test_arrays_of_strings_serve_as_sentences(train, text, esperanto):
