@@ -23,8 +23,7 @@ from trellium.errors import FileError, SequenceError, TrelliumError
 from trellium.files import PathLike, display_name, write_text
 from trellium.formats.numbers import format_from_log, format_number, from_log
 from trellium.formats.obs import ObsEntry, format_obs, read_obs, upper_lines_hold
-from trellium.formats.pair import find_pair, read_rows
-from trellium.model.hmm import state_names, with_text_names
+from trellium.model.hmm import load_with_notes, state_names, with_text_names
 
 # A probability is a float, or a Decimal if it is too small for one.
 Probability = float | Decimal
@@ -64,7 +63,7 @@ class HMM:
 
     def __init__(self, basename: PathLike | None = None, *, seed: int | None = None) -> None:
         self._model: trellium.HMM | None = None
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._some_random = np.random.default_rng(seed), False
         if basename is not None:
             self.load(basename)
 
@@ -79,9 +78,8 @@ class HMM:
 
     def load(self, basename: PathLike, encoding: str = "utf-8") -> None:
         """Read `basename`.trans and .emit. Rows without a probability get a random one."""
-        self._model = with_text_names(
-            trellium.HMM.load(basename, encoding=encoding, seed=self._seed())
-        )
+        model, _, self._some_random = load_with_notes(basename, encoding, self._seed())
+        self._model = with_text_names(model)
 
     def dump(self, basename: PathLike) -> None:
         self.model.save_text(basename)
@@ -156,10 +154,8 @@ def _check_states(entries: list[ObsEntry], model: trellium.HMM, file: str) -> No
     """Without the blank lines for unknown states, half of the observations would be lost."""
     pairs = [entry for entry in entries[:1000] if entry.states]
     upper, lower = [entry.states for entry in pairs], [entry.outputs for entry in pairs]
-    if (
-        upper_lines_hold(upper, lower, state_names(model), model.emissions.support.vocabulary)
-        == "symbols"
-    ):
+    symbols = model.emissions.support.vocabulary
+    if upper_lines_hold(upper, lower, state_names(model), symbols) == "symbols":
         cause = "these are outputs, not states; put a blank line above each line of outputs"
         raise FileError(display_name(file), pairs[0].line - 1, cause)
 
@@ -208,9 +204,7 @@ def main(basename: str, verb: str, file: str, seed: int | None, encoding: str, *
     """
     hmm = HMM(seed=seed)
     hmm.load(basename, encoding)
-    if verb in ("g", "v", "f", "b") and any(
-        "" in read_rows(half, encoding).numbers for half in find_pair(basename)
-    ):
+    if verb in ("g", "v", "f", "b") and hmm._some_random:
         note = "gives structure without all its probabilities, so this uses random ones"
         click.echo(f"hmm.py: {basename} {note}; train it first, with sup or unsup", err=True)
     if verb == "g":

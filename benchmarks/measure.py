@@ -1,5 +1,6 @@
 """What every benchmark shares: the corpora, a clock and a table."""
 
+import os
 import subprocess
 import sys
 import time
@@ -36,6 +37,7 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 
 def run_command(command):
     """The seconds that a command takes, and its peak memory in bytes."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     launcher = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
     seconds, peak = subprocess.run(launcher, check=True, stdout=subprocess.PIPE).stdout.split()
     return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024)

@@ -79,6 +79,16 @@ def test_long_sequences_in_parts_agree_with_the_plain_kernels(seed, states, vary
         assert_allclose(found, plain, rtol=1e-10, atol=1e-9)
 
 
+@pytest.mark.parametrize("varying", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_viterbi_gives_the_same_bits_on_either_kernels(seed, varying, monkeypatch):
+    given, found = problem(seed, 2 + 3 * seed, [900, 1, *[9] * 40 * (seed % 2)], varying), []
+    for limit in (10**12, -1):
+        monkeypatch.setattr(costs, "SMALL_JOB", limit)
+        found.append([array.tobytes() for array in viterbi(*given)])
+    assert found[0] == found[1]
+
+
 def test_a_model_s_methods_give_the_same():
     model = family_model("full")
     batch = model.sample(length=[300, 0, 40], seed=0).observations

@@ -230,6 +230,11 @@ def test_numba_s_private_names_still_do_what_we_take_them_for(run_kernel):
     with pytest.raises(numba.NumbaError, match="NRT"):
         numba.njit(**numba_internals.NO_REFCOUNT)(lambda: np.empty(1))()
     assert isinstance(numba_internals.CPU_FEATURES, str)
+    helper = numba.njit(**numba_internals.INLINED, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    plus_one = helper(lambda number: number + 1)
+    assert numba.njit(lambda number: plus_one(number))(1) == 2
+    (compiled,) = plus_one.overloads.values()
+    assert "available_externally" in compiled.library.get_llvm_str()
 
 
 NUMBERS = """

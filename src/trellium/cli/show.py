@@ -8,7 +8,7 @@ from trellium.datasets.reading import ReadOptions, SequenceFile
 from trellium.files import check_output
 from trellium.formats.pair import model_files
 from trellium.model.description import describe
-from trellium.model.hmm import load_with_figures, with_text_names
+from trellium.model.hmm import load_with_notes, with_text_names
 from trellium.reports.figures import check_plot
 from trellium.reports.model_plot import plot_model
 
@@ -39,7 +39,7 @@ def command(
     if plot:
         check_plot(plot)
         check_output(plot, data, *model_files(model_path))
-    model, fitted = load_with_figures(model_path, reading.encoding)
+    model, fitted, _ = load_with_notes(model_path, reading.encoding)
     click.echo(describe(model, top, fitted))
     if data:
         model = with_text_names(model)

@@ -15,7 +15,7 @@ from trellium.inference import costs
 from trellium.inference.backends import PLAIN, Kernels, Result, lane_kernels
 from trellium.inference.chunking import Algorithm, solve
 from trellium.inference.counts import added
-from trellium.kernels.compiler import CAN_COMPILE
+from trellium.kernels.compiler import CAN_COMPILE, is_quicker_interpreted
 
 LEAK = 1e-290
 
@@ -31,9 +31,11 @@ class Rescaled(Algorithm):
 def best_kernels(algorithm: Algorithm) -> Kernels:
     """The plain ones for a small job, and the lanes for any other."""
     lattice = algorithm.lattice
-    size = lattice.sequences.total * algorithm.effort * costs.turns(lattice.chain)
-    small = size * lattice.passes <= costs.SMALL_JOB and lattice.chain.models == 1
-    return lane_kernels() if CAN_COMPILE and not small else PLAIN
+    turns = lattice.sequences.total * lattice.passes * costs.turns(lattice.chain)
+    small = turns * algorithm.effort <= costs.SMALL_JOB
+    # On logarithms both round alike, so the choice may depend on whether Numba is loaded.
+    small = small or (algorithm.on_logs and is_quicker_interpreted(turns))
+    return PLAIN if (small and lattice.chain.models == 1) or not CAN_COMPILE else lane_kernels()
 
 
 def solve_exactly(algorithm: Rescaled) -> Result:

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # No fastmath, which breaks infinities, and no parallel, which breaks under threads and forks.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 CAN_COMPILE = os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
 """Otherwise kernels run as plain Python, and Numba is not loaded."""
@@ -50,7 +50,7 @@ def no_refcount(function: Function) -> Function:
 class Kernel(Generic[Arguments, Result]):
     """A function that runs compiled, cached on disk, with the GIL released."""
 
-    _steps_interpreted = 0
+    steps_interpreted = 0
 
     def __init__(self, function: Callable[Arguments, Result]) -> None:
         functools.update_wrapper(self, function)
@@ -75,11 +75,15 @@ class Kernel(Generic[Arguments, Result]):
 
         Small jobs run as plain Python until, together, they would have paid for loading Numba.
         """
-        spent = Kernel._steps_interpreted + max(steps, _LEAST_CHARGE)
-        if "numba" in sys.modules or spent > _INTERPRETER_ALLOWANCE:
+        if not is_quicker_interpreted(steps):
             return self
-        Kernel._steps_interpreted = spent
+        Kernel.steps_interpreted += max(steps, _LEAST_CHARGE)
         return self.interpreted
+
+
+def is_quicker_interpreted(steps: int) -> bool:
+    spent = Kernel.steps_interpreted + max(steps, _LEAST_CHARGE)
+    return "numba" not in sys.modules and spent <= _INTERPRETER_ALLOWANCE
 
 
 def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
@@ -102,7 +106,7 @@ def _compile(function: Callable[..., Result], args: tuple[object, ...]) -> Calla
 
     while _unregistered:
         callee = _unregistered.pop()
-        numba.extending.register_jitable(forceinline=True, **options(callee))(callee)
+        numba.extending.register_jitable(**options(callee), **numba_internals.INLINED)(callee)
 
     compiled = numba.njit(**options(function))(function)
     numba_internals.enable_cache(compiled, _checksum(Path(function.__code__.co_filename).parent))

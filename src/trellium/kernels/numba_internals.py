@@ -15,7 +15,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core import caching, cgutils, codegen, config, event, serialize
+from numba.core import caching, cgutils, codegen, compiler, config, event, serialize
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
@@ -39,6 +39,25 @@ for_range = cgutils.for_range
 
 # Until then, outdated code may still serve an older installation that shares the folder.
 _SECONDS_KEPT = 24 * 60 * 60
+
+
+class _InlinedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A helper only ever runs inlined, so it is not optimised or made machine code by itself."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "external" and not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+class _InlinedCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: FunctionType) -> object:
+        self.state.library = _InlinedLibrary(self.state.targetctx.codegen(), function.__name__)
+        return super().compile_extra(function)
+
+
+INLINED = {"forceinline": True, "pipeline_class": _InlinedCompiler}
+"""The options for a function that only kernels call."""
 
 
 class _CacheFiles:

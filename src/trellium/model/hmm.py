@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -287,23 +287,32 @@ class HMM(Frozen):
         encoding: of those two.
         seed: for their rows that have no probability, which get a random one.
         """
-        check_newest(path)
-        if base_name(path) is not None:
-            start, transitions, end, table, states, symbols = saving.read_pair(path, encoding, seed)
-            return HMM(start, transitions, Categorical(table, symbols), states, end)
-        return storage.load(path, {saving.KIND: from_record})
+        return load_with_notes(path, encoding, seed).model
+
+
+class Loaded(NamedTuple):
+    model: HMM
+    fitted: description.FitFigures | None = None  # if they were saved with it
+    some_random: bool = False  # whether text files left out any probabilities
+
+
+def load_with_notes(path: PathLike, encoding: str, seed: int | None = 0) -> Loaded:
+    """`HMM.load`, with what else the files tell."""
+    check_newest(path)
+    if base_name(path) is None:
+        return storage.load(path, {saving.KIND: _with_figures})
+    tables = saving.read_pair(path, encoding, seed)
+    emissions = Categorical(tables.emissions, tables.symbols)
+    model = HMM(tables.start, tables.transitions, emissions, tables.states, tables.end)
+    return Loaded(model, some_random=tables.some_random)
+
+
+def _with_figures(record: storage.Record) -> Loaded:
+    return Loaded(from_record(record), saving.stored_figures(record))
 
 
 def from_record(record: storage.Record) -> HMM:
     return HMM(**saving.model_arguments(record))
-
-
-def load_with_figures(path: PathLike, encoding: str) -> tuple[HMM, description.FitFigures | None]:
-    """`HMM.load`, and the figures of the fit, if they were saved with it."""
-    if base_name(path) is not None:
-        return HMM.load(path, encoding=encoding), None
-    check_newest(path)
-    return storage.load(path, {saving.KIND: lambda r: (from_record(r), saving.stored_figures(r))})
 
 
 def save_with_figures(model: HMM, path: PathLike, fitted: description.FitFigures | None) -> None:

@@ -194,6 +194,7 @@ class Tables(NamedTuple):
     emissions: Floats
     states: list[str]
     symbols: list[str]
+    some_random: bool  # whether the files left out any probabilities
 
 
 def read_pair(path: PathLike, encoding: str, seed: int | None, partial: bool = False) -> Tables:
@@ -225,7 +226,8 @@ def read_pair(path: PathLike, encoding: str, seed: int | None, partial: bool = F
     chain = _matrix(transitions, sources, targets, names, len(names), rng, partial)
     table = _matrix(emits, emitters - 1, outputs, names[1:], len(symbols), rng, partial)
     end = chain[1:, 0] if chain[:, 0].any() else None
-    return Tables(chain[0, 1:], chain[1:, 1:], end, table, names[1:], list(symbols))
+    some_random = "" in transitions.numbers or "" in emits.numbers
+    return Tables(chain[0, 1:], chain[1:, 1:], end, table, names[1:], list(symbols), some_random)
 
 
 def explain_excerpt(tables: Tables, words: list[str]) -> Trellis:
