@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import repeat
-from typing import SupportsIndex
 
 import numpy as np
 
@@ -36,13 +35,14 @@ def folded(text: str) -> str:
 
 def as_name(value: object) -> Name:
     """A plain string or integer, from NumPy's too."""
+    if type(value) is int:
+        return value
     if isinstance(value, str):
         return str(value)
     if isinstance(value, float | np.floating | np.bool_) and float(value).is_integer():
         return int(value)
-    if isinstance(value, SupportsIndex):
-        with suppress(TypeError):
-            return int(operator.index(value))
+    with suppress(TypeError):
+        return int(operator.index(value))  # type: ignore[arg-type]
     raise TrelliumError(f"a name must be a string or an integer, not {reprlib.repr(value)}")
 
 
@@ -116,6 +116,14 @@ class Vocabulary:
         for position in np.flatnonzero(ids == UNKNOWN).tolist():
             ids[position] = self._find(names[position])
         return ids
+
+    def exact_ids(self, names: Sequence[object]) -> Ints | None:
+        """A quicker `ids` for a few names; None unless all are there, spelled just so."""
+        try:
+            ids = [self._ids[name] for name in names]
+        except (KeyError, TypeError):
+            return None
+        return None if MISSING in ids else np.array(ids, np.int64)
 
     def name_array(self, ids: Ints) -> Array:
         """The name of each id. Among text names, the id after the last is None, for missing."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain
 from os import PathLike
-from typing import Literal, NamedTuple, SupportsFloat
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -273,7 +273,7 @@ def _cells(values: Iterable[object]) -> Iterator[object]:
 def _kind_of_cells(cells: Iterable[object]) -> Literal["symbols", "integers", "reals"]:
     whole = True
     for cell in cells:
-        if isinstance(cell, str | bool | np.bool_) or not isinstance(cell, SupportsFloat):
+        if isinstance(cell, str | bool | np.bool_) or not hasattr(cell, "__float__"):
             return "symbols"
         whole = whole and float(cell).is_integer()
     return "integers" if whole else "reals"

@@ -24,6 +24,7 @@ from trellium.errors import SequenceError, TrelliumError
 from trellium.vocabulary import MISSING, UNKNOWN, Name, Vocabulary, as_name, composed, is_missing
 
 _BLOCK = 1 << 18  # symbols converted at a time, so that a long sequence is never held as objects
+_SHORT = 200
 _NOT_SYMBOLS = "a sequence must be a flat list of symbols, each a string or an integer"
 _UNSIGNED = {np.dtype(f"{kind}{size}"): np.dtype(f"u{size}") for kind in "iu" for size in "1248"}
 
@@ -40,8 +41,10 @@ def encode_symbols(
     vocabulary: the symbols that may occur.
     columns: a model's name for its one column, by which data frames are read.
     """
-    if type(batch) is list and len(batch) == 1 and _are_ids(batch[0], vocabulary):
-        return Batch(batch[0], np.array((0, len(batch[0]))))
+    if type(batch) is list and len(batch) == 1:
+        ids = _plain_ids(batch[0], vocabulary)
+        if ids is not None:
+            return Batch(ids, np.array((0, len(ids))))
     if isinstance(batch, Dataset) and batch.places is not None:
         vocabulary = vocabulary.as_written
     if isinstance(batch, Batch) and batch.vocabulary is not None:
@@ -56,6 +59,13 @@ def encode_symbols(
     if isinstance(values, np.ndarray) and _are_ids(values, vocabulary):
         return Batch(values, offsets)
     return Batch(looked_up(values, offsets, vocabulary), offsets)
+
+
+def _plain_ids(sequence: object, vocabulary: Vocabulary) -> Ints | None:
+    """Of the commonest inputs, in one pass: an array of ids, or a short list of known symbols."""
+    if type(sequence) is list and len(sequence) <= _SHORT:
+        return vocabulary.exact_ids(sequence)
+    return sequence if type(sequence) is np.ndarray and _are_ids(sequence, vocabulary) else None
 
 
 def _id_type(vocabulary: Vocabulary) -> np.dtype[np.generic]:

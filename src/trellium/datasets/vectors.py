@@ -3,7 +3,6 @@
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import SupportsFloat
 
 import numpy as np
 
@@ -234,6 +233,6 @@ def _number(cell: object) -> float:
         raise TypeError
     if is_missing(cell):
         return np.nan
-    if not isinstance(cell, SupportsFloat | str):
+    if not isinstance(cell, str) and not hasattr(cell, "__float__"):
         raise TypeError
     return float(cell)

@@ -65,7 +65,7 @@ class Categorical(Emissions):
 
     def log_density(self, values: Array) -> Floats:
         """`values` are T ids of symbols."""
-        return self._by_symbol(logs=True)[values]
+        return self._by_symbol(logs=True).take(values, axis=0)
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
         """How often each state emitted each symbol, K x V."""

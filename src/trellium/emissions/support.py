@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from trellium.emissions.base import Emissions
 
 _ROWS_TO_CHECK = 7
+_ROWS_AT_A_TIME = 1 << 20
 
 
 @dataclass
@@ -93,8 +94,10 @@ class FamilyLikelihoods:
             raise TrelliumError(f"{type(self._family).__name__}: {cause}")
         if given.label_rows is None or given.allowed is None:
             return logs
-        allowed = given.allowed[given.label_rows[positions]]
-        return np.where(np.tile(allowed, self._models), logs, -np.inf)
+        allowed = given.allowed.take(given.label_rows[positions], axis=0)
+        if self._models > 1:
+            allowed = np.tile(allowed, self._models)
+        return np.where(allowed, logs, -np.inf)
 
     def lookup(self, positions: Positions, logs: bool) -> Table | None:
         return None
@@ -175,7 +178,10 @@ class Support(ABC):
 
     def absent(self, values: Array) -> Ints:
         """The positions of the others."""
-        return (~self.present(values)).nonzero()[0]
+        begins = range(0, len(values), _ROWS_AT_A_TIME)
+        masks = (~self.present(values[begin : begin + _ROWS_AT_A_TIME]) for begin in begins)
+        found = [begin + mask.nonzero()[0] for begin, mask in zip(begins, masks, strict=True)]
+        return np.concatenate(found) if found else np.empty(0, np.int64)
 
     def likelihoods(
         self, family: "Emissions", observations: Observations, models: int

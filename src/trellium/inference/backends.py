@@ -17,7 +17,9 @@ from trellium.kernels.hmm.layout import Arcs, ChainArrays, Output, Sums, Table
 if TYPE_CHECKING:
     from trellium.kernels.hmm.groups import Arguments, Workspace
 
-NO_FLOATS, NO_MESSAGES, NO_TABLE = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
+NO_FLOATS: Floats = np.empty(0)
+NO_MESSAGES: Floats = np.empty((0, 0))
+NO_TABLE: Floats = np.empty((0, 0, 0))
 NO_PATH = np.empty(0, np.int32)
 _LARGEST_KEPT = 1 << 26  # bytes of one buffer
 _WORKSPACES_KEPT = 32
@@ -79,9 +81,11 @@ class Call:
         entries, log_arrivals, exits = chain.logs if logs else (chain.start, transitions, chain.end)
         forward = backward = NO_MESSAGES
         if len(chunks.opens):
-            given = chunks.entries, chunks.exits
-            entries, exits = (read_only(each if logs else np.exp(each)) for each in given)
-            forward, backward = np.zeros((2, *entries.shape))
+            entries, exits = chunks.entries, chunks.exits
+            if not logs:
+                entries, exits = np.exp(entries), np.exp(exits)
+            entries, exits = read_only(entries), read_only(exits)
+            forward, backward = np.zeros(entries.shape), np.zeros(entries.shape)
         if chain.time_varying:
             transitions = self._at_positions(transitions)
             log_arrivals = self._at_positions(log_arrivals) if logs else transitions

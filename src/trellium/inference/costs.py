@@ -24,8 +24,9 @@ CHUNK_CELLS = 1 << 20
 LONGEST_IN_A_GROUP = 1 << 14
 # Beyond so many, a group's trellis has left the cache, and its steps take so many times as long.
 CACHED_CELLS, UNCACHED = 1 << 15, 3
-# The parts of a long sequence are about this long, so that their trellis stays in the cache.
-PART_LENGTH = 2_000
+# The parts of a long sequence are about this long, so that their trellis stays in the cache;
+# or up to the second length, where the run-ups between them would otherwise take much of the time.
+PART_LENGTH, LONG_PART = 2_000, 4_096
 
 # Up to this many turns of an inner loop, a job runs on the plain kernels, which Python can finish
 # before Numba would have loaded.

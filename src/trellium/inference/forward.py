@@ -17,6 +17,7 @@ from trellium.inference.lattice import Chunks, Lattice, lattice_of_arrays
 from trellium.inference.underflow import LEAK, Rescaled, solve_exactly, total
 from trellium.kernels.hmm.paths import running_sums
 
+_YES, _NO = np.ones(1, np.int64), np.zeros(1, np.int64)
 _ALL_DIGITS = 1e-130  # a share above this was no product that came near to underflow
 
 
@@ -171,11 +172,10 @@ def stretches(lattice: Lattice, sequence: Chunks, entry: Floats | None = None) -
     step = max(1, costs.TASK_CELLS // chain.states)
     end = sequence.firsts.item() + sequence.total
     for first in range(end - sequence.total, end, step):
-        opens = np.array([entry is None])
-        entries = chain.logs[0] if entry is None else entry[None]
         length = min(step, end - first)
         chunk = Chunks(np.array([first]), np.array([length]))
-        chunk.with_boundaries(opens, np.array([False]), entries, entries)
+        chunk.opens, chunk.closes = _YES if entry is None else _NO, _NO
+        chunk.entries = chunk.exits = chain.logs[0] if entry is None else entry[None]
         call = Call(lattice, PLAIN, chunk, True, scales=np.empty(length))
         PLAIN.forward(call, 0.0)
         entry, scales = call.output.forward[0], call.output.scales

@@ -1,6 +1,7 @@
 """Where the runs are advanced: on this machine's lanes and threads, or on a Dask cluster."""
 
 import functools
+import pickle
 import time
 import uuid
 from collections import defaultdict
@@ -33,6 +34,7 @@ Result = TypeVar("Result")
 
 _SECONDS_TO_CONNECT = 5
 _SECONDS_FOR_WORKERS = 30
+_SECONDS_BETWEEN_LOOKS = 0.5  # for workers that have joined
 _ATTEMPTS = 10
 _LARGEST_SHARD = 1 << 22
 # Up to this many positions, every worker can hold all the data and run starts by itself.
@@ -100,15 +102,13 @@ def _check_version(worker: str, theirs: str | None, ours: str) -> None:
         raise TrelliumError(f"the worker at {worker} has {has}, but this is Trellium {ours}")
 
 
-def _on_worker(
-    version: str, work: Callable[..., Result], *arguments: object
-) -> Result | TrelliumError:
+def _on_worker(version: str, work: bytes, *arguments: object) -> object:
     """Errors come back as values, as Dask would log each one and wrap it in a traceback."""
     worker = import_extra("distributed", "cluster").get_worker()
     try:
         _check_version(worker.address, __version__, version)
         with thread_limit(worker.state.nthreads):
-            return work(*arguments)
+            return pickle.loads(work)(*arguments)
     except TrelliumError as error:
         return error
 
@@ -176,7 +176,7 @@ class Cluster(Workers):
             versions = self._client.run(installed, workers=new, on_error="ignore")
             for worker, version in versions.items():
                 _check_version(worker, version, __version__)
-        self._known = workers
+        self._known, self._next_look = workers, time.monotonic() + _SECONDS_BETWEEN_LOOKS
         return workers != before
 
     def _shards(self) -> Iterator[Shard]:
@@ -202,10 +202,13 @@ class Cluster(Workers):
                 self._placed[number] = worker, self._send([shard], workers=[worker])
             loads[worker] += size
 
-    def _submit(self, work: Callable[..., object], *futures: "Future", **where: object) -> "Future":
-        key = f"trellium-{uuid.uuid4().hex}"  # or Dask would name the task by printing the model
-        task = partial(_on_worker, __version__, work)
-        return self._client.submit(task, *futures, key=key, **where)
+    def _pickled(self, work: Callable[..., object]) -> bytes:
+        """Given an object, the scheduler too would build its model, hash it and pickle it again."""
+        return bytes(self._dask.protocol.pickle.dumps(work))
+
+    def _submit(self, work: bytes, *futures: "Future", **where: object) -> "Future":
+        key = f"trellium-{uuid.uuid4().hex}"  # or Dask would hash the arguments for a name
+        return self._client.submit(_on_worker, __version__, work, *futures, key=key, **where)
 
     def _gather(self, tasks: list["Future"]) -> list[Any]:
         results: list[Any] = self._client.gather(tasks)
@@ -218,14 +221,15 @@ class Cluster(Workers):
         """Call `attempt(workers have changed)` until no worker dies during it."""
         for tried in range(_ATTEMPTS):
             try:
-                return attempt(self._look_at_workers() or tried > 0)
+                due = tried > 0 or time.monotonic() > self._next_look
+                return attempt((due and self._look_at_workers()) or tried > 0)
             except (CancelledError, OSError, KeyError, self._dask.KilledWorker) as error:
                 failure = error
                 time.sleep(0.2)  # for the scheduler to notice too
         raise TrelliumError(f"the Dask workers keep failing ({failure!r})")
 
     def count(self, e_step: EStep, stack: Stack) -> Counts:
-        work = partial(_count, e_step, stack)
+        work = self._pickled(partial(_count, e_step, stack))
 
         def attempt(changed: bool) -> Counts:
             if changed or not self._placed:
@@ -252,7 +256,7 @@ class Cluster(Workers):
             if changed or self._all_shards is None:
                 self._all_shards = self._send(list(self.data.shards), broadcast=True)
             works = (partial(_advance, optimiser, own, limit) for own in groups)
-            tasks = [self._submit(work, self._all_shards) for work in works]
+            tasks = [self._submit(self._pickled(work), self._all_shards) for work in works]
             return [run for group in self._gather(tasks) for run in group]
 
         return self._patiently(attempt)

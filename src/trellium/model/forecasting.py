@@ -14,6 +14,7 @@ from trellium.emissions.gaussian import factors
 from trellium.emissions.support import Observations
 from trellium.errors import SequenceError, TrelliumError
 from trellium.inference.forward import filtered, refuse_dead_end, stretches
+from trellium.inference.underflow import total
 from trellium.limits import MAX_TABLE_CELLS, check_count, check_limit
 from trellium.model.sampling import read_covariates, typical_covariates
 from trellium.model.stack import Stack
@@ -73,7 +74,7 @@ class Filter:
         lattice, gain = self._stack.lattice(observations, self._chain), 0.0
         for stretch in stretches(lattice, lattice.sequences, self._log_state):
             refuse_dead_end(lattice, stretch)
-            gain += float(stretch.log_scales.sum())
+            gain += total(stretch.log_scales)
         return stretch.log_state, gain
 
     @property
