@@ -2,6 +2,7 @@
 
 import copy
 import operator
+import re
 import reprlib
 import unicodedata
 from collections import Counter
@@ -20,6 +21,7 @@ Name = str | int
 MISSING = -1
 UNKNOWN = -2
 
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -80,9 +82,12 @@ class Vocabulary:
 
     @cached_property
     def _ids(self) -> dict[object, int]:
-        exact: dict[object, int] = {name: i for i, name in enumerate(self.names)}
-        others = {composed(name): i for name, i in exact.items() if isinstance(name, str)}
-        return {None: MISSING} | others | exact
+        ids: dict[object, int] = dict(zip(self.names, range(len(self.names)), strict=True))
+        for place, name in enumerate(self.names):
+            if isinstance(name, str) and not name.isascii():
+                ids.setdefault(composed(name), place)
+        ids[None] = MISSING
+        return ids
 
     @cached_property
     def _array(self) -> Array:
@@ -97,7 +102,7 @@ class Vocabulary:
         for place, name in enumerate(self.names):
             if isinstance(name, int):
                 twins[str(name)] = place
-            elif name.removeprefix("-").isdecimal() and str(int(name)) == name:
+            elif name[-1:].isdecimal() and _INTEGER.fullmatch(name):
                 twins[int(name)] = place
         lenient = copy.copy(self)
         lenient._ids = twins | self._ids

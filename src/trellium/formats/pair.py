@@ -5,10 +5,14 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
+from trellium.arrays import Floats
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike, display_name, read_lines, split_fields
 from trellium.formats.numbers import format_number
@@ -85,8 +89,15 @@ class Rows:
     def error(self, row: int, cause: str) -> FileError:
         return FileError(self.file, self.lines[row], cause)
 
-    def probability(self, row: int) -> float:
-        """NaN where it was left out."""
+    def probabilities(self) -> Floats:
+        """NaN where one was left out."""
+        with suppress(ValueError):  # the usual case needs no closer look
+            values = np.fromiter(map(float, self.numbers), np.float64, len(self.numbers))
+            if 0 <= values.min() <= values.max() <= 1:
+                return values
+        return np.array([self._probability(row) for row in range(len(self.numbers))])
+
+    def _probability(self, row: int) -> float:
         if not (text := self.numbers[row]):
             return math.nan
         try:
@@ -96,9 +107,8 @@ class Rows:
         if math.isnan(value):
             raise self.error(row, f"the probability {text!r} is not a number")
         if not 0 <= value <= 1:
-            raise self.error(
-                row, f"the probability {text} is {'negative' if value < 0 else 'above 1'}"
-            )
+            fault = "negative" if value < 0 else "above 1"
+            raise self.error(row, f"the probability {text} is {fault}")
         return value
 
 

@@ -165,7 +165,7 @@ def _matrix(
         arc = f"{rows.sources[row]} {rows.targets[row]}"
         raise rows.error(row, f"the probability of {arc!r} is given twice, first on line {first}")
 
-    values = np.fromiter(map(rows.probability, range(len(cells))), np.float64, len(cells))
+    values = rows.probabilities()
     free = np.isnan(values)
     totals = np.bincount(sources[~free], values[~free], len(names))
     draws = rng.standard_exponential(np.count_nonzero(free))
