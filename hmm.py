@@ -19,9 +19,9 @@ import trellium
 from trellium.batch import Places
 from trellium.cli.main import run
 from trellium.cli.options import encoding_option
+from trellium.display import format_from_log, format_number, from_log
 from trellium.errors import FileError, SequenceError, TrelliumError
 from trellium.files import PathLike, display_name, write_text
-from trellium.formats.numbers import format_from_log, format_number, from_log
 from trellium.formats.obs import ObsEntry, format_obs, read_obs, upper_lines_hold
 from trellium.model.hmm import load_with_notes, state_names, with_text_names
 

@@ -3,6 +3,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from running import run_in_process
+
+from trellium.cli.main import trellium
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -17,17 +20,16 @@ def data():
 
 @pytest.fixture
 def cli(tmp_path):
-    """Run `trellium` as a user does, in `tmp_path`, and check how it ends."""
+    """Run `trellium` in `tmp_path`, and check how it ends. A pipe needs a process of its own."""
 
-    def run(*arguments, stdin="", fails=False):
-        result = subprocess.run(
-            [sys.executable, "-m", "trellium", *map(str, arguments)],
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            cwd=tmp_path,
-            timeout=300,
-        )
+    def run(*arguments, stdin="", fails=False, process=False):
+        arguments = list(map(str, arguments))
+        if stdin or process:
+            command = [sys.executable, "-m", "trellium", *arguments]
+            text = {"input": stdin, "capture_output": True, "encoding": "utf-8"}
+            result = subprocess.run(command, cwd=tmp_path, timeout=300, **text)
+        else:
+            result = run_in_process(trellium, "trellium", tmp_path, arguments)
         assert "Traceback" not in result.stderr, result.stderr
         assert (result.returncode != 0) == fails, result.stderr
         return result

@@ -2,14 +2,13 @@
 
 import math
 import shutil
-import subprocess
-import sys
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pytest
 from oracles import DIARY
+from running import run_in_process
 
 import hmm
 from trellium import baum_welch
@@ -19,8 +18,7 @@ TRAINED = "models/partofspeech.browntags.trained"
 
 
 def run(folder, *arguments, fails=False):
-    command = [sys.executable, ROOT / "hmm.py", *arguments]
-    result = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+    result = run_in_process(hmm.main, "hmm.py", folder, arguments)
     assert (result.returncode != 0) == fails, result.stderr
     return result.stderr if fails else result.stdout
 

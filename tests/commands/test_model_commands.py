@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -212,13 +213,13 @@ def test_explain_shows_the_numbers_of_an_exercise(cli):
     assert "word 2: unknown symbol '4'" in cli("explain", *ICE, "3", "4", fails=True).stderr
 
 
-def test_words_stay_text_in_pictures(cli, tmp_path):
+def test_words_stay_text_in_pictures(cli, tmp_path, monkeypatch):
     words = ["$x$", r"$\frac$", "<b>"]
     model = HMM(
         [1, 0], [[0.5, 0.5], [0, 1]], Categorical([[0.2, 0.3, 0.5]] * 2, words), ["$s$", "_t"]
     )
     model.save(tmp_path / "m")
-    (tmp_path / "matplotlibrc").write_text("svg.fonttype: none")  # text as text, not as outlines
+    monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")  # text, and not outlines
     cli("show", "m", "--plot", "m.svg")
     cli("explain", "-m", "m", *words, "--plot", "t.svg")
     for name in ("m.svg", "t.svg"):

@@ -19,7 +19,7 @@ from trellium import (
     TrelliumError,
     VonMises,
 )
-from trellium.progress import progress_bar
+from trellium.display import progress_bar
 from trellium.reports.model_plot import plot_densities, plot_model
 from trellium.reports.series_plot import MOST_BINS, Overview, plot_states
 
@@ -132,7 +132,7 @@ def test_the_commands_draw_and_text_stays_text(command, tmp_path):
 def test_progress_shows_in_a_notebook(monkeypatch, capsys):
     stream = type("OutStream", (), {"__module__": "ipykernel.iostream", "isatty": lambda _: False})
     monkeypatch.setattr(sys, "stderr", stream())
-    monkeypatch.setattr("trellium.progress._DELAY", 0)
+    monkeypatch.setattr("trellium.display._DELAY", 0)
     with progress_bar("Training", 2, "steps") as advance:
         advance(1, "")
     assert "Training" in capsys.readouterr().out

@@ -188,7 +188,7 @@ def test_a_worker_with_another_version_is_refused(dask):
 def test_the_command_uses_a_scheduler(dask, cli, tmp_path):
     (tmp_path / "words.txt").write_text("banana\npapaya\ntomato\n" * 20)
     arguments = "fit", "words.txt", "--states", 2, "--max-iterations", 5, "-o", "m.hmm", "--json"
-    local, remote = cli(*arguments), cli(*arguments, "--scheduler", dask.address)
+    local, remote = cli(*arguments), cli(*arguments, "--scheduler", dask.address, process=True)
     expected = json.loads(local.stdout)["log_likelihood"]
     assert json.loads(remote.stdout)["log_likelihood"] == pytest.approx(expected, rel=1e-12)
     assert not remote.stderr
@@ -199,8 +199,7 @@ def test_an_unreachable_scheduler_is_one_message(cli, tmp_path):
     with socket.socket() as reserved:  # ours, but never listening
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        result = cli(
-            "fit", "words.txt", "--states", 2, "-o", "m", "--scheduler", address, fails=True
-        )
+        arguments = "fit", "words.txt", "--states", 2, "-o", "m", "--scheduler", address
+        result = cli(*arguments, fails=True, process=True)
     assert result.stderr.count("\n") == 1
     assert f"no Dask scheduler answers at {address}" in result.stderr

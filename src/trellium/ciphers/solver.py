@@ -10,11 +10,11 @@ from trellium.ciphers.language import LetterModel
 from trellium.ciphers.puzzle import UNKNOWN
 from trellium.ciphers.search import Search, Verdict
 from trellium.ciphers.words import NO_WORDS
+from trellium.display import progress_bar
 from trellium.errors import TrelliumError
 from trellium.formats.cipher import Reading, Spaces, readings_of
 from trellium.formats.cipher_symbols import Symbols
 from trellium.limits import check_count
-from trellium.progress import progress_bar
 from trellium.vocabulary import Name, composed
 
 # To be preferred to a likelier one, a reading must explain so many more nats, in all and a symbol.

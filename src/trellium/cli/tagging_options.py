@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import click
 
+from trellium.display import progress_bar
 from trellium.formats.corpus import FORMATS, TAGGED_FORMATS
 from trellium.formats.sentences import TAG_COLUMNS, SentenceBatch
-from trellium.progress import progress_bar
 
 _FORMAT_HELP = "The format of the input, if its name or first lines do not show it."
 

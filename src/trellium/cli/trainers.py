@@ -14,6 +14,7 @@ from trellium.cli.data import LoadedFiles, load_data
 from trellium.datasets.reading import ReadOptions
 from trellium.datasets.rows import Expected
 from trellium.datasets.symbols import names_used
+from trellium.display import progress_bar
 from trellium.emissions import FAMILIES, Categorical, Emissions, Gaussian, GaussianMixture
 from trellium.learning.result import Fit, TrainingWarning
 from trellium.learning.search import STARTS, fit
@@ -26,7 +27,6 @@ from trellium.learning.training import baum_welch
 from trellium.learning.training_data import numbered_from
 from trellium.learning.workers import connect
 from trellium.model.hmm import HMM
-from trellium.progress import progress_bar
 from trellium.vocabulary import Name
 
 Options = dict[str, Any]  # as click gives them

@@ -7,7 +7,7 @@ import numpy as np
 
 from trellium.arrays import Array
 from trellium.errors import TrelliumError
-from trellium.formats.cells import DATE
+from trellium.formats.csv_layout import DATE
 from trellium.vocabulary import composed, folded, is_missing
 
 ROWS_TO_JUDGE = 300

@@ -9,8 +9,8 @@ from os import PathLike as OsPath
 from typing import Literal, TypedDict, Unpack
 
 from trellium.batch import ArrayLike, Dataset, Places
+from trellium.datasets.fasta import fasta_datasets, opens_as_fasta, read_fasta
 from trellium.datasets.frames import is_frame
-from trellium.datasets.genomes import fasta_datasets
 from trellium.datasets.rows import CsvReader, Expected, TableOptions, read_frame
 from trellium.datasets.symbols import named
 from trellium.errors import FileError, TrelliumError
@@ -24,7 +24,6 @@ from trellium.files import (
     read_blocks,
     split_fields,
 )
-from trellium.formats.fasta import opens_as_fasta, read_fasta
 from trellium.formats.obs import ObsEntry, read_obs, upper_lines_hold
 from trellium.vocabulary import composed
 

@@ -27,8 +27,8 @@ from trellium.datasets.symbols import numbered
 from trellium.datasets.vectors import as_float_ids, encode_vectors
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike
-from trellium.formats.cells import DATE, MISSING_CELLS, NUMBER, NumberReader
 from trellium.formats.csv_file import Cells, CsvFile, CsvOptions
+from trellium.formats.csv_layout import DATE, MISSING_CELLS, NUMBER, NumberReader
 from trellium.tables import Origin
 from trellium.vocabulary import Vocabulary, composed, folded, is_missing
 

@@ -13,9 +13,9 @@ from typing import IO
 import numpy as np
 
 from trellium.arrays import Floats
+from trellium.display import format_number
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike, display_name, read_lines, split_fields
-from trellium.formats.numbers import format_number
 from trellium.limits import MAX_TEXT_ROWS
 
 START = "#"

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Generic, ParamSpec, TypeVar, cast
 
-from trellium.progress import on_terminal
+from trellium.display import on_terminal
 from trellium.threads import fork_safe_lock
 from trellium.version import __version__
 

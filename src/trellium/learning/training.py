@@ -16,6 +16,7 @@ from trellium.arrays import Array
 from trellium.batch import Sequences
 from trellium.components import Restrictions
 from trellium.datasets.symbols import Labels
+from trellium.display import progress_bar
 from trellium.errors import FileError, TrelliumError
 from trellium.files import PathLike
 from trellium.learning.em import EStep, e_step, likelihood_alone, log_prior, viterbi_step
@@ -29,7 +30,6 @@ from trellium.limits import check_count
 from trellium.model import saving
 from trellium.model.hmm import HMM, stack_of
 from trellium.model.stack import Stack
-from trellium.progress import progress_bar
 from trellium.storage import Record
 
 if TYPE_CHECKING:

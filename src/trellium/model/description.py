@@ -11,9 +11,9 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.components import cell_labels, declared, walk
+from trellium.display import aligned
 from trellium.emissions import Categorical, Combined, GaussianMixture, Regression
 from trellium.parameters import Fraction, Probabilities
-from trellium.terminal import aligned
 from trellium.transitions import TransitionMatrix
 
 if TYPE_CHECKING:

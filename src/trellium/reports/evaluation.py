@@ -4,9 +4,9 @@ import json
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from trellium.display import aligned
 from trellium.files import PathLike, write_text
 from trellium.tagging.evaluation import Evaluation, Score
-from trellium.terminal import aligned
 
 _MOST_TAGS, _MOST_CONFUSIONS, _MOST_DISPUTES = 60, 10, 30
 

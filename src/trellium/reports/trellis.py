@@ -5,11 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from trellium.arrays import Floats, Ints
+from trellium.display import aligned, format_from_log
 from trellium.files import PathLike
-from trellium.formats.numbers import format_from_log
 from trellium.inference.trellis import Trellis
 from trellium.reports.figures import ACCENT, MUTED, figure, shortened
-from trellium.terminal import aligned
 
 _MOST_STATES = 15
 

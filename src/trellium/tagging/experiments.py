@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trellium.arrays import Floats
+from trellium.display import progress_bar
 from trellium.errors import TrelliumError
 from trellium.formats.sentences import SentenceBatch
-from trellium.progress import progress_bar
 from trellium.tagging.evaluation import Evaluation
 from trellium.tagging.tag_model import TaggerOptions
 from trellium.tagging.tagger import Tagger

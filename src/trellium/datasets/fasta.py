@@ -1,0 +1,155 @@
+"""FASTA files: a line that begins with > names each record, and its letters follow."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from trellium.batch import Dataset, Places, offsets_of
+from trellium.errors import FileError
+from trellium.tables import Origin
+from trellium.vocabulary import Vocabulary
+
+_NUCLEOTIDES = b"ACGTU"
+_UNSURE_NUCLEOTIDES = b"NRYSWKMBDHVX-.?"
+_UNSURE_AMINO_ACIDS = b"XBZJ-.?"
+
+_LETTERS = bytes(range(ord("A"), ord("Z") + 1))
+_RESIDUES = _LETTERS + _LETTERS.lower() + b"*-.?"
+_SPACES = b" \t\n"
+_HEADER_OR_COMMENT = re.compile(r"\n[ \t\ufeff]*([>;])(.*)")
+_STRANGER = re.compile(r"[^A-Za-z*.?\- \t\n]")
+_BODY = re.compile(r"[A-Z*.?-]+|[\d \t]*[ACGTUN][ACGTUN\d \t-]*", re.IGNORECASE)
+
+_LETTERS_TO_JUDGE = 100_000
+_ASCII = range(128)
+
+
+class Record(NamedTuple):
+    """`name` is the first word of the header, which is on this `line`."""
+
+    line: int
+    name: str
+    letters: bytearray
+
+
+def opens_as_fasta(text: str) -> bool:
+    """Whether the start of a file is a header over letters, and not just prose that quotes."""
+    lines = [line[:200] for line in text.lstrip().split("\n", 50)[:50] if line.strip()]
+    body = next((line for line in lines if line[0] not in ">;"), "A")
+    header = next((line for line in lines if line[0] != ";"), "")
+    return header.startswith(">") and bool(_BODY.fullmatch(body.strip()))
+
+
+def _are_nucleotides(letters: bytes) -> bool:
+    """Whether these are DNA or RNA, and not a protein."""
+    others = letters.upper().translate(None, _NUCLEOTIDES + b"N-.")
+    foreign = others.translate(None, _UNSURE_NUCLEOTIDES)
+    return 2 * len(others) <= len(letters) and 100 * len(foreign) <= len(letters)
+
+
+def read_fasta(blocks: Iterable[tuple[int, str]], file: str) -> Iterator[Record]:
+    """Yield each record, at one byte to a letter.
+
+    blocks: runs of whole lines, as from `files.read_blocks`.
+    file: its name, for messages.
+    """
+    record = None
+    for line, text in blocks:
+        # Each piece begins with the end of the line above it.
+        pieces = [f"\n{text}"]
+        if ">" in text or ";" in text:
+            pieces = _HEADER_OR_COMMENT.split(pieces[0])
+        line -= 1
+        for place in range(0, len(pieces), 3):
+            if place:
+                line += 1
+            if place and pieces[place - 2] == ">":
+                if record:
+                    yield record
+                record = Record(line, "".join(pieces[place - 1].split()[:1]), bytearray())
+            body = pieces[place]
+            if record:
+                record.letters.extend(_letters(body, line, file))
+            elif body.strip():
+                line += body.count("\n", 0, body.index(body.strip()[0]))
+                raise FileError(file, line, "a FASTA file must begin with > and a name")
+            line += body.count("\n")
+    if record:
+        yield record
+
+
+def _letters(body: str, line: int, file: str) -> bytes:
+    letters = body.encode().translate(None, _SPACES)
+    if letters.translate(None, _RESIDUES) and (stranger := _STRANGER.search(body)):
+        cause = f"{stranger[0]!r} is no letter of a sequence"
+        raise FileError(file, line + body.count("\n", 0, stranger.start()), cause)
+    return letters
+
+
+def fasta_datasets(
+    records: Iterator[Record],
+    file: str,
+    known: Vocabulary | None,
+    missing: str | None,
+    size: int,
+) -> Iterator[Dataset]:
+    """Runs of whole records that hold about `size` letters.
+
+    records, file: those of a file, and its name.
+    known: the symbols of the model, if there is one.
+    missing: one more letter that stands for a missing one.
+    """
+    head = next(_runs(records, _LETTERS_TO_JUDGE), [])
+    meanings = _meanings(head, set(known.names if known else ()), missing)
+    done = 0
+    for run in _runs(chain(head, records), size):
+        data = _encoded([record.letters for record in run], meanings)
+        data.names = [record.name or str(done + n) for n, record in enumerate(run, 1)]
+        data.places = Places(file, [record.line for record in run])
+        data.origin = Origin(names=data.names)
+        done += len(run)
+        yield data
+
+
+def _runs(records: Iterable[Record], size: int) -> Iterator[list[Record]]:
+    run, held = [], 0
+    for record in records:
+        run.append(record)
+        held += len(record.letters) + 4
+        if held >= size:
+            yield run
+            run, held = [], 0
+    if run:
+        yield run
+
+
+def _meanings(head: list[Record], known: set[object], missing: str | None) -> list[str | None]:
+    """The symbol for each byte: in a model's own case, or else a capital. None is missing."""
+    sample = "".join(map(str, known)).encode()
+    if not sample.isalpha():
+        sample = b"".join(record.letters[:_LETTERS_TO_JUDGE] for record in head)
+    unsure = _UNSURE_NUCLEOTIDES if _are_nucleotides(sample) else _UNSURE_AMINO_ACIDS
+
+    def meaning(letter: str) -> str | None:
+        if letter.upper() == (missing or "").upper():
+            return None
+        for form in letter, letter.swapcase():
+            if form in known:
+                return form
+        return None if ord(letter.upper()) in unsure else letter.upper()
+
+    return [meaning(chr(code)) for code in _ASCII]
+
+
+def _encoded(sequences: Sequence[bytearray], meanings: list[str | None]) -> Dataset:
+    offsets = offsets_of(map(len, sequences))
+    letters = sequences[0] if len(sequences) == 1 else bytearray().join(sequences)
+    used = {meanings[code] for code in _RESIDUES if code in letters}
+    names = sorted(name for name in used if name is not None)
+    ids = bytes(names.index(name) if name in names else len(names) for name in meanings)
+    values = np.frombuffer(letters.translate(ids.ljust(256)), np.uint8)
+    letters.clear()  # its record may be held for longer
+    return Dataset(values, offsets, vocabulary=Vocabulary(names, len(names), "symbol"))
