@@ -145,6 +145,7 @@ def test_workers_may_join_and_retire_meanwhile(dask, monkeypatch):
             dask.client.retire_workers(newcomers, close_workers=True)
 
     monkeypatch.setattr(workers, "_BETWEEN_REPORTS", 0)
+    monkeypatch.setattr(workers, "_SECONDS_BETWEEN_LOOKS", 0)
     monkeypatch.setattr(training, "progress_bar", lambda *_, **__: nullcontext(meanwhile))
     assert_same_fit(baum_welch(model, batch, client=dask.client, **options), expected)
     assert used == [False, True, True, False, False, False]

@@ -270,7 +270,9 @@ def baum_welch(
 
         def likeliest(runs: list[Run]) -> tuple[Run, float]:
             figures = [training.figures(workers, run.stack) for run in runs]
-            best = max(range(len(runs)), key=figures.__getitem__)
+            top = max(objective for objective, _ in figures)
+            # The first of those that tie, or a cluster's order of adding would choose among them.
+            best = next(n for n, own in enumerate(figures) if not own[0] < top - 1e-12 * abs(top))
             return runs[best], figures[best][1]
 
         def start(number: int) -> Run:
