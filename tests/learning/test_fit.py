@@ -165,3 +165,13 @@ def test_lambda_has_seven_segments(data):
     result = fit(genome, 2)
     assert result.log_likelihood == pytest.approx(-66678.071, abs=0.01)
     assert np.count_nonzero(np.diff(result.model.decode(genome).values)) == 6
+
+
+def test_a_window_may_begin_in_a_state_that_the_series_did_not():
+    truth = HMM([1, 0], [[0.98, 0.02], [0.02, 0.98]], Gaussian([0, 3], [1, 1]))
+    (series,), _ = truth.sample(1, 1000, seed=1)
+    result = fit([series], 2)
+    assert result.model.decode([[3.0] * 5])[0].tolist() == [1] * 5
+    assert result.log_likelihood == pytest.approx(result.model.score([series])[0])
+    assert 0 < baum_welch(result.model, [series]).log_likelihood - result.log_likelihood < 0.001
+    assert fit([series], 2, left_to_right=True).model.start.tolist() == [1, 0]

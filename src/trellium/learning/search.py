@@ -45,6 +45,7 @@ _MOST_CELLS = 1 << 25  # in the parameters of all the starts together
 _ALL_THE_DATA, _SHARE, _LEAST_EXCERPT, _MOST_EXCERPT = 64_000, 1 / 50, 20_000, 200_000
 _FINALISTS, _FINAL_STEPS = 2, 6
 _FEW_VALUES, _FEW_POINTS = 12, 10
+_START_FLOOR = 0.001  # the most that it costs of the log-likelihood
 _NARROW = 1 / 16  # a variance, against the widest state's
 
 
@@ -127,6 +128,8 @@ def fit(
         best = race.ranked(state.runs, 1)[0]
         if not (isinstance(states, HMM) or data.labelled or lock or _by_state(prior)):
             best.stack = _in_order(best.stack, training.stack)
+        if "start" not in restrictions.locks:
+            best.stack = _with_open_start(best.stack, training.stack, data)
         _, log_likelihood = training.figures(race.workers, best.stack)
         return training.result(best, log_likelihood, state.histories)
 
@@ -275,6 +278,18 @@ def _has_collapsed(stack: Stack, data: TrainingData, restrictions: Restrictions)
         if inside and passing and points < (len(logs) / 4 if floored[state] else 2 * few):
             return True
     return False
+
+
+def _with_open_start(stack: Stack, first: Stack, data: TrainingData) -> Stack:
+    """A few sequences cannot show that no other will ever begin in some state.
+
+    Only the structure of the `first` start can rule that out.
+    """
+    floor = (first.start > 0) * (_START_FLOOR / max(data.starts, 1) / stack.start.size)
+    if stack.stationary or (stack.start >= floor).all():
+        return stack
+    start = np.maximum(stack.start, floor)
+    return stack.with_parts(start / start.sum(), stack.transitions, stack.emissions)
 
 
 def _by_state(prior: Prior) -> bool:

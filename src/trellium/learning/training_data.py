@@ -194,7 +194,8 @@ class TrainingData:
         self.support = support
         self.shards: Spool[Shard] | list[Shard] = Spool() if on_disk else []
         self.positions = self.sequences = self.longest = 0
-        self.total_weight, self.labelled = 0.0, False
+        self.total_weight = self.starts = 0.0  # positions, and sequences, by weight
+        self.labelled = False
         for observations in shards:
             self.shards.append(Shard(self.sequences, observations))
             self.sequences += len(observations)
@@ -204,6 +205,7 @@ class TrainingData:
             weights = filled.weights
             weight = filled.total if weights is None else (filled.lengths * weights).sum()
             self.total_weight += weight
+            self.starts += len(filled) if weights is None else weights.sum()
             self.labelled |= observations.label_rows is not None
         if not self.positions:
             raise TrelliumError("there are no observations to train on")
