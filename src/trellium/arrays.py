@@ -1,5 +1,6 @@
 """Short names for the array types in signatures, and the few array helpers that all layers use."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,10 @@ def solve_normal_equations(curvatures: Floats, slopes: Floats) -> Floats:
     """A Newton step, for semi-definite matrices in any units. It is 0 where they say nothing."""
     units = np.sqrt(abs(curvatures.diagonal(0, -2, -1)))[..., None]
     units = np.where(units > 1e-150, units, np.inf)
-    scaled = np.nan_to_num(curvatures / units / units.mT) + 1e-12 * np.eye(units.shape[-2])
-    return np.asarray(np.linalg.solve(scaled, np.nan_to_num(slopes / units)) / units)
+    scaled, pulls = curvatures / units / units.mT, slopes / units
+    if not math.isfinite(scaled.sum() + pulls.sum()):
+        scaled, pulls = np.nan_to_num(scaled), np.nan_to_num(pulls)
+    return np.asarray(np.linalg.solve(scaled + 1e-12 * np.eye(units.shape[-2]), pulls) / units)
 
 
 def dense_for_kernel(array: Floats) -> Floats:

@@ -246,6 +246,13 @@ for emissions in (Gaussian([0, 3], [1, 2]), Gaussian([[0, 1]] * 2, [np.eye(2), [
     model = HMM([.5, .5], [[.8, .2], [.3, .7]], emissions)
     batch = model.sample(2, 150, seed=0).observations
     print(fit(batch, model, starts=2, max_iterations=3).log_likelihood, *model.decode(batch).scores)
+for states, covariates in ((2, 1), (5, 2)):
+    rng, leaving = np.random.default_rng(0), 1 - np.eye(states)
+    slopes = rng.normal(size=(states, states, covariates)) * leaving[:, :, None]
+    logit, emissions = TransitionLogit(-leaving, slopes), Poisson(3.0 ** np.arange(states))
+    model = HMM(np.full(states, 1 / states), logit, emissions)
+    batch = model.sample(covariates=[rng.normal(size=(301, covariates))], seed=0).observations
+    print(*baum_welch(model, batch, max_iterations=3).history)
 """
 
 

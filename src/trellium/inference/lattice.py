@@ -21,6 +21,7 @@ NO_INTEGERS = np.empty(0, np.int64)
 _ZERO = np.zeros(1, np.int64)
 
 _FEW_STATES = 8  # for so few, skipping the zeros saves less than finding them costs
+_SMALL_MATRIX = 1024
 _MODERATE = 1e10  # kernels take weights within this factor of 1 as they are
 
 
@@ -142,7 +143,10 @@ class Chain:
         self.states: int = start.shape[1]
         self.has_end = end is not None
         self.end = _ones(start.shape) if end is None else end
-        least = transitions.item(transitions.argmin()) if transitions.size else 1.0
+        if transitions.size > _SMALL_MATRIX:
+            least = transitions.min()
+        else:  # quicker to call, but it copies what is read-only
+            least = transitions.item(transitions.argmin()) if transitions.size else 1.0
         # Any state can then restore any other in one step, so what underflows never matters.
         self.mixes_freely = least > 1e-90
         self._used: Bools | None = None

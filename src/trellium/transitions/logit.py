@@ -6,14 +6,23 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Bools, Floats, Ints, for_kernel, ratio, solve_normal_equations
+from trellium.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    for_kernel,
+    ratio,
+    read_only,
+    solve_normal_equations,
+)
 from trellium.components import Restrictions
 from trellium.errors import TrelliumError
-from trellium.kernels.hmm import families as kernels
+from trellium.kernels.compiler import CAN_COMPILE
 from trellium.parameters import Estimate, Real
+from trellium.threads import thread_map
 from trellium.transitions.base import Transitions
 
-_CELLS_AT_A_TIME = 1 << 16
+_CELLS_AT_A_TIME = 1 << 17
 
 
 class _Quadratic(NamedTuple):
@@ -29,6 +38,29 @@ class _Quadratic(NamedTuple):
 
     def __mul__(self, factor: float) -> "_Quadratic":  # type: ignore[override]
         return _Quadratic(self.curvatures * factor, self.slopes_at_zero * factor, self.bounds)
+
+
+def _spans(length: int, cells_each: int) -> list[slice]:
+    stride = max(1, _CELLS_AT_A_TIME // cells_each)
+    return [slice(begin, begin + stride) for begin in range(0, length, stride)]
+
+
+def _derivatives(steps: Floats, matrices: Floats, terms: Floats) -> tuple[Floats, Floats]:
+    """R x KW slopes and R x KW x KW curvatures, of T x R x K `steps`, by the T x W `terms`."""
+    (length, rows, states), width = steps.shape, terms.shape[1]
+    if CAN_COMPILE:
+        from trellium.kernels.hmm.densities import logit_derivatives
+
+        slopes = np.zeros((rows, states, width))
+        curvatures = np.zeros((rows, states, width, states, width))
+        steps, matrices = (read_only(each).reshape(length, -1) for each in (steps, matrices))
+        logit_derivatives(steps, matrices, read_only(terms), slopes, curvatures)
+    else:
+        expected = steps.sum(axis=2, keepdims=True) * matrices
+        slopes = np.einsum("trj,tw->rjw", steps - expected, terms)
+        spreads = expected[:, :, :, None] * (np.eye(states) - matrices[:, :, None])
+        curvatures = np.einsum("trjk,tw,tv->rjwkv", spreads, terms, terms)
+    return slopes.reshape(rows, -1), curvatures.reshape(rows, states * width, -1)
 
 
 class TransitionLogit(Transitions):
@@ -93,9 +125,19 @@ class TransitionLogit(Transitions):
     def matrices(self, covariates: Floats) -> Floats:
         coefficients = self._coefficients.copy()
         coefficients[~self._open, 0] = -np.inf
+        if len(covariates) == 1 or not CAN_COMPILE:  # so that building a model loads no Numba
+            slopes = np.einsum("rjc,tc->trj", coefficients[:, :, 1:], covariates)
+            logits = coefficients[:, :, 0] + slopes
+            weights = np.exp(logits - logits.max(axis=2, keepdims=True))
+            return np.asarray(weights / weights.sum(axis=2, keepdims=True))
+        from trellium.kernels.hmm.densities import softmax_rows
+
         matrices = np.empty((len(covariates), *self.logits.shape))
-        fill = kernels.softmax_rows.sized(5 * matrices.size)
-        fill(coefficients, for_kernel(covariates), matrices)
+
+        def fill(span: slice) -> None:
+            softmax_rows(coefficients, for_kernel(covariates[span]), matrices[span])
+
+        list(thread_map(fill, _spans(len(covariates), self.logits.size)))
         return matrices
 
     def _of_leaving(self, cells: Floats | Bools) -> Floats:
@@ -112,20 +154,18 @@ class TransitionLogit(Transitions):
         return self.statistics_by_step(steps[None], self.matrix()[None], np.array([self.typical]))
 
     def statistics_by_step(self, steps: Floats, matrices: Floats, covariates: Floats) -> _Quadratic:
-        rows, states, width = self._coefficients.shape
-        ways = states - 1
-        slopes = np.zeros((width, rows, ways))
-        curvatures = np.zeros((width, width, rows, ways, ways))
-        stride = max(1, _CELLS_AT_A_TIME // (rows * states**2))
-        for span in (slice(begin, begin + stride) for begin in range(0, len(steps), stride)):
-            terms = np.vstack([np.ones(length := len(steps[span])), covariates[span].T])
-            gaps, spreads = np.empty((length, rows, ways)), np.empty((length, rows, ways, ways))
-            compare = kernels.surprises.sized(3 * steps.size)
-            compare(for_kernel(steps[span]), for_kernel(matrices[span]), gaps, spreads)
-            slopes += np.tensordot(terms, gaps, 1)
-            curvatures += np.tensordot(terms[:, None] * terms, spreads, 1)
-        squares = curvatures.transpose(2, 3, 0, 4, 1).reshape(rows, ways * width, ways * width)
-        lines = slopes.transpose(1, 2, 0).reshape(rows, ways * width)
+        terms = np.ones((len(steps), 1 + len(self.typical)))
+        terms[:, 1:] = covariates
+
+        def of_span(span: slice) -> tuple[Floats, Floats]:
+            return _derivatives(steps[span], matrices[span], terms[span])
+
+        parts = thread_map(of_span, _spans(len(steps), self.logits.size))
+        slopes, curvatures = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
+        rows, leaving = len(slopes), self._leaving.repeat(terms.shape[1], axis=1)
+        lines = slopes[leaving].reshape(rows, -1)
+        squares = curvatures[leaving[:, :, None] & leaving[:, None]]
+        squares = squares.reshape(rows, lines.shape[1], lines.shape[1])
         at_zero = lines + np.einsum("rab,rb->ra", squares, self._of_leaving(self._coefficients))
         return _Quadratic(squares, at_zero, np.array([-covariates.T, covariates.T]).max(axis=2))
 

@@ -1,4 +1,4 @@
-"""Work on real-valued observations, with neighbouring positions in the vector lanes."""
+"""Work on observations and covariates, with neighbouring positions in the vector lanes."""
 
 import math
 
@@ -167,6 +167,85 @@ def cosines_and_sines(angles: Floats, results: Floats) -> None:
                 cosine, sine = 1.0 - 2.0 * sine * sine, 2.0 * sine * cosine
             store_lanes(results, 0, begin + t, cosine)
             store_lanes(results, 1, begin + t, sine)
+
+
+@kernel
+def softmax_rows(coefficients: Floats, covariates: Floats, matrices: Floats) -> None:
+    """Fill T x R x K `matrices` by a multinomial logit, from T x C `covariates`.
+
+    `coefficients[r, j]` are those of row r's step into state j: the intercept, and then C slopes.
+    """
+    rows, states, width = coefficients.shape
+    given, weights = np.empty((width - 1, _ROW)), np.empty((states, LANES))
+    made = np.empty((1, 1), _TILE)
+    for begin in range(0, len(covariates), _BLOCK):
+        count = _transpose_block(covariates, begin, given)
+        for d in range(width - 1):  # spare lanes repeat the last position, and write its values
+            for t in range(count, -(-count // LANES) * LANES):
+                given[d, t] = given[d, count - 1]
+        for t in range(0, count, LANES):
+            firsts = at_most(lane_numbers(made) + (begin + t), len(covariates) - 1) * rows
+            for r in range(rows):
+                top, total = row_of(made, -math.inf), row_of(made, 0.0)
+                for j in range(states):
+                    logit = row_of(made, coefficients[r, j, 0])
+                    for c in range(1, width):
+                        covariate = load_lanes(given, c - 1, t)
+                        logit = multiply_add(covariate, coefficients[r, j, c], logit)
+                    store_lanes(weights, j, 0, logit)
+                    top = maximum(top, logit)
+                for j in range(states):
+                    weight = exp(load_lanes(weights, j, 0) - top)
+                    store_lanes(weights, j, 0, weight)
+                    total += weight
+                scale = 1.0 / total
+                for state in range(0, states, 4):
+                    for row in range(min(4, states - state)):
+                        store(made, 0, row, load_lanes(weights, state + row, 0) * scale)
+                    scatter(matrices, (firsts + r) * states, state, load_tile(made, 0, 0))
+
+
+@kernel
+def logit_derivatives(
+    steps: Floats, matrices: Floats, terms: Floats, slopes: Floats, curvatures: Floats
+) -> None:
+    """Add up those of the log-probability of T x RK expected `steps`, under T x RK `matrices`.
+
+    They are by the coefficients of the T x W `terms`. `slopes` is R x K x W, and `curvatures` is
+    R x K x W x K x W. Both are left alone for staying, which has no coefficients.
+    """
+    rows, states, width = slopes.shape
+    counts, chances = np.empty((rows * states, _ROW)), np.empty((rows * states, _ROW))
+    given, spare, shape = np.empty((width, _ROW)), np.empty((2, _ROW)), np.empty((1, 1), _TILE)
+    for begin in range(0, len(steps), _BLOCK):
+        count = _transpose_block(steps, begin, counts)
+        _transpose_block(matrices, begin, chances)
+        _transpose_block(terms, begin, given)
+        for r in range(rows):
+            first, own = r * states, r % states
+            for t in range(0, count, LANES):
+                visits = row_of(shape, 0.0)
+                for j in range(states):
+                    visits += load_lanes(counts, first + j, t)
+                store_lanes(spare, 0, t, visits)
+            for j in range(states):
+                for w in range(0 if j == own else width):
+                    surprise = row_of(shape, 0.0)
+                    for t in range(0, count, LANES):
+                        term = load_lanes(given, w, t)
+                        expected = load_lanes(spare, 0, t) * load_lanes(chances, first + j, t)
+                        gap = load_lanes(counts, first + j, t) - expected
+                        surprise = multiply_add(gap, term, surprise)
+                        store_lanes(spare, 1, t, expected * term)
+                    slopes[r, j, w] += sum_of_lanes(surprise)
+                    for k in range(states):
+                        for v in range(0 if k == own else width):
+                            total, same = row_of(shape, 0.0), 1.0 if j == k else 0.0
+                            for t in range(0, count, LANES):
+                                others = same - load_lanes(chances, first + k, t)
+                                product = load_lanes(spare, 1, t) * load_lanes(given, v, t)
+                                total = multiply_add(product, others, total)
+                            curvatures[r, j, w, k, v] += sum_of_lanes(total)
 
 
 @kernel
