@@ -10,9 +10,13 @@ import re
 import sys
 from pathlib import Path
 
-from trellium.ciphers.alphabet import spell
-from trellium.ciphers.language import ENGLISH, LetterModel
-from trellium.ciphers.words import Words
+from trellium.ciphers.language import ENGLISH, LetterModel, spell
+from trellium.ciphers.ngrams import Words
+
+PARTS = "noun", "verb", "adj", "adv"
+PEOPLE = "18"  # WordNet's file of the nouns for persons
+# Most words that the model lacks are names, so their spelling counts for more.
+NAME_WEIGHT = 3
 
 
 def inflections(lemma, part):
@@ -23,29 +27,53 @@ def inflections(lemma, part):
     return {"noun": [plural], "verb": [plural, past, participle]}.get(part, [])
 
 
-def wordnet_text(folder):
-    glosses, forms = [], set()
-    for part in ("noun", "verb", "adj", "adv"):
-        lines = (folder / f"data.{part}").read_text("utf-8").splitlines()
-        glosses += [line.partition(" | ")[2] for line in lines]
-        for line in (folder / f"index.{part}").read_text("utf-8").splitlines():
-            lemma = line.partition(" ")[0]
-            forms.update(
-                [lemma, *inflections(lemma, part)] if lemma.isalpha() else lemma.split("_")
-            )
-        forms.update((folder / f"{part}.exc").read_text("utf-8").split())
-    return "\n".join([*glosses, *sorted(filter(str.isalpha, forms))])
+def synsets(folder):
+    """Yield the part of speech, file number, lemmas and gloss of each."""
+    for part in PARTS:
+        for line in (folder / f"data.{part}").read_text("utf-8").splitlines():
+            head, _, gloss = line.partition(" | ")
+            if gloss:
+                _, file, _, count, *rest = re.sub(r"\(\w+\)", "", head).split()
+                yield part, file, rest[: 2 * int(count, 16) : 2], gloss
+
+
+def read_wordnet(folder):
+    """Its definitions, examples and phrases; its words, in all their forms; and people's names."""
+    sentences, phrases, forms, names = [], set(), set(), set()
+    for part, file, lemmas, gloss in synsets(folder):
+        sentences += [gloss.partition('"')[0], *re.findall('"([^"]*)"', gloss)]
+        for lemma in lemmas:
+            if not lemma.isalpha():
+                phrases.add(lemma.replace("_", " "))
+            elif lemma.islower():
+                forms.update([lemma, *inflections(lemma, part)])
+            else:
+                forms.add(lemma.lower())
+            if file == PEOPLE:
+                names.update(re.findall("[A-Z][a-z]+", lemma))
+            if file == PEOPLE and re.fullmatch(r"([A-Z][a-z.]+_)+[A-Z][a-z]+", lemma):
+                sentences.append("- " + lemma.replace("_", " "))  # as under a quotation
+    for part in PARTS:
+        forms.update(filter(str.isalpha, (folder / f"{part}.exc").read_text("utf-8").split()))
+    return [*sentences, ", ".join(sorted(phrases))], forms, names
 
 
 def main(folder, treebank, wordnet):
     books = "\n".join(book.read_text("utf-8") for book in sorted(folder.glob("*.txt")))
-    model = LetterModel.train(books)
     sentences = re.findall("^# text = (.*)", treebank.read_text("utf-8"), re.MULTILINE)
-    alphabet, letters = spell("\n".join([books, *sentences, wordnet_text(wordnet)]))
-    assert alphabet == model.alphabet
-    model.words = Words.count(letters, len(alphabet))
+    # In these books a dash after a stop is only a pause.
+    prose = re.sub(r"([.!?]\W?)--", r"\1 ", ". ".join([books, *sentences]))
+    glosses, forms, names = read_wordnet(wordnet)
+    names.update(re.findall("[a-z,] ([A-Z][a-z]+)", prose))
+
+    letters = LetterModel.train(books)
+    alphabet, used = spell(". ".join([prose, *glosses]))
+    its_alphabet, listed = spell(" ".join(sorted(forms) + sorted(names) * NAME_WEIGHT))
+    assert alphabet == its_alphabet == letters.alphabet
+    words = Words.count(used, len(alphabet), listed)
+    model = LetterModel(alphabet, letters.spaced, letters.unspaced, words)
     model.save(ENGLISH)
-    print(f"{model} with {model.words.singles.shape[1]:,} words: {ENGLISH.stat().st_size:,} bytes")
+    print(f"{model} with {words.singles.shape[1]:,} words: {ENGLISH.stat().st_size:,} bytes")
 
 
 if __name__ == "__main__":

@@ -1,20 +1,22 @@
 import math
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from trellium import FileError, LetterModel, TrelliumError, decipher, encipher, storage
-from trellium.ciphers.alphabet import spell
-from trellium.ciphers.language import ENGLISH
+from trellium.ciphers.language import ENGLISH, mark_of, spell
+from trellium.ciphers.ngrams import marked, spaced
+from trellium.kernels.ciphers import BLANK
 
 SAVED = Path(__file__).parents[1] / "saved"
 
 
 def respelled(text):
     alphabet, ids = spell(text)
-    return "".join((alphabet + " ")[i] for i in ids)
+    return "".join((alphabet + " ")[i] for i in spaced(ids, len(alphabet)))
 
 
 @pytest.mark.parametrize(
@@ -98,14 +100,25 @@ def test_a_model_saved_by_a_release_opens_and_is_saved_again(name, has_words, wo
     assert bool(model.words.singles.size) == has_words
 
 
-def test_words_and_their_pairs_are_counted(prose):
-    text = respelled(prose * 2).split()
-    words, pairs = (
-        LetterModel.train(prose * 2).words,
-        Counter(zip(text, text[1:] + text[:1], strict=True)),
+def test_punctuation_and_the_ends_of_contractions_are_words_too():
+    alphabet, ids = spell(
+        """Don't go -- the 'well-known' dogs' 12 owners (all) said: "No?!" -Al. """ * 40
     )
-    assert sorted(words.singles[1]) == sorted(Counter(text).values())
-    assert sorted(words.pairs[1]) == sorted(count for count in pairs.values() if count > 1)
+    names = dict(enumerate(alphabet)) | {BLANK: " "} | {mark_of(c): c for c in "'-—,0."}
+    found = "".join(names[i] for i in marked(ids))
+    assert found.startswith(
+        ". don 't go , the well - known dogs 0 owners , all , said , no . — al . don "
+    )
+
+
+def test_words_and_their_pairs_are_counted():
+    words = LetterModel.train("the cat sat. the cat ran. " * 100).words
+    # "sat the" and "ran the" are for ciphers that leave the stops out.
+    text = ". the cat sat . the cat ran " * 100 + ". ."
+    pairs = Counter(pairwise(text.split()))
+    pairs.update({("sat", "the"): 100, ("ran", "the"): 100})
+    assert sorted(words.pairs[1]) == sorted(pairs.values())
+    assert sorted(words.singles[1]) == [200, 200, 200, 200, 201]
 
 
 @pytest.mark.parametrize("name", ["words", "word_pairs", "spellings", "class_pairs"])

@@ -1,11 +1,13 @@
 """Famous ciphers, classical keys and newspaper cryptograms, all with default options."""
 
+import codecs
 import random
 import string
 
 import pytest
 
 from trellium import decipher
+from trellium.ciphers.search import Search
 
 LOWER = string.ascii_lowercase
 
@@ -49,6 +51,16 @@ def test_names_a_classical_key(cipher, plain, name):
     assert (solution.plaintext, solution.classical, solution.convincing) == (plain, name, True)
 
 
+def test_a_classical_key_needs_no_search(monkeypatch, prose):
+    monkeypatch.delattr(Search, "run_round")
+    assert decipher(codecs.encode(prose, "rot13")).plaintext == prose
+
+
+@pytest.mark.parametrize("plain", ["there was a", "our society has", "many of today's"])
+def test_a_few_words_under_a_random_key_are_not_taken_for_a_shift(plain):
+    assert decipher(cryptogram(plain)).classical is None
+
+
 def test_a_hint_overrules_a_classical_key():
     solution = decipher("Khoor, Zruog!", hints={"k": "j"})
     assert solution.plaintext[0] == "J"
@@ -67,12 +79,20 @@ def test_a_key_that_is_nearly_a_shift_is_not_taken_for_one(words):
         "i don't know why it's so, but people with the least to say always take longest to say it.",
         '"well... if you can\'t be on time," said the u.s. judge, "then be early -- or stay home!"',
         "in 1987, a well-known doctor paid $12 for his 3rd horse (and never once rode it to town).",
+        "always do right. this will gratify some people, and astonish the rest. - mark twain",
     ],
 )
 def test_a_cryptogram_keeps_its_punctuation_and_has_one_symbol_for_a_letter(plain):
     solution = decipher(cryptogram(plain))
     assert solution.plaintext == plain
     assert len(set(solution.key.values())) == len(solution.key)
+
+
+def test_an_apostrophe_is_evidence():
+    plain = "they say that it's not so, yet i'm sure that the rest shall hear it later on"
+    assert decipher(cryptogram(plain)).uncertain == []
+    bare = plain.replace("'", "")
+    assert decipher(cryptogram(bare)).uncertain == [bare.index("m")]
 
 
 def test_a_letter_that_could_be_another_is_uncertain_until_it_is_hinted():

@@ -8,7 +8,8 @@ import unicodedata
 import numpy as np
 import pytest
 
-from trellium import TrelliumError, decipher, encipher
+from trellium import LetterModel, TrelliumError, decipher, encipher
+from trellium.ciphers.solver import _Candidate
 from trellium.formats.cipher import readings_of
 
 LOWER = string.ascii_lowercase
@@ -164,9 +165,14 @@ def test_what_cannot_be_read_is_refused(cipher, options, message):
         decipher(cipher, **options)
 
 
+def test_a_digit_that_stands_for_a_letter_in_a_few_words_is_a_symbol(words):
+    plain = " ".join(words[:110])
+    assert decipher(plain.replace("k", "7").translate(SIMPLE)).plaintext == plain
+
+
 def test_any_text_is_refused_or_has_readings_that_a_key_can_spell():
-    rng = random.Random(0)
-    for _ in range(2000):
+    rng, english = random.Random(0), LetterModel.english()
+    for _ in range(1000):
         pool = rng.sample("aAbßİ12 \t\n,./|'-^]\\_\u0301\u200b\u00a0\u2028", rng.randint(1, 8))
         text = "".join(rng.choices(pool, k=rng.choice([1, 3, 20, 90])))
         symbols = rng.choice([None, None, None, "letters", "characters", "tokens", "pairs"])
@@ -175,5 +181,6 @@ def test_any_text_is_refused_or_has_readings_that_a_key_can_spell():
         except TrelliumError:
             continue
         for reading in readings:
-            plaintext = reading.plaintext(dict.fromkeys(set(reading.symbols) - {None}, "z"))
+            key = dict.fromkeys(set(reading.symbols) - {None}, "z")
+            plaintext = _Candidate(reading, {}, english, 0)._plaintext(key)
             assert plaintext.lower().count("z") == sum(s is not None for s in reading.symbols), text

@@ -9,7 +9,7 @@ import pytest
 
 from trellium import LetterModel, TrelliumError, decipher, encipher
 from trellium.ciphers.puzzle import UNKNOWN, Puzzle
-from trellium.ciphers.restarts import guess_keys
+from trellium.ciphers.search import guess_keys
 from trellium.formats.obs import read_obs
 
 

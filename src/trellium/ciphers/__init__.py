@@ -1,7 +1,6 @@
 """Solving substitution ciphers."""
 
 from trellium.ciphers.language import LetterModel
-from trellium.ciphers.making import encipher
-from trellium.ciphers.solver import Solution, decipher
+from trellium.ciphers.solver import Solution, decipher, encipher
 
 __all__ = ["LetterModel", "Solution", "decipher", "encipher"]

@@ -1,22 +1,42 @@
-"""The letter model: what the solver knows of a language."""
+"""The letter model: what the solver knows of a language, and how that is learnt and saved."""
 
 import functools
+import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from trellium import storage
-from trellium.arrays import Ints
-from trellium.ciphers.alphabet import spell
-from trellium.ciphers.ngrams import Ngrams, order_for
-from trellium.ciphers.words import NO_WORDS, Words, spelling_order
+from trellium.arrays import Array, Ints
+from trellium.ciphers.ngrams import (
+    APOSTROPHE,
+    COMMA,
+    DASH,
+    DIGIT,
+    HYPHEN,
+    NO_WORDS,
+    STOP,
+    Ngrams,
+    Words,
+    order_for,
+    spaced,
+)
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
+from trellium.formats.cipher import APOSTROPHES, is_invisible, is_letter
+from trellium.kernels.ciphers import BLANK
 from trellium.limits import MAX_LANGUAGE_CHARACTERS, MAX_LETTERS, check_limit
+from trellium.vocabulary import composed
 
 ENGLISH = Path(__file__).parent / "data" / "english.model"
 
 _KIND = "letter model"
+_FEWEST_LETTERS = 1_000
+# A letter with a smaller share than this belongs to foreign names, and not to the alphabet.
+_RAREST = 1 / 20_000
+_MARKS = {APOSTROPHES: APOSTROPHE, "-": HYPHEN, "–—~": DASH, ",;:()،؛": COMMA, ".!?…।؟": STOP}
+_SKIPPED = STOP - 1
 
 
 class LetterModel:
@@ -25,8 +45,17 @@ class LetterModel:
     Make one with `train`, `load` or `english`.
     """
 
-    def __init__(self, alphabet: str, spaced: Ngrams, unspaced: Ngrams, words: Words) -> None:
-        self.alphabet, self.spaced, self.unspaced, self.words = alphabet, spaced, unspaced, words
+    def __init__(
+        self, alphabet: str, spaced: Ngrams, unspaced: Ngrams, words: Words | Callable[[], Words]
+    ) -> None:
+        self.alphabet, self.spaced, self.unspaced, self._words = alphabet, spaced, unspaced, words
+
+    @property
+    def words(self) -> Words:
+        """Counted or read when first needed, since a cipher without spaces has no use for them."""
+        if callable(self._words):
+            self._words = self._words()
+        return self._words
 
     def __repr__(self) -> str:
         return f"<LetterModel: {self.spaced.order}-grams of {self.alphabet!r}>"
@@ -39,35 +68,42 @@ class LetterModel:
         check_limit(len(text), MAX_LANGUAGE_CHARACTERS, "characters of text")
         alphabet, ids = spell(text)
         space = len(alphabet)
-        spaced, unspaced = (Ngrams.count(part, space + 1) for part in (ids, ids[ids != space]))
-        return LetterModel(alphabet, spaced, unspaced, Words.count(ids, space))
+        ngrams = [Ngrams.count(part, space + 1) for part in (spaced(ids, space), ids[ids >= 0])]
+        return LetterModel(
+            alphabet, ngrams[0], ngrams[1], functools.partial(Words.count, ids, space)
+        )
 
     @staticmethod
     @functools.cache
     def english() -> "LetterModel":
         """The bundled model, learnt from eight books, a treebank of web text, and WordNet."""
-        return LetterModel.load(ENGLISH)
+        model = storage.load(ENGLISH, {_KIND: _from_record}, skipped="word")
+        return LetterModel(model.alphabet, model.spaced, model.unspaced, _english_words)
 
     def save(self, path: PathLike) -> None:
         """Write one model file, atomically. It loads back exactly."""
-        ngrams, words = {"spaced": self.spaced, "unspaced": self.unspaced}, self.words
-        tables = {name: np.array([each.codes, each.counts]) for name, each in ngrams.items()}
-        if words is not NO_WORDS:
-            tables |= {"words": words.singles, "word_pairs": words.pairs}
-            tables["spellings"] = np.array([words.spellings.codes, words.spellings.counts])
-        # The gaps between codes are small, so they compress better than the codes.
-        arrays = {
-            name: np.vstack([np.diff(table[0], prepend=-1), table[1:]]).astype(np.int32)
-            for name, table in tables.items()
-        }
-        if words is not NO_WORDS:
-            arrays["class_pairs"] = words.class_pairs.astype(np.int32)
         header = {"alphabet": self.alphabet, "order": self.spaced.order}
+        ngrams, arrays, words = {"spaced": self.spaced, "unspaced": self.unspaced}, {}, self.words
+        if words is not NO_WORDS:
+            header["spelling_order"], ngrams["spellings"] = words.spellings.order, words.spellings
+            arrays["words"], arrays["word_pairs"] = _packed(words.singles), _packed(words.pairs)
+            arrays["class_pairs"] = words.class_pairs.astype(np.int32)
+        for name, each in ngrams.items():
+            arrays[name] = _packed(np.array([each.codes, each.counts]))
         storage.save(path, storage.Record(_KIND, header, arrays), compress=True)
 
     @staticmethod
     def load(path: PathLike) -> "LetterModel":
         return storage.load(path, {_KIND: _from_record})
+
+
+def _english_words() -> Words:
+    return LetterModel.load(ENGLISH).words
+
+
+def _packed(table: Array) -> Array:
+    """With the gaps between the codes of its first row, which compress better than the codes."""
+    return np.vstack([np.diff(table[0], prepend=-1), table[1:]]).astype(np.int32)
 
 
 def _from_record(record: storage.Record) -> LetterModel:
@@ -105,6 +141,47 @@ def _from_record(record: storage.Record) -> LetterModel:
         raise ValueError("class_pairs is not a square table of counts")
     if not 0 <= singles[4].min() <= singles[4].max() < size:
         raise ValueError("a word has a class that does not exist")
-    spellings = ngrams("spellings", spelling_order(base))
-    words = Words(singles, table("word_pairs", 2), class_pairs, spellings)
+    spelling_order = record.header.get("spelling_order", min(4, order))
+    if type(spelling_order) is not int or not 3 <= spelling_order <= order:
+        raise ValueError("the spellings are of an unusable length")
+    pairs = table("word_pairs", 2).astype(np.int32)
+    words = Words(singles, pairs, class_pairs, ngrams("spellings", spelling_order))
     return LetterModel(alphabet, spaced, unspaced, words)
+
+
+def spell(text: str) -> tuple[str, Ints]:
+    """The alphabet of `text`, and its characters as places in that or, if negative, as marks."""
+    # The lower case of a dotted capital I would be two characters.
+    lowered = composed(text).replace("İ", "i").lower() + " "
+    points = np.frombuffer(lowered.encode("utf-32-le", "replace"), np.uint32)
+    present, counts = np.unique(points, return_counts=True)
+    seen = dict(zip(map(chr, present.tolist()), counts.tolist(), strict=True))
+    total = sum(count for character, count in seen.items() if is_letter(character))
+    if total < _FEWEST_LETTERS:
+        cause = f"{total} letters are too few to learn a language from"
+        raise TrelliumError(f"{cause}: it takes {_FEWEST_LETTERS:,}, and a whole book is better")
+    alphabet = "".join(c for c, count in seen.items() if is_letter(c) and count >= _RAREST * total)
+    check_limit(len(alphabet), MAX_LETTERS, "different letters")
+    if len(alphabet) < 2:
+        raise TrelliumError("the text has no alphabet: fewer than two letters recur in it")
+
+    id_of_point = np.empty(present[-1] + 1, np.int16)
+    id_of_point[present] = [_id(character, alphabet) for character in seen]
+    ids = id_of_point[points]
+    return alphabet, ids[ids != _SKIPPED]
+
+
+def _id(character: str, alphabet: str) -> int:
+    if character in alphabet:
+        return alphabet.index(character)
+    if is_letter(character):  # a rare one counts as the same without its accent, or not at all
+        plain = unicodedata.normalize("NFD", character)[0]
+        return alphabet.index(plain) if plain in alphabet else _SKIPPED
+    return _SKIPPED if is_invisible(character) else mark_of(character)
+
+
+def mark_of(character: str) -> int:
+    """What a character that is no letter says about the words around it."""
+    if character.isdigit():
+        return DIGIT
+    return next((mark for characters, mark in _MARKS.items() if character in characters), BLANK)

@@ -10,20 +10,35 @@ A key gives each symbol a letter. Its cost, in nats, is the length of a descript
 """
 
 import math
+from itertools import combinations
 
 import numpy as np
 
 from trellium.arrays import Floats, Ints
-from trellium.ciphers.ngrams import COSTS_PER_NAT, Ngrams, window_codes
-from trellium.kernels.ciphers.annealing import Prices, State, Windows, anneal, letter_cost
+from trellium.ciphers.ngrams import COSTS_PER_NAT, Ngrams, Words, window_codes
+from trellium.kernels.ciphers import (
+    Page,
+    Prices,
+    State,
+    Windows,
+    anneal,
+    letter_cost,
+    price_keys,
+    proofread,
+)
 
 UNKNOWN = -1
 
 _EVENNESS = 6
-_REUSE = 3.0
+# Nats for giving a letter a second symbol: few while searching, where that is a way between keys.
+_REUSE, _REUSE_IN_PROOF = 3.0, 12.0
 # Nats that a key gains on meaningless text, as a share of those it takes to write the key down.
 _LUCK_IF_SIMPLE, _LUCK_IF_HOMOPHONIC = 0.6, 0.85
 _ECHO = 16  # a run of so many symbols that comes again is a repetition, and no new evidence
+_COLD = 1e-3
+_FEW_WORDS, _RIVALS = 3, 10
+# The model is surer of itself than it should be, so its odds are taken at this temperature.
+_CAUTION = 1.35
 
 
 class Puzzle:
@@ -39,6 +54,8 @@ class Puzzle:
         self._windows = _windows(text, self.counts, ngrams)
         factors = np.arange(1.0, len(text) + _EVENNESS * len(known))
         log_gammas = np.concatenate([[0.0, 0.0], np.log(factors).cumsum()])
+        # The part of the cost of writing that no key changes, which the kernels leave out
+        self.fixed_cost = (log_gammas[_EVENNESS] - log_gammas[self.counts + _EVENNESS]).sum()
         self.may_be_simple = np.count_nonzero(known < choices) <= choices
         reuse = _REUSE if self.may_be_simple else 0.0
         self.prices = Prices(ngrams.costs, 1 / COSTS_PER_NAT, log_gammas, _EVENNESS, reuse)
@@ -60,8 +77,7 @@ class Puzzle:
         prices, state = self.prices, self._state(key)
         letters = zip(state.uses.tolist(), state.homophones.tolist(), strict=True)
         writing = sum(letter_cost(prices, uses, homophones) for uses, homophones in letters)
-        writing -= (prices.log_gammas[self.counts + _EVENNESS] - math.lgamma(_EVENNESS)).sum()
-        return float(prices.ngrams[state.codes].sum() * prices.nats + writing)
+        return float(prices.ngrams[state.codes].sum() * prices.nats + writing + self.fixed_cost)
 
     def evidence(self, key: Ints) -> float:
         """The nats by which `key` explains the cipher better than a random order of symbols does.
@@ -89,3 +105,82 @@ def _windows(text: Ints, counts: Ints, ngrams: Ngrams) -> Windows:
         np.bincount(owners, weights).astype(np.uint32),
         counts,
     )
+
+
+class Proofreader:
+    """Prices a whole plaintext for each change, which is slower than `Puzzle` but knows more.
+
+    `marked` is the puzzle's text with any punctuation, as `ngrams.marked` gives it.
+    """
+
+    def __init__(self, puzzle: Puzzle, words: Words, marked: Ints) -> None:
+        self._puzzle, self._lexicon = puzzle, words.lexicon
+        self._prices = puzzle.prices._replace(reuse=_REUSE_IN_PROOF * puzzle.may_be_simple)
+        self._page = Page(
+            text=puzzle.text,
+            marked=marked,
+            counts=puzzle.counts,
+            free=puzzle.free,
+            base=puzzle.ngrams.base,
+            order=puzzle.ngrams.order,
+            uses=np.empty(puzzle.ngrams.base, np.int64),
+            homophones=np.empty(puzzle.ngrams.base, np.int64),
+            codes=np.full(len(marked), -1),
+            found=np.empty(len(marked), np.int64),
+            costs=np.empty(len(marked)),
+        )
+
+    def cost(self, key: Ints) -> float:
+        return float(self.costs(key[None])[0])
+
+    def costs(self, keys: Ints) -> Floats:
+        costs = np.empty(len(keys))
+        price_keys(self._page, self._prices, self._lexicon, np.array(keys, np.int64), costs)
+        costs += self._puzzle.fixed_cost
+        return costs
+
+    def rivals(self, key: Ints) -> list[Ints]:
+        """The best keys with two rare symbols of one word changed at once, as "job" to "box"."""
+        puzzle, trials = self._puzzle, [key[None]]
+        words = np.cumsum(key[puzzle.text] == puzzle.ngrams.base - 1)
+        unused = np.setdiff1d(np.arange(puzzle.choices), key)
+        homes = {s: set(words[puzzle.text == s].tolist()) for s in puzzle.free.tolist()}
+        rare = [symbol for symbol, home in homes.items() if len(home) <= _FEW_WORDS]
+        for first, second in combinations(rare, 2):
+            if homes[first] & homes[second]:
+                letters = np.append(unused, key[[first, second]])
+                keys = np.tile(key, (len(letters), len(letters), 1))
+                keys[:, :, first], keys[:, :, second] = letters[:, None], letters
+                trials.append(keys[~np.eye(len(letters), dtype=np.bool_)])
+        keys = np.concatenate(trials)
+        return list(keys[self.costs(keys).argsort(kind="stable")[:_RIVALS]])
+
+    def annealed(
+        self, key: Ints, temperatures: Floats, rng: np.random.Generator
+    ) -> tuple[Ints, Floats]:
+        """A key that no change or swap improves, and the cost of each letter for each symbol."""
+        puzzle, key = self._puzzle, key.copy()
+        moves = np.empty(puzzle.choices * (2 if puzzle.may_be_simple else 1))
+        options = np.full((len(key), puzzle.choices), np.inf)
+        fixed = self._page, self._prices, self._lexicon, key, key.copy()
+
+        def sweep(temperatures: Floats) -> None:
+            uniforms = rng.random((len(temperatures), len(puzzle.free)))
+            proofread(*fixed, temperatures, uniforms, moves, options)
+
+        sweep(temperatures)
+        before = math.inf
+        while (cost := self.cost(key)) < before - 0.1:
+            before = cost
+            sweep(np.array([_COLD]))
+        return key, options + puzzle.fixed_cost
+
+    def doubts(self, key: Ints, options: Floats, rivals: list[Ints]) -> Floats:
+        """The chance that each symbol's letter is wrong, by its `options` and by rival keys."""
+        free, options, cost = self._puzzle.free, options.copy(), self.cost(key)
+        for rival in rivals:
+            options[free, rival[free]] = np.minimum(options[free, rival[free]], self.cost(rival))
+        options[free, key[free]] = np.inf
+        odds = np.exp(np.minimum(cost - options, 50) / _CAUTION).sum(axis=1)
+        chances: Floats = odds / (1 + odds)
+        return chances

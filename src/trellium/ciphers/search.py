@@ -1,8 +1,8 @@
 """The search for a key, in independent attempts, until two of them agree on a convincing one.
 
-An attempt takes the likeliest few keys that Baum-Welch finds, and anneals each: under letter
-trigrams, which forgive a key that is half wrong, and then under the longest n-grams. The best
-keys are then proofread.
+The few classical keys are tried first. An attempt then takes the likeliest keys that Baum-Welch
+finds, or random ones for a short cipher, and anneals each: under letter trigrams, which forgive a
+key that is half wrong, and then under the longest n-grams. The best keys are proofread.
 """
 
 import math
@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Ints
-from trellium.ciphers.classical import classical_keys
-from trellium.ciphers.ngrams import Ngrams
-from trellium.ciphers.proofreader import Proofreader
-from trellium.ciphers.puzzle import UNKNOWN, Puzzle
-from trellium.ciphers.restarts import RESTARTS, guess_keys
-from trellium.ciphers.words import Words
+from trellium.arrays import Floats, Ints, read_only
+from trellium.ciphers.language import LetterModel
+from trellium.ciphers.ngrams import NO_WORDS, marked, window_codes
+from trellium.ciphers.puzzle import UNKNOWN, Proofreader, Puzzle
+from trellium.formats.cipher import Spaces
 from trellium.threads import thread_map
+
+_RESTARTS, _ITERATIONS = 16, 50
+_PSEUDOCOUNT = 0.1  # so that a letter which a symbol has lost can be won back
 
 # For each round, its attempts and the sweeps of each anneal. Nothing depends on a clock or on
 # the number of threads, so a seed always gives the same key.
@@ -29,7 +30,7 @@ _KEYS_ANNEALED = 4
 _MOST_WORK = 250_000_000
 
 # A long cipher is solved on its opening, with so many occurrences of the average symbol.
-_OCCURRENCES, _SHORTEST_SAMPLE, _LONGEST_SAMPLE = 20, 1_000, 8_000
+_OCCURRENCES, _SHORTEST_SAMPLE, LONGEST_SAMPLE = 20, 1_000, 8_000
 
 _SAME_PLAINTEXT = 0.95
 # The second keeps out a long text that is only a little like the language.
@@ -42,6 +43,8 @@ _MOST_UNCERTAIN = 0.25  # the share that may be marked in a convincing text, unl
 _RARE = 3
 # Nats by which a classical key must beat every other to be named, and to convince.
 _LEAST_LEAD, _CLEAR_LEAD = 0.5, 6.0
+_GIBBERISH = 1.1  # times the cost of random letters, above which a classical key is no solution
+_OPENING, _SHORTLIST = 60, 12  # so many letters choose so many classical keys to be priced in full
 
 
 class Verdict(NamedTuple):
@@ -53,13 +56,25 @@ class Verdict(NamedTuple):
 
 
 class Search:
-    """The best `key` so far for a cipher whose ids are in order of first appearance."""
+    """The best `key` so far for a cipher whose ids are in order of first appearance.
+
+    `typed` is the opening of the `text` with marks for its punctuation, if it has any.
+    """
 
     def __init__(
-        self, text: Ints, known: Ints, ngrams: Ngrams, words: Words, choices: int, seed: int
+        self,
+        text: Ints,
+        typed: Ints | None,
+        known: Ints,
+        spaces: Spaces,
+        language: LetterModel,
+        seed: int,
     ) -> None:
-        self._text, self._known, self._words, self._seed = text, known, words, seed
-        sample = text[: min(max(_OCCURRENCES * len(known), _SHORTEST_SAMPLE), _LONGEST_SAMPLE)]
+        self._text, self._typed, self._known = text, typed, known
+        self._spaces, self._language, self._seed = spaces, language, seed
+        ngrams = language.unspaced if spaces == "none" else language.spaced
+        choices = len(language.alphabet) + (spaces == "enciphered")
+        sample = text[: min(max(_OCCURRENCES * len(known), _SHORTEST_SAMPLE), LONGEST_SAMPLE)]
         known = known[: sample.max() + 1]
         self._rough = Puzzle(sample, known, ngrams.triples, choices)
         self._fine = Puzzle(sample, known, ngrams, choices)
@@ -69,7 +84,12 @@ class Search:
 
     @cached_property
     def _proofreader(self) -> Proofreader:
-        return Proofreader(self._fine, self._words)
+        text = self._fine.text
+        words = NO_WORDS if self._spaces == "none" else self._language.words
+        if self._typed is not None and words.punctuated:
+            letters = np.count_nonzero(self._known[text] != self._fine.choices)
+            text = marked(self._typed[np.cumsum(self._typed >= 0) <= letters])
+        return Proofreader(self._fine, words, text)
 
     @property
     def length(self) -> int:
@@ -80,6 +100,10 @@ class Search:
         return self.length <= _SHORT
 
     @property
+    def _cryptogram(self) -> bool:
+        return self.short and self._spaces == "words"
+
+    @property
     def evidence_per_symbol(self) -> float:
         return self.evidence / self.length
 
@@ -88,8 +112,11 @@ class Search:
         enough = self.evidence >= _LEAST_EVIDENCE
         return enough and self.evidence_per_symbol >= _LEAST_EVIDENCE_PER_SYMBOL
 
-    @property
-    def finished(self) -> bool:
+    def finish(self, advance: Callable[[int, str], None]) -> None:
+        while not self._finished():
+            self.run_round(advance)
+
+    def _finished(self) -> bool:
         """Whether attempts keep coming to the same plaintext, or the effort is spent."""
         counts = self._fine.counts
         shares = [counts[key == self.key].sum() / counts.sum() for key in self._found]
@@ -106,9 +133,9 @@ class Search:
         numbers = list(range(len(self._found), len(self._found) + attempts))
         for key in thread_map(partial(self._attempt, sweeps), numbers):
             self._found.append(key)
-            advance(RESTARTS, "a likely key is in hand" if self.convincing else "no likely key yet")
+            advance(1, "a likely key is in hand" if self.convincing else "no likely key yet")
         rng = self._rng(numbers[-1], 1)
-        keys = self._found[-attempts:] + [self.key] * (self._rounds > 0)
+        keys = self._found[-attempts:] + [self.key] * math.isfinite(self.evidence)
         best = min(keys, key=self._fine.cost)
         # The last few symbols come right only by luck, so the best key gets more chances.
         retries = [self._refined(best, 40, rng) for _ in range(_KEYS_ANNEALED)]
@@ -117,13 +144,23 @@ class Search:
         self._work += self._next_work()
         self._rounds += 1
 
+    def start_from(self, key: Ints) -> None:
+        """Anneal a key that may be nearly right, which is far quicker than a round."""
+        key = np.where(self._known == UNKNOWN, key, self._known)[: len(self.key)]
+        self.key = self._refined(key, 20, self._rng(0, 4))
+        self.evidence = self._fine.evidence(self.key)
+
     def _rng(self, attempt: int, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, attempt, purpose])
 
     def _attempt(self, sweeps: int, number: int) -> Ints:
         rng = self._rng(number, 0)
         temperatures = np.linspace(0.55, 0.3, sweeps) * self._rough.counts.mean()
-        guesses = guess_keys(self._rough, rng)[:_KEYS_ANNEALED]
+        if self.short and self._rough.may_be_simple:  # too few pairs of letters for Baum-Welch
+            letters = rng.integers(self._rough.choices, size=(_KEYS_ANNEALED, len(self._known)))
+            guesses = np.where(self._known == UNKNOWN, letters, self._known)
+        else:
+            guesses = guess_keys(self._rough, rng)[:_KEYS_ANNEALED]
         rough = [self._rough.annealed(guess, temperatures, rng) for guess in guesses]
         return min((self._refined(key, sweeps // 4, rng) for key in rough), key=self._fine.cost)
 
@@ -133,34 +170,49 @@ class Search:
         return self._fine.annealed(key, np.append(cooling, [0.01, 0.01]), rng)
 
     def classical_verdict(self, places: Ints) -> Verdict | None:
-        """The best classical key, if it describes the cipher more briefly than `key` does."""
-        reader, puzzle = self._proofreader, self._fine
+        """The best classical key, if no other key in hand describes the cipher as briefly."""
+        puzzle = self._fine
         keys = classical_keys(puzzle, places, self._known)
+        random_letters = self.length * math.log(puzzle.ngrams.base)
+        if not keys or puzzle.cost(keys[0].key[: len(self.key)]) > _GIBBERISH * random_letters:
+            return None
+        if not math.isfinite(self.evidence):  # its own improvement is the only rival so far
+            self.start_from(keys[0].key)
+        reader = self._proofreader
         costs = [reader.cost(each.key[: len(self.key)]) + each.cost for each in keys]
         any_key = math.log(math.perm(puzzle.choices, min(len(puzzle.free), puzzle.choices)))
-        costs.append(reader.cost(self.key) + any_key)
-        best, second = np.argsort([*costs, math.inf], kind="stable")[:2]
+        costs.append(min(reader.cost(self._proofread()[0]) + any_key, random_letters))
+        best, second = np.argsort(costs, kind="stable")[:2]
         if best == len(keys) or (lead := costs[second] - costs[best]) < _LEAST_LEAD:
             return None
         uncertain = [] if lead >= _CLEAR_LEAD else np.flatnonzero(self._known == UNKNOWN).tolist()
         evidence = max(self.evidence, lead)
         return Verdict(keys[best].key, uncertain, not uncertain, evidence, keys[best].name)
 
-    def verdict(self) -> Verdict:
-        """The best key after proofreading, and how far to trust it."""
-        reader, rng, short = self._proofreader, self._rng(0, 3), self.short
+    def _proofread(self) -> tuple[Ints, Floats, list[Ints]]:
+        """The proofreader's best key, what other letters would cost in it, and its rivals."""
+        reader, rng = self._proofreader, self._rng(0, 3)
         proofs = [reader.annealed(self.key, np.empty(0), rng)]
-        if short:
-            starts = sorted(self._found, key=reader.cost)
+        if self.short:
+            starts = sorted(self._found, key=reader.cost) or [self.key]
             cooling = np.linspace(_PROOF_HEAT, 0.5, _PROOF_SWEEPS)
             for number in range(_PROOFS):
                 proofs.append(reader.annealed(starts[number % len(starts)], cooling, rng))
         key, options = min(proofs, key=lambda proof: reader.cost(proof[0]))
-        doubts = reader.doubts(key, options, self._found + [rival for rival, _ in proofs])
+        rivals = self._found + [rival for rival, _ in proofs]
+        if self._cryptogram and self._fine.may_be_simple:
+            doubly_changed = reader.rivals(key)
+            rivals += doubly_changed
+            key, options = reader.annealed(doubly_changed[0], np.empty(0), rng)
+        return key, options, rivals
+
+    def verdict(self) -> Verdict:
+        """The best key after proofreading, and how far to trust it."""
+        key, options, rivals = self._proofread()
+        doubts = self._proofreader.doubts(key, options, rivals)
         uncertain = np.flatnonzero(doubts >= _UNCERTAIN)
         share = self._fine.counts[uncertain].sum() / self.length
-        divided = self._fine.ngrams.base - 1 in self._known
-        convincing = self.convincing and share <= (0 if short and divided else _MOST_UNCERTAIN)
+        convincing = self.convincing and share <= (0 if self._cryptogram else _MOST_UNCERTAIN)
         whole = self._extended(key)
         if whole is not key:  # the rest of a long cipher settles all but its rarest symbols
             unsettled = (np.bincount(self._text) <= _RARE) & (self._known == UNKNOWN)
@@ -176,3 +228,75 @@ class Search:
         key[: len(sample_key)] = sample_key
         whole = Puzzle(self._text, self._known, self._fine.ngrams, self._fine.choices)
         return whole.annealed(key, np.full(3, 0.01), self._rng(0, 2))
+
+
+def guess_keys(puzzle: Puzzle, rng: np.random.Generator) -> Ints:
+    """Keys from Baum-Welch, the likeliest first. Its random starts all run side by side.
+
+    The states are letters, the transitions are the language's, and the emissions are the key to be
+    learnt (Knight, Nair, Rathod and Yamada 2006).
+    """
+    # These are slow to import, and a short cipher does without them.
+    from trellium.emissions import Categorical
+    from trellium.emissions.support import Observations
+    from trellium.inference.forward_backward import expected_counts
+    from trellium.inference.lattice import Chain, Lattice
+    from trellium.parameters import Estimate
+
+    letters = max(puzzle.choices, int(puzzle.known.max()) + 1)
+    pairs, letter = puzzle.ngrams.pairs[:letters, :letters], np.arange(letters)[:, None]
+    start = np.tile(pairs.sum(axis=1) / pairs.sum(), (_RESTARTS, 1))
+    transitions = pairs / pairs.sum(axis=1, keepdims=True)
+    chain = Chain(read_only(start), read_only(transitions[None]), None)
+    allowed = np.where(puzzle.known == UNKNOWN, letter < puzzle.choices, letter == puzzle.known)
+    cipher = Observations(puzzle.text, np.array([0, len(puzzle.text)]))
+    support = Categorical(np.full(allowed.shape, 1 / len(puzzle.known))).support
+
+    counts = rng.random((_RESTARTS, len(puzzle.known), letters)).mT * puzzle.counts
+    for _ in range(_ITERATIONS):
+        tables = (counts + _PSEUDOCOUNT) * allowed
+        tables /= tables.sum(axis=2, keepdims=True).clip(min=_PSEUDOCOUNT)
+        keys = Categorical(Estimate(tables.reshape(-1, len(puzzle.known))), support.vocabulary)
+        likelihoods = support.likelihoods(keys, cipher, _RESTARTS)
+        lattice = Lattice(chain, likelihoods, cipher.offsets, cipher.sequences)
+        expected = expected_counts(lattice, likelihoods, transitions=False)
+        counts = expected.emissions.reshape(tables.shape)
+    ranking = np.argsort(-np.asarray(expected.log_likelihood), kind="stable")
+    guesses: Ints = counts[ranking].argmax(axis=1)
+    return guesses
+
+
+class Classical(NamedTuple):
+    name: str
+    key: Ints
+    cost: float  # the nats that it takes to say which key it is
+
+
+def classical_keys(puzzle: Puzzle, places: Ints, known: Ints) -> list[Classical]:
+    """The likeliest few shifts, Atbash and other affine keys that agree with what is `known`.
+
+    `places` has each symbol's own place in the alphabet.
+    """
+    size, ngrams = puzzle.ngrams.base - 1, puzzle.ngrams
+    factors = [factor for factor in range(1, size) if math.gcd(factor, size) == 1]
+    inverses = np.array([pow(factor, -1, size) for factor in factors])
+    keys = inverses[:, None, None] * (places - np.arange(size)[:, None]) % size
+    keys = np.where(places == size, size, keys).reshape(-1, len(places))
+    # The openings are priced as one text, with spaces enough between them to part their n-grams.
+    openings = keys[:, puzzle.text[:_OPENING]]
+    openings = np.pad(openings, [(0, 0), (0, ngrams.order)], constant_values=size)
+    costs = ngrams.costs[window_codes(openings.ravel(), ngrams.base, ngrams.order)]
+    ranking = costs.reshape(openings.shape)[:, : -ngrams.order].sum(axis=1).argsort(kind="stable")
+    allowed = ((keys == known) | (known == UNKNOWN)).all(axis=1)
+
+    def named(number: int) -> Classical:
+        factor, shift = factors[number // size], number % size
+        if factor == 1:
+            name = "ROT13" if (size, shift) == (26, 13) else f"a shift of {shift}"
+            return Classical(name, keys[number], math.log(size))
+        if factor == shift == size - 1:
+            return Classical("Atbash", keys[number], math.log(size))
+        name = f"the affine key {factor}x + {shift}"
+        return Classical(name, keys[number], math.log(len(keys)))
+
+    return [named(number) for number in ranking[allowed[ranking]][:_SHORTLIST].tolist()]

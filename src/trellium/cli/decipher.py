@@ -4,19 +4,21 @@ import dataclasses
 import json
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
-from typing import get_args
+from typing import TypeVar, get_args
 
 import click
 
 from trellium.ciphers import LetterModel, Solution, decipher
 from trellium.cli.options import encoding_option, json_option, output_option, seed_option
 from trellium.errors import FileError, TrelliumError
-from trellium.files import check_output, display_name, write_text
-from trellium.formats.cipher import Spaces, read_cipher, read_text
-from trellium.formats.cipher_symbols import Symbols
-from trellium.limits import MAX_LANGUAGE_CHARACTERS
+from trellium.files import check_output, display_name, extension, read_blocks, write_text
+from trellium.formats.cipher import Spaces, Symbols
+from trellium.formats.obs import read_obs
+from trellium.limits import MAX_CIPHER_CHARACTERS, MAX_LANGUAGE_CHARACTERS
+
+Part = TypeVar("Part", bound=Sized)
 
 
 @click.command("decipher")
@@ -66,11 +68,11 @@ def command(
         raise click.UsageError("give --language or --model, not both")
     check_output(output, file, language, model)
     known = _parse_hints(hints)
-    cipher = read_cipher(file, encoding)
+    cipher = _read_cipher(file, encoding)
     letters = None if model is None else LetterModel.load(model)
     if language is not None:
         with _blaming(language):
-            letters = LetterModel.train(read_text(language, encoding, MAX_LANGUAGE_CHARACTERS))
+            letters = LetterModel.train(_read_text(language, encoding, MAX_LANGUAGE_CHARACTERS))
     with _blaming(file):
         solution = decipher(
             cipher, letters, symbols=symbols, spaces=spaces, hints=known, seed=seed, progress=True
@@ -89,6 +91,29 @@ def command(
             "(--symbols, --spaces) or not a substitution.",
             err=True,
         )
+
+
+def _read_cipher(path: str, encoding: str) -> str | list[list[str]]:
+    """The outputs of each observation of an .obs file, or the text of any other."""
+    if extension(path) != ".obs":
+        return _read_text(path, encoding, MAX_CIPHER_CHARACTERS)
+    words = (entry.outputs for entry in read_obs(path, encoding))
+    return list(_within(words, MAX_CIPHER_CHARACTERS, path))
+
+
+def _read_text(path: str, encoding: str, limit: int) -> str:
+    return "".join(_within((block for _, block in read_blocks(path, encoding)), limit, path))
+
+
+def _within(parts: Iterable[Part], limit: int, path: str) -> Iterator[Part]:
+    """The parts of a file, which is refused as soon as it is past `limit`."""
+    size = 0
+    for part in parts:
+        size += len(part)
+        if size > limit:
+            cause = f"longer than the limit of {limit:,} characters"
+            raise FileError(display_name(path), None, cause)
+        yield part
 
 
 def _parse_hints(hints: tuple[str, ...]) -> dict[str, str]:
