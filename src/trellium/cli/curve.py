@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -14,12 +14,15 @@ from trellium.errors import FileError
 from trellium.files import PathLike, check_output, display_name, write_csv, write_text
 from trellium.formats.corpus import read_corpus, read_words
 from trellium.formats.pair import model_files
-from trellium.reports.curve_plots import draw_learning_curve, draw_speed_curve
+from trellium.reports.evaluation import draw_learning_curve, draw_speed_curve
 from trellium.reports.figures import check_plot
 from trellium.tagging import experiments
 from trellium.tagging.tagger import Tagger
 
 _MOST_WORDS_TIMED = 100_000
+
+Corpus = list[list[tuple[str, str]]]
+Point = TypeVar("Point", experiments.LearningPoint, experiments.SpeedPoint)
 
 _picture_option = click.option(
     "-o",
@@ -65,7 +68,11 @@ def learning(
       trellium curve learning train.tt test.tt -o learning.png
     """
     _check_outputs(output, train, test)
-    sentences, held_out = _corpora(train, test and list(read_corpus(test, **reading)), reading)
+    sentences = list(read_corpus(train, **reading))
+    if test:
+        held_out = list(read_corpus(test, **reading))
+    else:
+        sentences, held_out = _hold_out(sentences, train)
     points = _measured(experiments.learning_curve(sentences, held_out, steps, seed))
     draw_learning_curve(points, output)
     _write_numbers(points, output)
@@ -108,8 +115,10 @@ def speed(
             raise FileError(display_name(files[-1]), None, "there are no words to tag")
     taggers = {path: Tagger.load(path) for path in model_paths}
     if not taggers:
-        sentences, held_out = _corpora(files[0], words, reading)
-        words = words or [word for sentence in held_out for word, _ in sentence]
+        sentences = list(read_corpus(files[0], **reading))
+        if not words:
+            sentences, held_out = _hold_out(sentences, files[0])
+            words = [word for sentence in held_out for word, _ in sentence]
         taggers = {
             name: Tagger.train(sentences, **how) for name, how in experiments.COMPARED.items()
         }
@@ -124,18 +133,15 @@ def _check_outputs(picture: str, *inputs: PathLike | None) -> None:
     check_output(Path(picture).with_suffix(".csv"), *inputs)
 
 
-def _corpora(train: str, test: Any, reading: dict[str, Any]) -> tuple[list[Any], list[Any]]:
-    """The sentences to train on, and `test` or else a tenth that is held out."""
-    sentences = list(read_corpus(train, **reading))
-    if test:
-        return sentences, test
+def _hold_out(sentences: Corpus, train: str) -> tuple[Corpus, Corpus]:
+    """Nine tenths to train on, and the rest."""
     if len(sentences) < 10:
         cause = "fewer than ten sentences are too few to hold some out; name a test file"
         raise FileError(display_name(train), None, cause)
     return [s for place, s in enumerate(sentences) if place % 10 != 9], sentences[9::10]
 
 
-def _measured(points: Iterable[Any]) -> list[Any]:
+def _measured(points: Iterable[Point]) -> list[Point]:
     done = []
     with progress_bar("Measuring", None, "points") as advance:
         for point in points:
@@ -144,7 +150,7 @@ def _measured(points: Iterable[Any]) -> list[Any]:
     return done
 
 
-def _write_numbers(points: list[Any], picture: str) -> None:
+def _write_numbers(points: list[Point], picture: str) -> None:
     rows = [points[0]._fields, *([_cell(value) for value in point] for point in points)]
     with write_text(Path(picture).with_suffix(".csv")) as stream:
         write_csv(stream, rows)

@@ -37,7 +37,7 @@ _HEADING = r"#{1,6}[ \t]"
 _ITEM = r"[-*+•][ \t]|\d{1,2}[.)][ \t]"
 _MARKED_LINE = re.compile(rf"\n[ \t]*(?:(?P<heading>{_HEADING})|{_ITEM})")
 _LINE_ENDS = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
-_CHARACTERS_AT_A_TIME, _LONGEST_LINE = 150_000, 1 << 15
+_CHARACTERS_AT_A_TIME, _LONGEST_LINE = 1 << 18, 1 << 15
 # So that memory stays flat, a very long line is wrapped, at a space that this stands in for.
 _WRAP = "\0"
 _PLACES_TO_WRAP = re.compile(r"(?<=[^\W\d_]{3}) (?=[^\W\d_]{3})"), re.compile(" ")

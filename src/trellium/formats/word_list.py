@@ -10,6 +10,7 @@ from trellium.formats.columns import split_row
 
 NO_LEMMA = ""
 _BETWEEN_TAGS, _APART = re.compile("[|,; ]+"), re.compile("[,;]? +")
+_LAST_HEADER_LINE = 10  # a title may stand above it
 _COLUMN_NAME = re.compile(
     r"#? *(?:(?P<word>words?|(?:word.?)?forms?|tokens?|terms?|entry)|(?P<lemma>lemmas?)"
     r"|(?P<tag>(?:[ux]?pos|(?:[ux]?pos.?)?tags?|parts?.of.speech|(?:word.?)?class|category) ?\d*))",
@@ -23,11 +24,11 @@ Lexicon = Mapping[str, Iterable[str] | Mapping[str, str]]
 def read_word_list(path: PathLike, encoding: str = "utf-8") -> WordList:
     """A word may come on several lines. A header says which columns are the tags and lemma."""
     listed: WordList = {}
-    header: list[str] | None = None
+    header: list[str] = []
     for number, line in read_lines(path, encoding):
         if not (fields := split_row(line.strip(" \t"))):
             continue
-        if header is None and (header := _header(fields)):
+        if not header and number <= _LAST_HEADER_LINE and (header := _header(fields)):
             continue
         if header:
             fields = _by_header(header, line.split("\t") if "\t" in line.strip() else fields)

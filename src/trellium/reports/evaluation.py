@@ -1,25 +1,30 @@
-"""A tagger's scores and mistakes, as tables for a terminal or as a page that stands alone."""
+"""How good a tagger is, as tables for a terminal, a page that stands alone, or curves."""
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from trellium.display import aligned
 from trellium.files import PathLike, write_text
+from trellium.reports.figures import ACCENT, MUTED, figure, shortened
 from trellium.tagging.evaluation import Evaluation, Score
+from trellium.tagging.experiments import LearningPoint, SpeedPoint
 
 _MOST_TAGS, _MOST_CONFUSIONS, _MOST_DISPUTES = 60, 10, 30
 
 _TEMPLATE = Path(__file__).with_suffix(".html")
 _WORST_WORDS = 50
+_LINES = ((ACCENT, "o"), ("#1d4ed8", "s"), (MUTED, "^"), ("#15803d", "D"), ("#7e22ce", "v"))
 
 
-def percent(fraction: float | None) -> str:
+def _percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{fraction:.2%}"
 
 
 def describe_raw(scores: dict[str, Score]) -> str:
-    rows = [(name, *map(percent, (s.precision, s.recall, s.f1))) for name, s in scores.items()]
+    rows = [(name, *map(_percent, (s.precision, s.recall, s.f1))) for name, s in scores.items()]
     return "From raw text\n" + aligned([("measure", "precision", "recall", "F1"), *rows])
 
 
@@ -32,18 +37,18 @@ def raw_scores_as_dict(scores: dict[str, Score]) -> dict[str, dict[str, float]]:
 
 def describe_evaluation(evaluation: Evaluation) -> str:
     summary = [
-        (name, percent(accuracy), f"{right:,} of {total:,}")
+        (name, _percent(accuracy), f"{right:,} of {total:,}")
         for name, accuracy, right, total in evaluation.summary()
     ]
     scores = evaluation.by_tag()
     rows: list[tuple[str, ...]]
     by_tag = [("tag", "precision", "recall", "F1", "gold")] + [
-        (s.tag, percent(s.precision), percent(s.recall), percent(s.f1), f"{s.gold:,}")
+        (s.tag, _percent(s.precision), _percent(s.recall), _percent(s.f1), f"{s.gold:,}")
         for s in scores[:_MOST_TAGS]
     ]
     sections = ["Accuracy\n" + aligned(summary)]
     if spans := evaluation.spans:
-        shares = map(percent, (spans.precision, spans.recall, spans.f1))
+        shares = map(_percent, (spans.precision, spans.recall, spans.f1))
         rows = [("precision", "recall", "F1", "gold"), (*shares, f"{spans.gold:,}")]
         sections.append("Spans\n" + aligned(rows))
     sections.append("By tag\n" + aligned(by_tag))
@@ -56,7 +61,7 @@ def describe_evaluation(evaluation: Evaluation) -> str:
         rows = [("place", "word", "gold", "predicted", "confidence")]
         for confidence, file, gold, predicted, mistake in disputes:
             rows.append(
-                (f"{file}:{mistake.line}", mistake.word, gold, predicted, percent(confidence))
+                (f"{file}:{mistake.line}", mistake.word, gold, predicted, _percent(confidence))
             )
         sections.append("Disputed gold tags\n" + aligned(rows))
         if len(evaluation.disputes) > _MOST_DISPUTES:
@@ -104,3 +109,50 @@ def _worst_words(evaluation: Evaluation) -> list[dict[str, object]]:
         {"word": word, "count": count, "kinds": kinds[word]}
         for word, count in totals.most_common(_WORST_WORDS)
     ]
+
+
+def draw_learning_curve(points: Sequence[LearningPoint], path: PathLike) -> None:
+    with figure(path, 9.5, 4) as drawing:
+        panels = drawing.subplots(1, 2)
+        measures = {"accuracy": "All words", "unseen_accuracy": "Words not seen in training"}
+        for axes, (measure, title) in zip(panels, measures.items(), strict=True):
+            _draw_lines(axes, points, "words", measure)
+            axes.set(title=title, xlabel="training words", ylabel="accuracy")
+            axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+            axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
+        panels[0].legend(frameon=False, loc="lower right")
+
+
+def draw_speed_curve(points: Sequence[SpeedPoint], path: PathLike) -> None:
+    with figure(path, 9.5, 4) as drawing:
+        time, rate = drawing.subplots(1, 2)
+        _draw_lines(time, points, "length", "microseconds")
+        time.set(yscale="log", title="Time for a sentence", ylabel="microseconds")
+        _plain_labels(time.yaxis)
+        _draw_lines(rate, points, "length", "words_per_second")
+        rate.set(title="Speed on one thread", ylabel="words a second", ylim=(0, None))
+        _plain_labels(rate.yaxis)
+        for axes in (time, rate):
+            axes.set_xlabel("words in the sentence")
+        time.legend(frameon=False)
+
+
+def _draw_lines(axes: Any, points: Sequence[Any], x: str, y: str) -> None:
+    for place, name in enumerate(dict.fromkeys(point.tagger for point in points)):
+        own = [point for point in points if point.tagger == name and getattr(point, y) is not None]
+        colour, marker = _LINES[place % len(_LINES)]
+        xs, ys = ([getattr(point, field) for point in own] for field in (x, y))
+        # Matplotlib leaves out of the legend a label that begins with an underscore.
+        axes.plot(
+            xs, ys, color=colour, marker=marker, markersize=4, label=f" {shortened(name, 32)}"
+        )
+    axes.set_xscale("log")
+    _plain_labels(axes.xaxis)
+    axes.grid(color="#e2e8f0")
+
+
+def _plain_labels(axis: Any) -> None:
+    axis.set_major_formatter("{x:,.10g}")
+    low, high = axis.get_view_interval()
+    is_narrow = axis.get_scale() == "log" and high < 8 * low
+    axis.set_minor_formatter("{x:,.10g}" if is_narrow else "")

@@ -15,7 +15,7 @@ from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.batch import offsets_of
 from trellium.formats.scanning import code_points
 from trellium.kernels.tagging.loglinear import descend_binary
-from trellium.kernels.tagging.lookup import KEY_BITS, KeyIndex, find_each, index_keys
+from trellium.kernels.tagging.lookup import KEY_BITS, KeyIndex, index_keys, places_of
 from trellium.tagging.checked_record import CheckedRecord, compact, differences
 
 # Weights are stored under hashes of the templates' names and values. Adding a template leaves a
@@ -195,9 +195,7 @@ class HashedWords(NamedTuple):
         return len(self.keys.keys) + 1
 
     def rows(self, hashes: Array) -> Ints:
-        places = np.empty(hashes.size, np.int64)
-        find_each.sized(3 * hashes.size)(self.keys, _keys(hashes).ravel(), places)
-        return places.reshape(hashes.shape) + 1
+        return places_of(_keys(hashes).ravel(), self.keys).reshape(hashes.shape) + 1
 
     def to_array(self) -> Array:
         return compact(differences(self.keys.keys))

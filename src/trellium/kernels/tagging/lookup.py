@@ -84,26 +84,28 @@ def find(index: KeyIndex, key: int) -> int:
     return -1
 
 
-@no_refcount
-def _word_key(words: Strings, word: int) -> int:
-    start, stop = int(words.offsets[word]), int(words.offsets[word + 1])
-    return mix_span(WHOLE_WORD, words.letters, start, stop)
+def keys_of(words: Strings) -> Ints:
+    keys = np.empty(len(words.offsets) - 1, np.int64)
+    _hash_each.sized(len(words.letters))(words, keys)
+    return keys
 
 
 @kernel
-def word_keys(words: Strings, keys: Ints) -> None:
+def _hash_each(words: Strings, keys: Ints) -> None:
     for word in range(len(keys)):
-        keys[word] = _word_key(words, word)
+        start, stop = int(words.offsets[word]), int(words.offsets[word + 1])
+        keys[word] = mix_span(WHOLE_WORD, words.letters, start, stop)
+
+
+def places_of(keys: Ints, index: KeyIndex) -> Ints:
+    """`find`, for each of the keys."""
+    places = np.empty(len(keys), np.int64)
+    _find_each.sized(3 * len(keys))(index, keys, places)
+    return places
 
 
 @kernel
-def find_words(index: KeyIndex, words: Strings, places: Ints) -> None:
-    for word in range(len(places)):
-        places[word] = find(index, _word_key(words, word))
-
-
-@kernel
-def find_each(index: KeyIndex, keys: Ints, places: Ints) -> None:
+def _find_each(index: KeyIndex, keys: Ints, places: Ints) -> None:
     for at in range(len(keys)):
         places[at] = find(index, int(keys[at]))
 

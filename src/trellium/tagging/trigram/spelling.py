@@ -27,9 +27,9 @@ from trellium.kernels.tagging.lookup import (
     KEY_BITS,
     KeyIndex,
     Strings,
-    find_words,
     index_keys,
-    word_keys,
+    keys_of,
+    places_of,
 )
 from trellium.tagging.checked_record import CheckedRecord, compact, differences, require
 from trellium.tagging.tag_model import ANY_TAG, Allowed
@@ -93,9 +93,7 @@ class Hints(NamedTuple):
             sets[row, list(some)] = True
 
         words = as_strings([*listed, *(usage.words if usage else ())])
-        keys = np.empty(len(words.offsets) - 1, np.int64)
-        word_keys.sized(len(words.letters))(words, keys)
-        keys, rows = np.unique(keys, return_inverse=True)
+        keys, rows = np.unique(keys_of(words), return_inverse=True)
         table = np.full((len(keys) + 1, HINTS), NO_HINT, np.int32)
         if listed:
             table[:, LISTED] = ANY_TAG
@@ -111,8 +109,7 @@ class Hints(NamedTuple):
         if not len(self.words.keys):
             return np.empty((len(words), 0, HINTS), np.int32)
         both = as_strings([form for word in words for form in (word, word.lower())])
-        places = np.empty(2 * len(words), np.int64)
-        find_words.sized(len(both.letters))(self.words, both, places)
+        places = places_of(keys_of(both), self.words)
         return self.profiles.take(self.profile_of_word[places], axis=0).reshape(-1, 2, HINTS)
 
     def narrowed(self, allowed: Allowed, hints: Ints) -> Allowed:

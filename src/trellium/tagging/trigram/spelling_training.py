@@ -10,7 +10,7 @@ from trellium.batch import offsets_of
 from trellium.formats.scanning import places_within
 from trellium.kernels.tagging.features import LISTED, NO_HINT, Dictionary, Spelled
 from trellium.kernels.tagging.loglinear import LogLinear, Rows, descend
-from trellium.kernels.tagging.lookup import index_keys, word_keys
+from trellium.kernels.tagging.lookup import index_keys, keys_of
 from trellium.tagging.counts import CorpusCounts, Tally
 from trellium.tagging.trigram.settings import Settings
 from trellium.tagging.trigram.spelling import (
@@ -105,10 +105,9 @@ def _dictionary(corpus: CorpusCounts, listed: Bools) -> Dictionary:
     tags[word, rank], shares[word, rank] = tag, pairs.counts[top] / counts[word]
 
     words = [corpus.words[word] for word in np.flatnonzero(listed)]
-    strings, keys = as_strings(folded(words)), np.empty(len(words), np.int64)
-    word_keys.sized(len(strings.letters))(strings, keys)
+    strings = as_strings(folded(words))
     by_count = np.argsort(-counts[listed], kind="stable")
-    keys, first = np.unique(keys[by_count], return_index=True)
+    keys, first = np.unique(keys_of(strings)[by_count], return_index=True)
     capital = (word_classes(words) == CAPITALISED).astype(np.int32)
     tags, shares = tags[listed], shares[listed]
     return Dictionary(strings, capital, tags, shares, index_keys(keys), tags[by_count[first], 0])
