@@ -172,7 +172,7 @@ def test_a_very_long_line_is_read_in_pieces(made_up, run, monkeypatch):
     text = treebank(1, 60)[1] * 2
     expected = made_up.annotate(text)
     monkeypatch.setattr(prose, "_LONGEST_LINE", 100)
-    monkeypatch.setattr(prose, "_CHARACTERS_AT_A_TIME", 300)
+    monkeypatch.setattr(type(made_up._pipeline.tokeniser), "characters_at_a_time", 300)
     pieces = list(prose.read_string(text, made_up._pipeline.tokeniser))
     assert len(pieces) > 10 and {line for piece in pieces for line in piece.lines} == {1, 2}
     found = made_up.annotate(text)

@@ -37,7 +37,7 @@ _HEADING = r"#{1,6}[ \t]"
 _ITEM = r"[-*+•][ \t]|\d{1,2}[.)][ \t]"
 _MARKED_LINE = re.compile(rf"\n[ \t]*(?:(?P<heading>{_HEADING})|{_ITEM})")
 _LINE_ENDS = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
-_CHARACTERS_AT_A_TIME, _LONGEST_LINE = 1 << 18, 1 << 15
+_LONGEST_LINE = 1 << 15
 # So that memory stays flat, a very long line is wrapped, at a space that this stands in for.
 _WRAP = "\0"
 _PLACES_TO_WRAP = re.compile(r"(?<=[^\W\d_]{3}) (?=[^\W\d_]{3})"), re.compile(" ")
@@ -54,6 +54,10 @@ class Tokens(NamedTuple):
 
 
 class Tokeniser(Protocol):
+    @property
+    def characters_at_a_time(self) -> int:
+        """More of them are quicker to tag, and take more memory to split."""
+
     def split(self, text: str, codes: Ints) -> Tokens:
         """Split whole lines, whose code points are `codes`.
 
@@ -71,7 +75,7 @@ def read_prose(
     """With `by_line`, each line is one sentence."""
     reader = _ProseReader(name, tokeniser, by_line)
     for _, block in blocks:
-        for piece in _pieces(block, wraps=not by_line):
+        for piece in _pieces(block, tokeniser.characters_at_a_time, wraps=not by_line):
             yield from reader.read(piece, is_last=False)
     yield from reader.read("", is_last=True)
 
@@ -82,12 +86,12 @@ def read_string(text: str, tokeniser: Tokeniser, by_line: bool = False) -> Itera
         raise TrelliumError(f"the text must be a string, not {text!r:.60}")
     text = _LINE_ENDS.sub("\n", text.replace("\0", " ")) + "\n"  # which moves no character
     reader, left = _ProseReader("the text", tokeniser, by_line), len(text)
-    for piece in _pieces(text, wraps=not by_line):
+    for piece in _pieces(text, tokeniser.characters_at_a_time, wraps=not by_line):
         left -= len(piece)
         yield from reader.read(piece, is_last=not left)
 
 
-def _pieces(lines: str, wraps: bool) -> Iterator[str]:
+def _pieces(lines: str, enough: int, wraps: bool) -> Iterator[str]:
     """Cut whole lines into bounded pieces. Where a line is wrapped depends on it alone."""
     parts: list[str] = []
     start = at = size = 0  # the next part starts at `start`, and the next line at `at`
@@ -100,7 +104,7 @@ def _pieces(lines: str, wraps: bool) -> Iterator[str]:
             start = at = space + 1
         else:
             at = lines.index("\n", at) + 1
-        if (size := size + at - before) >= _CHARACTERS_AT_A_TIME:
+        if (size := size + at - before) >= enough:
             yield "".join([*parts, lines[start:at]])
             parts, start, size = [], at, 0
     if rest := "".join([*parts, lines[start:]]):

@@ -51,6 +51,8 @@ _MARKS_AS_LETTERS = CharacterTable(_mark_as_letter)
 class RuleTokeniser:
     """With a tagger's `known` words, it follows that corpus's abbreviations and apostrophes."""
 
+    characters_at_a_time = 1 << 19
+
     def __init__(self, known: Container[str] | None = None) -> None:
         self._known, self._pieces = known, _Pieces(known)
 

@@ -42,6 +42,7 @@ MATCHING = Matching(lowercase=False)
 
 KIND_PAIRS = 2 * KINDS * KINDS
 
+_GAPS_AT_A_TIME = 4096
 _ODDS_WITHOUT_STOP = 1.0  # the log odds that it takes to end a sentence with no stop
 _ODDS_OF_A_TITLE = -4.5  # below these, a capital keeps its period wherever it stands, as "M." does
 
@@ -95,6 +96,10 @@ class LearnedTokeniser(NamedTuple):
     sentence_ends: Classifier
     expander: Expander
 
+    @property
+    def characters_at_a_time(self) -> int:
+        return 1 << 18
+
     def split(self, text: str, codes: Ints) -> Tokens:
         if unicodedata.is_normalized("NFC", text):
             return self._split(codes)
@@ -143,7 +148,9 @@ class LearnedTokeniser(NamedTuple):
 
     def _closes(self, table: TokenTable, initials: "_Initials") -> Bools:
         closes, kinds = np.zeros(len(table.starts), np.bool_), table.text.kinds
-        if len(lefts := np.flatnonzero(self.doubtful_in_sentences[table.kind_pairs()])):
+        doubtful = np.flatnonzero(self.doubtful_in_sentences[table.kind_pairs()])
+        for start in range(0, len(doubtful), _GAPS_AT_A_TIME):
+            lefts = doubtful[start : start + _GAPS_AT_A_TIME]
             least = np.where(kinds[table.ends[lefts] - 1] == STOP, 0.0, _ODDS_WITHOUT_STOP)
             closes[lefts] = self.sentence_ends.log_odds(table.sentence_attributes(lefts)) > least
         if len(periods := initials.periods):
