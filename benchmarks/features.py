@@ -119,7 +119,7 @@ if __name__ == "__main__":
     print_table("Baum-Welch on numbers, times hmmlearn", header, families())
     header = ["Trellium", "hmmlearn", "ratio"]
     print_table("The assignment's 150 iterations", header, assignment())
-    header = ["states", "shape", "arcs", "score", "decode", "Baum-Welch"]
+    header = ["states", "shape", "arcs", "score", "decode", "posteriors", "Baum-Welch"]
     print_table("Sparse models, ns per symbol", header, banded())
     header = ["states", "length", "score", "decode"]
     print_table("One short sequence per call, times hmmlearn", header, single_calls())
