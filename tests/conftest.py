@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,15 @@ from running import run_in_process
 from trellium.cli.main import trellium
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(autouse=True)
+def seldom_collect():
+    """As the commands do. Walking Numba and the corpora would take an eighth of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    yield
+    gc.set_threshold(*thresholds)
 
 
 @pytest.fixture(scope="session")

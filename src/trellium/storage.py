@@ -72,7 +72,11 @@ def save(path: PathLike, record: Record, *, compress: bool = False) -> None:
     text = json.dumps({**header, "model": record.header})
     check_limit(len(text), _MAX_HEADER_BYTES, "bytes of names")
     method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    with write_bytes(path) as stream, zipfile.ZipFile(stream, "w", method) as archive:
+    # The default level takes three times as long, for a file that is a hundredth smaller.
+    with (
+        write_bytes(path) as stream,
+        zipfile.ZipFile(stream, "w", method, compresslevel=4) as archive,
+    ):
         with archive.open(_HEADER, "w") as member:
             member.write(text.encode())
         for name, array in record.arrays.items():

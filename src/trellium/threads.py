@@ -5,12 +5,14 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from trellium.errors import TrelliumError
+
+if TYPE_CHECKING:  # a short command needs no pool, and these are slow to import
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -55,7 +57,9 @@ def thread_limit(threads: int) -> Iterator[None]:
 
 
 @functools.cache
-def _pool(threads: int) -> ThreadPoolExecutor:
+def _pool(threads: int) -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
     # A pooled thread works alone, since the others are busy too.
     return ThreadPoolExecutor(threads, "trellium", lambda: setattr(_this_thread, "limit", 1))
 
@@ -103,7 +107,9 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
             future.cancel()
 
 
-def _run_here(function: Callable[[Item], Result], item: Item) -> Future[Result]:
+def _run_here(function: Callable[[Item], Result], item: Item) -> "Future[Result]":
+    from concurrent.futures import Future
+
     future: Future[Result] = Future()
     try:
         future.set_result(function(item))

@@ -1,4 +1,3 @@
-import gc
 from pathlib import Path
 
 import pytest
@@ -18,15 +17,6 @@ KINDS = {
     "floor": {"smoothing": "none", "unknown": "floor", "lowercase": True},
     "interpolated": {"unknown": "uniform"},
 }
-
-
-@pytest.fixture(autouse=True)
-def seldom_collect():
-    """As the commands do. Walking Numba and the corpora would take an eighth of the time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
-    yield
-    gc.set_threshold(*thresholds)
 
 
 @pytest.fixture(scope="session")
