@@ -17,8 +17,7 @@ import numpy as np
 
 import trellium
 from trellium.batch import Places
-from trellium.cli.main import run
-from trellium.cli.options import encoding_option
+from trellium.cli.main import encoding_option, run
 from trellium.display import format_from_log, format_number, from_log
 from trellium.errors import FileError, SequenceError, TrelliumError
 from trellium.files import PathLike, display_name, write_text

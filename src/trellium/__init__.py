@@ -24,10 +24,10 @@ _HOMES = {
     "supervised": "learning.supervised",
     "StepwiseEM": "learning.stepwise",
     "Shards": "learning.training_data",
-    "aic": "learning.selection",
-    "bic": "learning.selection",
-    "choose_states": "learning.selection",
-    "count_parameters": "learning.selection",
+    "aic": "learning.search",
+    "bic": "learning.search",
+    "choose_states": "learning.search",
+    "count_parameters": "learning.search",
     "Dataset": "batch",
     "NamedBatch": "batch",
     "Paths": "batch",
@@ -56,7 +56,7 @@ _HOMES = {
     "fit": "learning.search",
     "fit_supervised": "learning.supervised",
     "TrainingWarning": "learning.result",
-    "Choice": "learning.selection",
+    "Choice": "learning.search",
     "check_family": "learning.conformance",
     "Bernoulli": "emissions",
     "Combined": "emissions",
@@ -133,12 +133,12 @@ if TYPE_CHECKING:
     from trellium.learning.conformance import check_family as check_family
     from trellium.learning.result import Fit as Fit
     from trellium.learning.result import TrainingWarning as TrainingWarning
+    from trellium.learning.search import Choice as Choice
+    from trellium.learning.search import aic as aic
+    from trellium.learning.search import bic as bic
+    from trellium.learning.search import choose_states as choose_states
+    from trellium.learning.search import count_parameters as count_parameters
     from trellium.learning.search import fit as fit
-    from trellium.learning.selection import Choice as Choice
-    from trellium.learning.selection import aic as aic
-    from trellium.learning.selection import bic as bic
-    from trellium.learning.selection import choose_states as choose_states
-    from trellium.learning.selection import count_parameters as count_parameters
     from trellium.learning.starts import initial_model as initial_model
     from trellium.learning.stepwise import StepwiseEM as StepwiseEM
     from trellium.learning.supervised import fit_supervised as fit_supervised

@@ -18,8 +18,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
-from trellium.errors import FileError, TrelliumError
-from trellium.limits import MAX_LINE_CHARACTERS
+from trellium.errors import MAX_LINE_CHARACTERS, FileError, TrelliumError
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer

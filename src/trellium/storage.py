@@ -16,9 +16,8 @@ from typing import IO, Any, TypeVar
 import numpy as np
 
 from trellium.arrays import Array
-from trellium.errors import FileError
+from trellium.errors import MAX_MODEL_BYTES, FileError, check_limit
 from trellium.files import PathLike, write_bytes
-from trellium.limits import MAX_MODEL_BYTES, check_limit
 
 FORMAT_VERSION = 2
 

@@ -22,11 +22,10 @@ from trellium.ciphers.ngrams import (
     order_for,
     spaced,
 )
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_LANGUAGE_CHARACTERS, MAX_LETTERS, TrelliumError, check_limit
 from trellium.files import PathLike
 from trellium.formats.cipher import APOSTROPHES, is_invisible, is_letter
 from trellium.kernels.ciphers import BLANK
-from trellium.limits import MAX_LANGUAGE_CHARACTERS, MAX_LETTERS, check_limit
 from trellium.vocabulary import composed
 
 ENGLISH = Path(__file__).parent / "data" / "english.model"

@@ -13,9 +13,8 @@ from trellium.ciphers.language import LetterModel, mark_of
 from trellium.ciphers.puzzle import UNKNOWN
 from trellium.ciphers.search import LONGEST_SAMPLE, Search, Verdict
 from trellium.display import progress_bar
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_CIPHER_SYMBOLS, TrelliumError, check_count, check_limit
 from trellium.formats.cipher import Reading, Spaces, Symbols, readings_of
-from trellium.limits import MAX_CIPHER_SYMBOLS, check_count, check_limit
 from trellium.vocabulary import Name, composed
 
 _DESCRIPTIONS = {

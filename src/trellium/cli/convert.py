@@ -4,7 +4,7 @@ from itertools import chain, islice
 
 import click
 
-from trellium.cli.options import encoding_option
+from trellium.cli.main import encoding_option
 from trellium.cli.tagging_options import column_option, counted, format_option, tag_field_option
 from trellium.errors import TrelliumError
 from trellium.files import check_output

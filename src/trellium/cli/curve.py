@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from trellium.cli.options import encoding_option, seed_option
+from trellium.cli.main import encoding_option, seed_option
 from trellium.cli.tagging_options import column_option, tag_field_option, tagged_format_option
 from trellium.display import aligned, progress_bar
 from trellium.errors import FileError

@@ -11,7 +11,7 @@ import numpy as np
 
 from trellium.arrays import Array
 from trellium.batch import Dataset, Places
-from trellium.cli.options import encoding_option
+from trellium.cli.main import encoding_option
 from trellium.datasets.reading import CHOICES, ReadOptions, SequenceFile
 from trellium.datasets.rows import Expected
 from trellium.datasets.vectors import encode_vectors

@@ -11,7 +11,7 @@ import numpy as np
 from trellium.arrays import Ints
 from trellium.batch import Dataset, NamedBatch
 from trellium.cli.data import column_list, expected_by, reading_options
-from trellium.cli.options import hmm_option, output_option, plot_option, seed_option
+from trellium.cli.main import hmm_option, output_option, plot_option, seed_option
 from trellium.datasets.reading import ReadOptions, SequenceFile
 from trellium.files import (
     check_extension,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from trellium.cli.options import encoding_option, json_option
+from trellium.cli.main import encoding_option, json_option
 from trellium.cli.tagging_options import counted, tag_field_option, tagged_format_option
 from trellium.files import check_extension, check_output, display_name
 from trellium.formats.corpus import CorpusReader

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 
 from trellium import storage
-from trellium.cli.options import encoding_option, plot_option
+from trellium.cli.main import encoding_option, plot_option
 from trellium.errors import SequenceError, TrelliumError
 from trellium.files import PathLike, split_fields
 from trellium.formats.pair import base_name, check_newest

@@ -17,7 +17,7 @@ from trellium.cli.data import (
     load_data,
     reading_options,
 )
-from trellium.cli.options import json_option, plot_option, seed_option
+from trellium.cli.main import json_option, plot_option, seed_option
 from trellium.cli.trainers import Trainer, data_options, family_options
 from trellium.datasets.reading import ReadOptions
 from trellium.emissions import FAMILIES

@@ -8,7 +8,7 @@ import numpy as np
 
 from trellium.batch import Batch
 from trellium.cli.data import expected_by, load_data, read_covariates, reading_options
-from trellium.cli.options import hmm_option, output_option
+from trellium.cli.main import hmm_option, output_option
 from trellium.datasets.reading import ReadOptions
 from trellium.emissions import Emissions
 from trellium.files import check_extension, check_output, delimiter_for, write_csv, write_text

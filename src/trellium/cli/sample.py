@@ -4,7 +4,7 @@ import click
 import numpy as np
 
 from trellium.cli.data import read_covariates
-from trellium.cli.options import encoding_option, hmm_option, output_option
+from trellium.cli.main import encoding_option, hmm_option, output_option
 from trellium.datasets.reading import ReadOptions
 from trellium.files import (
     check_extension,

@@ -3,7 +3,7 @@
 import click
 
 from trellium.cli.data import expected_by, reading_options
-from trellium.cli.options import hmm_option, output_option
+from trellium.cli.main import hmm_option, output_option
 from trellium.datasets.reading import ReadOptions, SequenceFile
 from trellium.files import check_extension, check_output, write_text
 from trellium.formats.pair import model_files

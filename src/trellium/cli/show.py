@@ -3,7 +3,7 @@
 import click
 
 from trellium.cli.data import expected_by, reading_options
-from trellium.cli.options import plot_option
+from trellium.cli.main import plot_option
 from trellium.datasets.reading import ReadOptions, SequenceFile
 from trellium.files import check_output
 from trellium.formats.pair import model_files

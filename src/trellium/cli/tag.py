@@ -4,7 +4,7 @@ from functools import partial
 
 import click
 
-from trellium.cli.options import encoding_option, output_option
+from trellium.cli.main import encoding_option, output_option
 from trellium.cli.tagging_options import counted, format_option, tag_field_option, tagger_option
 from trellium.errors import TrelliumError
 from trellium.files import check_output, is_whole_file

@@ -17,8 +17,7 @@ from trellium.datasets.symbols import names_used
 from trellium.display import progress_bar
 from trellium.emissions import FAMILIES, Categorical, Emissions, Gaussian, GaussianMixture
 from trellium.learning.result import Fit, TrainingWarning
-from trellium.learning.search import STARTS, fit
-from trellium.learning.selection import choose_states
+from trellium.learning.search import STARTS, choose_states, fit
 from trellium.learning.starts import initial_model
 from trellium.learning.stepwise import StepwiseEM
 from trellium.learning.structure import Family

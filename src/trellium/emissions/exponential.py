@@ -9,8 +9,8 @@ from trellium.arrays import Floats, for_kernel, log
 from trellium.batch import Batch
 from trellium.emissions.covariances import Moments
 from trellium.emissions.support import refuse_values
+from trellium.errors import MAX_COUNT
 from trellium.kernels.compiler import CAN_COMPILE
-from trellium.limits import MAX_COUNT
 
 _TABLE_SIZE = 4096
 # From here on, the terms of the usual formulas would cancel to fewer than nine decimals.

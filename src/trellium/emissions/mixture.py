@@ -13,8 +13,8 @@ from trellium.emissions.base import Emissions
 from trellium.emissions.clustering import responsibilities
 from trellium.emissions.gaussian import Gaussian, floor_of, likeliest_means
 from trellium.emissions.support import Bundle, Vectors
+from trellium.errors import check_count
 from trellium.inference.markov import draw_from_rows
-from trellium.limits import check_count
 from trellium.parameters import Covariances, Estimate, Probabilities, Real
 
 

@@ -11,8 +11,8 @@ from trellium.components import Restrictions
 from trellium.emissions.base import Emissions
 from trellium.emissions.exponential import check_whole_numbers
 from trellium.emissions.support import Bundle
+from trellium.errors import MAX_COUNT
 from trellium.kernels.hmm.families import add_by_row
-from trellium.limits import MAX_COUNT
 from trellium.parameters import Estimate, Positive
 
 _LARGEST_SIZE = 1e5  # which is as good as Poisson

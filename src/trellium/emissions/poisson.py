@@ -10,7 +10,7 @@ from trellium.batch import Batch
 from trellium.components import Restrictions
 from trellium.emissions import exponential
 from trellium.emissions.base import Emissions
-from trellium.limits import MAX_COUNT
+from trellium.errors import MAX_COUNT
 from trellium.parameters import Estimate, Positive
 
 

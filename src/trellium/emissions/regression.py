@@ -15,9 +15,8 @@ from trellium.emissions.base import Emissions
 from trellium.emissions.covariances import Moments
 from trellium.emissions.gaussian import Gaussian, factors, whitened_logs
 from trellium.emissions.support import Vectors
-from trellium.errors import TrelliumError
+from trellium.errors import TrelliumError, check_count
 from trellium.kernels.hmm.families import autoregress
-from trellium.limits import check_count
 from trellium.parameters import Covariances, Estimate, Real
 
 

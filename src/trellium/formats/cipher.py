@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import Any, Literal, NamedTuple, get_args
 
-from trellium.errors import TrelliumError
-from trellium.limits import MAX_CIPHER_CHARACTERS, MAX_CIPHER_SYMBOLS, check_limit
+from trellium.errors import MAX_CIPHER_CHARACTERS, MAX_CIPHER_SYMBOLS, TrelliumError, check_limit
 from trellium.vocabulary import Name, as_name, composed
 
 Symbols = Literal["letters", "characters", "tokens", "numbers", "pairs"]

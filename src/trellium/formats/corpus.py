@@ -7,7 +7,7 @@ from itertools import chain, islice, takewhile
 
 import numpy as np
 
-from trellium.errors import FileError, TrelliumError
+from trellium.errors import MAX_SENTENCE_WORDS, FileError, TrelliumError, check_count
 from trellium.files import (
     PathLike,
     check_extension,
@@ -34,7 +34,6 @@ from trellium.formats.sentences import (
     main_column,
     too_long,
 )
-from trellium.limits import MAX_SENTENCE_WORDS, check_count
 
 TAGGED_FORMATS = ("tt", "conllu", "columns", "slash", "underscore", "obs")
 RAW_FORMATS = ("text", "lines")

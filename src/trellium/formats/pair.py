@@ -14,9 +14,8 @@ import numpy as np
 
 from trellium.arrays import Floats
 from trellium.display import format_number
-from trellium.errors import FileError, TrelliumError
+from trellium.errors import MAX_TEXT_ROWS, FileError, TrelliumError
 from trellium.files import PathLike, display_name, read_lines, split_fields
-from trellium.limits import MAX_TEXT_ROWS
 
 START = "#"
 

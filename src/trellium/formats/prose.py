@@ -11,10 +11,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_SENTENCE_WORDS, TrelliumError
 from trellium.formats.scanning import NEWLINE, code_points
 from trellium.formats.sentences import Blocks, SentenceBatch, SourceText, too_long
-from trellium.limits import MAX_SENTENCE_WORDS
 
 STOPS = ".!?…。！？｡।॥؟۔։።፧။។"
 CLOSERS = "\"')]}»«”“’›」』）"

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
+from trellium.errors import MAX_SENTENCE_WORDS
 from trellium.formats.sentences import Blocks, too_long
-from trellium.limits import MAX_SENTENCE_WORDS
 
 NEWLINE = ord("\n")
 

@@ -7,8 +7,7 @@ from itertools import pairwise, repeat
 from typing import Any, NamedTuple, TypeVar
 
 from trellium.arrays import Array, Bools, Ints
-from trellium.errors import FileError, SequenceError, TrelliumError
-from trellium.limits import MAX_SENTENCE_WORDS, check_limit
+from trellium.errors import MAX_SENTENCE_WORDS, FileError, SequenceError, TrelliumError, check_limit
 
 TAG_COLUMNS = ("upos", "xpos", "morph")
 COLUMNS = (*TAG_COLUMNS, "all")

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Bools, Floats, Ints, log, read_only
 from trellium.batch import checked_offsets, offsets_of
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_STATES, TrelliumError, check_limit
 from trellium.kernels.hmm.layout import Arcs, ChunkArrays, Table
-from trellium.limits import MAX_STATES, check_limit
 
 Positions = slice | Ints
 

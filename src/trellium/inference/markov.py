@@ -3,9 +3,8 @@
 import numpy as np
 
 from trellium.arrays import Bools, Floats, Ints, for_kernel
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
 from trellium.kernels.hmm import paths as kernels
-from trellium.limits import MAX_TABLE_CELLS, check_limit
 
 _STEPS_PER_CALL = 1 << 20
 

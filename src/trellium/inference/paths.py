@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from trellium.arrays import Floats, Ints
+from trellium.errors import MAX_PATHS, MAX_TABLE_CELLS, check_count, check_limit
 from trellium.inference.forward import refuse_impossible, scaled_log_alpha
 from trellium.inference.lattice import Lattice
 from trellium.inference.viterbi import scaled_log_delta
 from trellium.kernels.hmm import paths as kernels
-from trellium.limits import MAX_PATHS, MAX_TABLE_CELLS, check_count, check_limit
 from trellium.threads import thread_map
 
 _Found = tuple[Ints, Floats]  # n x T states, and n log-probabilities

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from trellium.arrays import Floats, Ints
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_EXPLAINED, TrelliumError, check_limit
 from trellium.inference.forward import log_alpha, log_likelihoods
 from trellium.inference.forward_backward import log_beta, posteriors
 from trellium.inference.lattice import Lattice
 from trellium.inference.viterbi import best_path, scaled_log_delta
 from trellium.kernels.hmm.paths import back_pointers
-from trellium.limits import MAX_EXPLAINED, check_limit
 
 
 @dataclass(frozen=True)

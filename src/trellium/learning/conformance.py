@@ -12,7 +12,7 @@ from trellium.components import can_stack
 from trellium.emissions import Emissions
 from trellium.errors import TrelliumError
 from trellium.learning.result import TrainingWarning
-from trellium.learning.selection import count_parameters
+from trellium.learning.search import count_parameters
 from trellium.learning.training import baum_welch
 from trellium.learning.training_data import Shards
 from trellium.model.hmm import HMM

@@ -8,13 +8,12 @@ import numpy as np
 
 from trellium.arrays import Floats
 from trellium.components import Component, Restrictions, walk
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_PARAMETERS_WITH_ERRORS, TrelliumError, check_limit
 from trellium.files import PathLike
 from trellium.learning import information
 from trellium.learning.em import count_shards, likelihood_alone
 from trellium.learning.locks import free_parameters, named_cells, possible_cells
 from trellium.learning.training_data import TrainingData
-from trellium.limits import MAX_PARAMETERS_WITH_ERRORS, check_limit
 from trellium.model.description import FitFigures, describe
 from trellium.model.hmm import HMM, save_with_figures, stack_of, with_numbers
 from trellium.model.stack import Stack

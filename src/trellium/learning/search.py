@@ -1,35 +1,42 @@
-"""`fit`: the best model of the data, by a race between many starts."""
+"""Finding the best model: `fit` races many starts, and `choose_states` compares sizes."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import cycle, islice
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from trellium.batch import Batch, Sequences
 from trellium.components import Restrictions
 from trellium.datasets.flatten import flatten, infer_kind
-from trellium.datasets.symbols import Labels
+from trellium.datasets.symbols import Labels, names_used
 from trellium.emissions import Categorical, Emissions, Gaussian, GaussianMixture
-from trellium.errors import TrelliumError
+from trellium.errors import TrelliumError, check_count
 from trellium.files import PathLike
 from trellium.inference.forward_backward import posteriors
 from trellium.learning.em import e_step, m_step, own_counts
-from trellium.learning.locks import Lock, Prior, restrictions_for
+from trellium.learning.locks import Lock, Prior, free_parameters, restrictions_for
 from trellium.learning.optimiser import Run
-from trellium.learning.result import ON_THE_FLOOR, Fit
+from trellium.learning.result import ON_THE_FLOOR, Fit, assessed, total_score
 from trellium.learning.starts import (
     crossed,
     first_start,
     is_left_to_right,
     varied_starts,
 )
-from trellium.learning.structure import Family, Structure, blank_model, listed, observed_columns
+from trellium.learning.structure import (
+    Family,
+    Structure,
+    blank_model,
+    family_class,
+    listed,
+    observed_columns,
+)
 from trellium.learning.training import Method, Progress, Round, Settings, Training, any_seed
-from trellium.learning.training_data import Parts, Shards, TrainingData, parts_of
-from trellium.limits import check_count
-from trellium.model.hmm import HMM
+from trellium.learning.training_data import Parts, Shards, TrainingData, kept, parts_of
+from trellium.model.hmm import HMM, stack_of
 from trellium.model.stack import Stack
 from trellium.vocabulary import Name
 
@@ -311,3 +318,97 @@ def _in_order(stack: Stack, first: Stack) -> Stack:
     rows = {name: values[order] for name, values in stack.emissions.parameters().items()}
     emissions, transitions = stack.emissions.replace(**rows), stack.transitions.permuted(order)
     return stack.with_parts(stack.start[:, order], transitions, emissions)
+
+
+def count_parameters(model: HMM, lock: Lock = None) -> int:
+    """How many numbers training chooses in a `model`, given what `lock` holds fixed.
+
+    The last probability of a row does not count, nor one that is zero by design.
+    """
+    return free_parameters(model, restrictions_for(model, lock))
+
+
+def _as_fit(
+    model: HMM, batch: Sequences | Shards, lock: Lock, weights: Iterable[float] | None
+) -> Fit:
+    data = TrainingData.of(model, parts_of(batch, None, weights))
+    return assessed(model, data, restrictions_for(model, lock))
+
+
+def aic(
+    model: HMM, batch: Sequences | Shards, lock: Lock = None, weights: Iterable[float] | None = None
+) -> float:
+    """Akaike's information criterion, 2 p - 2 log L for p free parameters. Lower is better.
+
+    model, batch, lock, weights: as for `baum_welch`.
+    """
+    return _as_fit(model, batch, lock, weights).aic
+
+
+def bic(
+    model: HMM, batch: Sequences | Shards, lock: Lock = None, weights: Iterable[float] | None = None
+) -> float:
+    """The Bayesian information criterion, p log n - 2 log L for n observations. Lower is better.
+
+    model, batch, lock, weights: as for `baum_welch`.
+    """
+    return _as_fit(model, batch, lock, weights).bic
+
+
+class Choice(NamedTuple):
+    """What `choose_states` finds."""
+
+    states: int
+    fit: Fit
+    scores: dict[int, float]
+    """For each number of states; lower is better."""
+
+
+def choose_states(
+    batch: Sequences | Shards,
+    candidates: Iterable[int],
+    family: Family | None = None,
+    *,
+    criterion: Literal["aic", "bic"] = "bic",
+    held_out: Sequences | Shards | None = None,
+    start: Mapping[str, object] | None = None,
+    restarts: int = 0,
+    **training: Any,
+) -> Choice:
+    """Fit a model for each number of states, and pick the best.
+
+    batch: the sequences, or `Shards` of them.
+    candidates: the numbers of states.
+    family: of the emissions. By default fractions are `Gaussian`, and all else `Categorical`.
+    criterion: what to score the models by.
+    held_out: other data, by -2 times whose log-likelihood they are scored instead.
+    start: the structure and the family's options, as for `initial_model`.
+    restarts: race at least so many starts besides the first, if `fit` has fewer.
+    training: for `fit`. A `checkpoint` becomes one file for each candidate, with its number added.
+    """
+    if criterion not in ("aic", "bic"):
+        raise TrelliumError(f"the criterion must be aic or bic, not {criterion!r}")
+    check_count(restarts, "restarts", 0)
+    batch, held_out = kept(batch), kept(held_out)
+    options: dict[str, Any] = {"starts": max(STARTS, restarts + 1), **(start or {})}
+    options |= {name: kept(value) for name, value in training.items()}
+    family = family or plain_family(parts_of(batch), options) or Categorical
+    symbolic = not isinstance(family, Mapping) and issubclass(family_class(family), Categorical)
+    if held_out is not None and symbolic and not options.keys() & {"symbols", "transitions_on"}:
+        both = (part.batch for data in (batch, held_out) for part in parts_of(data))
+        options["symbols"] = names_used(both)
+
+    scores, fits, checkpoint = {}, {}, options.get("checkpoint")
+    for states in candidates:
+        options["checkpoint"] = checkpoint and f"{checkpoint}.{states}"
+        fits[states] = result = fit(batch, states, family, **options)
+        scores[states] = getattr(result, criterion)
+        if held_out is not None:
+            unseen = TrainingData.of(result.model, parts_of(held_out))
+            scores[states] = -2 * total_score(stack_of(result.model), unseen)
+    if not scores:
+        raise TrelliumError("there are no candidates for the number of states")
+    best = min(scores, key=scores.__getitem__)
+    if scores[best] == math.inf:
+        raise TrelliumError("the held-out data is impossible under every model; give a prior")
+    return Choice(best, fits[best], scores)

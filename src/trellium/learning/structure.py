@@ -19,9 +19,8 @@ from trellium.emissions import (
     GaussianMixture,
     Regression,
 )
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_STATES, MAX_TABLE_CELLS, TrelliumError, check_count, check_limit
 from trellium.learning.training_data import Parts, numbered_from
-from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, check_count, check_limit
 from trellium.model.hmm import HMM
 from trellium.transitions import TransitionLogit, TransitionMatrix, Transitions
 from trellium.vocabulary import Name, Vocabulary

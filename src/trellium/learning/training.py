@@ -17,7 +17,7 @@ from trellium.batch import Sequences
 from trellium.components import Restrictions
 from trellium.datasets.symbols import Labels
 from trellium.display import progress_bar
-from trellium.errors import FileError, TrelliumError
+from trellium.errors import FileError, TrelliumError, check_count
 from trellium.files import PathLike
 from trellium.learning.em import EStep, e_step, likelihood_alone, log_prior, viterbi_step
 from trellium.learning.locks import Lock, Prior, restrictions_for
@@ -26,7 +26,6 @@ from trellium.learning.result import Fit, assessed, trained
 from trellium.learning.starts import random_start
 from trellium.learning.training_data import Shards, TrainingData, checksum, parts_of
 from trellium.learning.workers import Cluster, Workers
-from trellium.limits import check_count
 from trellium.model import saving
 from trellium.model.hmm import HMM, stack_of
 from trellium.model.stack import Stack

@@ -12,10 +12,9 @@ from trellium.batch import Batch, Sequences
 from trellium.emissions import Regression
 from trellium.emissions.gaussian import factors
 from trellium.emissions.support import Observations
-from trellium.errors import SequenceError, TrelliumError
+from trellium.errors import MAX_TABLE_CELLS, SequenceError, TrelliumError, check_count, check_limit
 from trellium.inference.forward import filtered, refuse_dead_end, stretches
 from trellium.inference.underflow import total
-from trellium.limits import MAX_TABLE_CELLS, check_count, check_limit
 from trellium.model.sampling import read_covariates, typical_covariates
 from trellium.model.stack import Stack
 

@@ -17,7 +17,7 @@ from trellium.datasets.frames import by_position
 from trellium.datasets.symbols import Labels, encode_labels
 from trellium.emissions import Categorical, Emissions
 from trellium.emissions.support import Observations
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_STATES, TrelliumError, check_limit
 from trellium.files import PathLike
 from trellium.formats.pair import base_name, check_newest
 from trellium.inference import markov, paths
@@ -31,7 +31,6 @@ from trellium.inference.forward_backward import (
 from trellium.inference.lattice import Chain, Lattice
 from trellium.inference.trellis import Trellis, explain
 from trellium.inference.viterbi import best_path
-from trellium.limits import MAX_STATES, check_limit
 from trellium.model import description, forecasting, sampling, saving
 from trellium.model.stack import Stack
 from trellium.parameters import Estimate, distributions, frozen

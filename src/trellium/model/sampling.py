@@ -9,9 +9,8 @@ from trellium.batch import Batch, Sequences, offsets_of
 from trellium.datasets.vectors import encode_vectors
 from trellium.emissions import Regression
 from trellium.emissions.support import Observations
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_count, check_limit
 from trellium.inference import markov, paths
-from trellium.limits import MAX_TABLE_CELLS, check_count, check_limit
 from trellium.model.stack import Stack
 
 

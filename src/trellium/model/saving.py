@@ -12,13 +12,19 @@ from trellium.arrays import Array, Floats, Ints, log
 from trellium.components import Component, arguments, defined_component
 from trellium.datasets.symbols import encode_symbols
 from trellium.emissions import Categorical, Emissions
-from trellium.errors import FileError, TrelliumError
+from trellium.errors import (
+    MAX_STATES,
+    MAX_TABLE_CELLS,
+    MAX_TEXT_ROWS,
+    FileError,
+    TrelliumError,
+    check_limit,
+)
 from trellium.files import PathLike, write_text
 from trellium.formats import pair
 from trellium.formats.pair import START, Rows
 from trellium.inference.lattice import lattice_of_arrays
 from trellium.inference.trellis import Trellis, explain
-from trellium.limits import MAX_STATES, MAX_TABLE_CELLS, MAX_TEXT_ROWS, check_limit
 from trellium.model.description import FitFigures
 from trellium.parameters import rounding_allowed
 from trellium.storage import Record, Unavailable

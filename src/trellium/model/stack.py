@@ -10,9 +10,9 @@ from trellium.components import Component
 from trellium.datasets.vectors import encode_vectors
 from trellium.emissions import Emissions
 from trellium.emissions.support import Observations, Support
+from trellium.errors import MAX_TABLE_CELLS, check_limit
 from trellium.inference.lattice import Chain, Lattice
 from trellium.inference.markov import balanced
-from trellium.limits import MAX_TABLE_CELLS, check_limit
 from trellium.parameters import Estimate, Probabilities
 from trellium.transitions import Transitions
 

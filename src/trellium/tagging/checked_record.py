@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
-from trellium.limits import MAX_TAGS
+from trellium.errors import MAX_TAGS
 from trellium.storage import Record, Unavailable
 
 _LARGEST = 1e20

@@ -14,9 +14,8 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_TAGS, TrelliumError, check_limit
 from trellium.formats.sentences import UNKNOWN_TAG, SentenceBatch, column_names
-from trellium.limits import MAX_TAGS, check_limit
 from trellium.tagging.words import Matching, folded
 from trellium.vocabulary import composed
 

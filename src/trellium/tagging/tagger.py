@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 from trellium import storage
-from trellium.errors import TrelliumError
+from trellium.errors import MAX_EXPLAINED, TrelliumError, check_limit
 from trellium.files import PathLike
 from trellium.formats.prose import read_string
 from trellium.formats.sentences import (
@@ -19,7 +19,6 @@ from trellium.formats.sentences import (
     batches_of_pairs,
     batches_of_words,
 )
-from trellium.limits import MAX_EXPLAINED, check_limit
 from trellium.tagging.pipeline import Pipeline, map_ahead
 from trellium.tagging.tag_model import TaggerOptions
 from trellium.tagging.trigram.settings import Settings

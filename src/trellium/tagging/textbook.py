@@ -9,9 +9,8 @@ import numpy as np
 from trellium.arrays import Array, Floats, Ints
 from trellium.batch import Batch, offsets_of
 from trellium.emissions import Categorical
-from trellium.errors import SequenceError, TrelliumError
+from trellium.errors import MAX_TABLE_CELLS, SequenceError, TrelliumError, check_limit
 from trellium.inference.trellis import Trellis
-from trellium.limits import MAX_TABLE_CELLS, check_limit
 from trellium.model.hmm import HMM
 from trellium.tagging.checked_record import CheckedRecord, compact
 from trellium.tagging.counts import CorpusCounts, Tally, witten_bell

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
+from trellium.errors import MAX_TAGS
 from trellium.formats.prose import STOPS
 from trellium.formats.scanning import NEWLINE, CharacterTable, is_space, places_within
-from trellium.limits import MAX_TAGS
 from trellium.tagging.checked_record import CheckedRecord, compact
 from trellium.tagging.classifier import (
     HashedWords,
