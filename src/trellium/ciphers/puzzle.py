@@ -38,7 +38,7 @@ _ECHO = 16  # a run of so many symbols that comes again is a repetition, and no 
 _COLD = 1e-3
 _FEW_WORDS, _RIVALS = 3, 10
 # The model is surer of itself than it should be, so its odds are taken at this temperature.
-_CAUTION = 1.35
+_CAUTION = 1.5
 
 
 class Puzzle:
