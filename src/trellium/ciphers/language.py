@@ -140,7 +140,7 @@ def _from_record(record: storage.Record) -> LetterModel:
         raise ValueError("class_pairs is not a square table of counts")
     if not 0 <= singles[4].min() <= singles[4].max() < size:
         raise ValueError("a word has a class that does not exist")
-    spelling_order = record.header.get("spelling_order", min(4, order))
+    spelling_order = record.header["spelling_order"]
     if type(spelling_order) is not int or not 3 <= spelling_order <= order:
         raise ValueError("the spellings are of an unusable length")
     pairs = table("word_pairs", 2).astype(np.int32)
