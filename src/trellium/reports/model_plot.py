@@ -13,7 +13,7 @@ from trellium.learning.result import Fit
 from trellium.learning.training_data import kept
 from trellium.model.description import preferences
 from trellium.model.forecasting import state_cdfs
-from trellium.model.hmm import HMM, rounded_posteriors
+from trellium.model.hmm import HMM, rounded_posteriors, stack_of
 from trellium.reports.figures import (
     ACCENT,
     MUTED,
@@ -137,7 +137,10 @@ def plot_model(
         left, right = drawing.add_subfigure(grid[0]), drawing.add_subfigure(grid[1])
         axes = left.subplots()
         _grid(axes, steps, steps, states, [*states, "(end)"][: steps.shape[1]])
-        axes.set(title="Transitions", xlabel="to", ylabel="from", box_aspect=1)
+        title = "Transitions"
+        if stack_of(model).covariate_places:
+            title += "\nat the covariates' means"
+        axes.set(title=title, xlabel="to", ylabel="from", box_aspect=1)
         if densities:
             densities.draw(right)
         elif isinstance(emissions, Categorical):
