@@ -42,6 +42,11 @@ def owners_of(positions: Ints, offsets: Ints) -> Ints:
     return offsets.searchsorted(positions, "right") - 1
 
 
+def slices(begin: int, end: int, size: int) -> list[slice]:
+    """From `begin` up to `end`, so many places at a time."""
+    return [slice(start, min(start + size, end)) for start in range(begin, end, size)]
+
+
 def solve_normal_equations(curvatures: Floats, slopes: Floats) -> Floats:
     """A Newton step, for semi-definite matrices in any units. It is 0 where they say nothing."""
     units = np.sqrt(abs(curvatures.diagonal(0, -2, -1)))[..., None]

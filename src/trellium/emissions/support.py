@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints, slices
 from trellium.batch import Batch, Sequences, error_at
 from trellium.components import Restrictions
 from trellium.datasets.vectors import encode_vectors
@@ -178,9 +178,8 @@ class Support(ABC):
 
     def absent(self, values: Array) -> Ints:
         """The positions of the others."""
-        begins = range(0, len(values), _ROWS_AT_A_TIME)
-        masks = (~self.present(values[begin : begin + _ROWS_AT_A_TIME]) for begin in begins)
-        found = [begin + mask.nonzero()[0] for begin, mask in zip(begins, masks, strict=True)]
+        spans = slices(0, len(values), _ROWS_AT_A_TIME)
+        found = [span.start + np.flatnonzero(~self.present(values[span])) for span in spans]
         return np.concatenate(found) if found else np.empty(0, np.int64)
 
     def likelihoods(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Ints
+from trellium.arrays import Array, Bools, Ints, owners_of
 from trellium.errors import FileError
 from trellium.files import split_fields
 from trellium.formats.scanning import NEWLINE, spliced, texts_at, utf8, whole_sentences
@@ -167,7 +167,7 @@ def surface_of(batch: SentenceBatch) -> Surface:
         """The lines that match, each with the sentence of the next word."""
         matches = list(pattern.finditer(data))
         words = source.gaps[source.firsts].searchsorted([found.start() for found in matches])
-        sentences = np.searchsorted(offsets, words[words < len(batch.words)], "right") - 1
+        sentences = owners_of(words[words < len(batch.words)], np.asarray(offsets))
         return list(zip(sentences.tolist(), matches, strict=False))
 
     opens_paragraph, texts = np.zeros(len(offsets) - 1, np.bool_), [""] * (len(offsets) - 1)

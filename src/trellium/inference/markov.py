@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, Ints, for_kernel
+from trellium.arrays import Bools, Floats, Ints, for_kernel, slices
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
 from trellium.kernels.hmm import paths as kernels
 
@@ -19,8 +19,8 @@ def draw_from_rows(table: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
 
 def _walk(cumulative: Floats, state: int, opens: Ints, rng: np.random.Generator) -> Ints:
     path = np.empty(len(opens), np.int32)
-    for begin in range(0, len(path), _STEPS_PER_CALL):
-        part, span = path[begin : begin + _STEPS_PER_CALL], slice(begin, begin + _STEPS_PER_CALL)
+    for span in slices(0, len(path), _STEPS_PER_CALL):
+        part = path[span]
         walk = kernels.walk_chain.sized(20 * len(part))
         walk(cumulative, state, opens[span], rng.random(len(part)), part)
         state = int(part[-1])

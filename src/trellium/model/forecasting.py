@@ -290,22 +290,29 @@ def residuals(stack: Stack, observations: Observations, columns: Sequence[str] |
     return Batch(normal, observations.offsets, tuple(columns[: support.size]) if columns else None)
 
 
-def state_cdfs(model: "HMM", batch: Sequences | None, column: int, points: Floats) -> Floats:
-    """points x K: each state's distribution function, in one of the observed columns.
+def state_cdfs(model: "HMM", batch: Sequences | None, column: int) -> Callable[[Floats], Floats]:
+    """From N points to each state's distribution function there, N x K, in one observed column.
 
     That of a regression is averaged over the rows of `batch`, by the state's posteriors.
     """
     emissions, size = model.emissions, model.emissions.support.size
-    values = np.repeat(np.asarray(points, np.float64)[:, None], size, axis=1)
     if not isinstance(emissions, Regression):
-        return emissions.cdf(values)[:, :, column]
+        return lambda points: emissions.cdf(_in_each_column(points, size))[:, :, column]
     rows, weights = np.array(emissions.typical[:1]), np.ones((1, len(model.states)))
     if batch is not None:
         encoded = model._stack.encode(batch, model.columns).values
         kept = emissions.support.present(encoded).nonzero()[0]
         kept = kept[:: 1 + len(kept) // _MOST_ROWS]
         rows, weights = encoded[kept, :-size], model.posteriors(batch).values[kept] + 1e-300
-    each = [emissions.cdf(np.hstack([np.tile(row, (len(values), 1)), values])) for row in rows]
-    return np.asarray(
-        np.einsum("rk,rtk->tk", weights / weights.sum(axis=0), np.array(each)[..., column])
-    )
+    shares = weights / weights.sum(axis=0)
+
+    def averaged(points: Floats) -> Floats:
+        values = _in_each_column(points, size)
+        each = [emissions.cdf(np.hstack([np.tile(row, (len(values), 1)), values])) for row in rows]
+        return np.asarray(np.einsum("rk,rtk->tk", shares, np.array(each)[..., column]))
+
+    return averaged
+
+
+def _in_each_column(points: Floats, size: int) -> Floats:
+    return np.repeat(np.asarray(points, np.float64)[:, None], size, axis=1)

@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from trellium.arrays import Array, Ints, owners_of
+from trellium.arrays import Array, Ints, owners_of, slices
 from trellium.batch import Batch, Dataset, NamedBatch, run_bounds
 from trellium.datasets.frames import objects
 from trellium.errors import TrelliumError
@@ -16,10 +16,6 @@ from trellium.model.hmm import HMM
 Row = Sequence[object]
 
 _STRETCH = 1 << 16  # positions turned into text at a time
-
-
-def _stretches(begin: int, end: int) -> list[slice]:
-    return [slice(start, min(start + _STRETCH, end)) for start in range(begin, end, _STRETCH)]
 
 
 def write_obs(stream: IO[str], block: Dataset, paths: NamedBatch, missing: str | None) -> None:
@@ -34,7 +30,7 @@ def write_obs(stream: IO[str], block: Dataset, paths: NamedBatch, missing: str |
         return
     for begin, end in bounds:
         for names, ids in lines:
-            stretches = (names[ids[span]].tolist() for span in _stretches(begin, end))
+            stretches = (names[ids[span]].tolist() for span in slices(begin, end, _STRETCH))
             for text in format_long_line(stretches):
                 stream.write(text)
 
@@ -63,7 +59,7 @@ class Tables:
         self, headings: Sequence[object], cells: Callable[[slice], Sequence[Array]]
     ) -> Iterator[Row]:
         yield "sequence", *self._headings, *headings
-        for span in _stretches(0, len(self._block.values)):
+        for span in slices(0, len(self._block.values), _STRETCH):
             yield from _rows(*self._locate(np.arange(span.start, span.stop)), *cells(span))
 
     def states(self, paths: NamedBatch) -> Iterator[Row]:
@@ -77,7 +73,7 @@ class Tables:
         ends = [f"{end}_{heading}" for heading in self._headings for end in ("first", "last")]
         yield "sequence", *ends, "length", "state"
         bounds = run_bounds(paths.values, paths.offsets)
-        for span in _stretches(0, len(bounds) - 1):
+        for span in slices(0, len(bounds) - 1, _STRETCH):
             first, after = bounds[span], bounds[1:][span]
             (names, *firsts), (_, *lasts) = self._locate(first), self._locate(after - 1)
             pairs = [column for pair in zip(firsts, lasts, strict=True) for column in pair]
@@ -117,7 +113,7 @@ class BedWriter:
         """Add some sequences, whose `values` lie end to end."""
         fields = np.array(list(map(self._new_name, names)), object)
         bounds = run_bounds(values, offsets)
-        for span in _stretches(0, len(bounds) - 1):
+        for span in slices(0, len(bounds) - 1, _STRETCH):
             some = bounds[span.start : span.stop + 1]
             owners = owners_of(some[:-1], offsets)
             starts, ends = some[:-1] - offsets[owners], some[1:] - offsets[owners]

@@ -289,7 +289,7 @@ class Densities:
         model, family = self._model, self._model.emissions
         parts = family.families.values() if isinstance(family, Combined) else [family]
         if all(part.support.vocabulary or type(part).cdf is not Emissions.cdf for part in parts):
-            return lambda points: state_cdfs(model, self._batch, place, points), True
+            return state_cdfs(model, self._batch, place), True
         states = np.arange(len(model.states)).repeat(_DRAWS)
         draws = np.reshape(family.draw(states, np.random.default_rng(0)), (len(states), -1))
         ranked = np.sort(draws[:, place].reshape(-1, _DRAWS))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Floats, Ints, slices
 from trellium.batch import NamedBatch, Sequences
 from trellium.datasets.symbols import Labels
 from trellium.emissions import Combined, VonMises
@@ -126,10 +126,9 @@ class Overview:
         width = max(1, -(-(self.total + length) // MOST_BINS))
         parts = [] if self.bins is None else [self.bins]
         step = max(1, _STRETCH_CELLS // (len(states) + len(self.tracks)))
-        for begin in range(0, length, step):
-            span = slice(begin, begin + step)
+        for span in slices(0, length, step):
             own = paths.values[span], posteriors[span], values[span], times[span]
-            parts.append(self._binned(self.total + begin, width, *own))
+            parts.append(self._binned(self.total + span.start, width, *own))
         self.total += length
         self.bins = Bins.joined(parts).merged(width) if parts else None
 

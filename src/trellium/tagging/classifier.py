@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints, slices
 from trellium.batch import offsets_of
 from trellium.formats.scanning import code_points
 from trellium.kernels.tagging.loglinear import descend_binary
@@ -130,8 +130,7 @@ class Classifier(NamedTuple):
         table = self.templates.table(attributes)
         shift = np.uint64(65 - len(self.weights).bit_length())
         sums = np.empty(table.shape[1])
-        for start in range(0, len(sums), _CASES_AT_A_TIME):  # which keeps the work in the cache
-            some = slice(start, start + _CASES_AT_A_TIME)
+        for some in slices(0, len(sums), _CASES_AT_A_TIME):  # which keeps the work in the cache
             slots = (self.templates.features(table[:, some]) >> shift).view(np.int64)
             sums[some] = self.weights.take(slots).sum(axis=0, dtype=np.int16)
         return sums / _GRID

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Floats, Ints, owners_of
 from trellium.errors import FileError
 from trellium.formats.conllu import surface_of
 from trellium.formats.prose import read_prose
@@ -121,7 +121,7 @@ class Evaluation:
             tokens = int(is_scored.sum())
             scored = int(np.logical_or.reduceat(is_scored, gold.offsets[:-1]).sum())
         places = wrong.nonzero()[0].tolist()
-        sentences = (np.searchsorted(gold.offsets, places, "right") - 1).tolist()
+        sentences = owners_of(np.asarray(places), np.asarray(gold.offsets)).tolist()
         self.tokens += tokens
         self.correct += tokens - len(places)
         self.sentences += scored

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, Ints
+from trellium.arrays import Bools, Floats, Ints, slices
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.formats.conllu import UNIVERSAL_TAGS
@@ -240,11 +240,10 @@ def _usage(words: list[str], around_words: Tally, around_tags: Floats, settings:
     totals = np.bincount(word, counts) / 2
     best = np.zeros((len(words), SUGGESTIONS), np.int32)
     shares = np.zeros((len(words), SUGGESTIONS), np.int32)
-    for start in range(0, len(words), _WORDS_AT_A_TIME):
-        some = slice(start, start + _WORDS_AT_A_TIME)
+    for some in slices(0, len(words), _WORDS_AT_A_TIME):
         mine = slice(*word.searchsorted([some.start, some.stop]))
         table = np.zeros((len(totals[some]), 2 * kinds))
-        table[word[mine] - start, neighbour[mine]] = counts[mine]
+        table[word[mine] - some.start, neighbour[mine]] = counts[mine]
         # A word's uses are not independent, so their evidence grows more slowly than their number.
         scores = table @ evidence / np.sqrt(totals[some, None]) + prior / 2
         scores = np.exp(scores - scores.max(axis=1, keepdims=True))

@@ -13,6 +13,7 @@ from trellium.arrays import (
     for_kernel,
     ratio,
     read_only,
+    slices,
     solve_normal_equations,
 )
 from trellium.components import Restrictions
@@ -41,8 +42,7 @@ class _Quadratic(NamedTuple):
 
 
 def _spans(length: int, cells_each: int) -> list[slice]:
-    stride = max(1, _CELLS_AT_A_TIME // cells_each)
-    return [slice(begin, begin + stride) for begin in range(0, length, stride)]
+    return slices(0, length, max(1, _CELLS_AT_A_TIME // cells_each))
 
 
 def _derivatives(steps: Floats, matrices: Floats, terms: Floats) -> tuple[Floats, Floats]:

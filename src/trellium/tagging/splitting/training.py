@@ -7,7 +7,7 @@ from itertools import chain, compress, pairwise
 
 import numpy as np
 
-from trellium.arrays import Bools, Ints
+from trellium.arrays import Bools, Ints, owners_of
 from trellium.formats.conllu import Surface, surface_of
 from trellium.formats.scanning import code_points
 from trellium.formats.sentences import SentenceBatch, SourceConllu
@@ -165,7 +165,7 @@ def _train_characters(table: TokenTable, tags: list[str]) -> CharacterTagger:
     common = {tag for tag, _ in Counter(tags).most_common(_MOST_CLASSES)}
     classes = [tag if tag in common else "" for tag in tags]
     places, characters, offsets = character_runs(table.text)
-    tokens = table.starts.searchsorted(places, "right") - 1
+    tokens = owners_of(places, table.starts)
     positions = 2 * (table.starts[tokens] == places) + (table.ends[tokens] == places + 1)
     both = zip(positions.tolist(), tokens.tolist(), strict=True)
     labels = [f"{PLACES[position]}|{classes[token]}" for position, token in both]
