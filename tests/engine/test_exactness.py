@@ -102,6 +102,17 @@ def test_ragged_batches_with_zeros_and_an_end(states):
     check_against_oracle(model, list(model.sample(45, seed=2).observations))
 
 
+@pytest.mark.parametrize("steps", [(-2, -1, 0, 1, 2), (0, 1), (1, 5)])
+@pytest.mark.parametrize("lengths", [[700], [30] * 16, range(1, 40)])
+def test_chains_in_which_a_state_has_few_sources(steps, lengths, monkeypatch):
+    monkeypatch.setattr(costs, "CHUNK_CELLS", 20_000)  # so that the long one is cut
+    rng, states = np.random.default_rng(len(steps)), 90
+    ring = sum(np.roll(np.diag(rng.random(states)), step, axis=1) for step in steps)
+    emissions = Categorical(random_rows(rng, (states, 4)))
+    model = HMM(random_rows(rng, (1, states))[0], ring / ring.sum(axis=1)[:, None], emissions)
+    check_against_oracle(model, [rng.integers(4, size=size) for size in lengths])
+
+
 @pytest.mark.parametrize("count", [1, 15, 17, 33, 40, 57])
 def test_any_number_of_middling_sequences(count):
     rng = np.random.default_rng(count)

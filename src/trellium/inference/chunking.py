@@ -154,7 +154,8 @@ class _Job:
             # Enough parts to fill two threads' lanes, and then two more each time.
             at_a_time = 2 * costs.GROUP
             most = max(min(in_a_group // 2, costs.LONG_PART), 2 * steps)
-            usual = min(max(costs.PART_LENGTH, 32 * steps), most)
+            run_ups = steps * (1 + self._algorithm.sends_back)
+            usual = min(max(costs.PART_LENGTH, 32 * run_ups), most)
             groups = max(sequences.total / usual, 2 * len(sequences)) / at_a_time
             # Each sequence may round its number of parts up.
             count = at_a_time * math.ceil(groups) - len(sequences) + 1

@@ -198,7 +198,10 @@ def _arcs(used: Bools, height: int) -> Arcs:
     by_tile = np.asarray(padded.reshape(2 * tiles, height, -1).any(axis=1))
     bounds = offsets_of(np.count_nonzero(by_tile, axis=1))
     sources = np.ascontiguousarray(by_tile.nonzero()[1])
-    return Arcs(np.array([bounds[: tiles + 1], bounds[tiles:]]), sources)
+    spans = np.array([used.argmax(axis=0), len(used) - used[::-1].argmax(axis=0)], np.float64)
+    if (spans[1] - spans[0]).mean() + _FEW_STATES > len(used) / 4:
+        spans = np.empty((2, 0))
+    return Arcs(np.array([bounds[: tiles + 1], bounds[tiles:]]), sources, spans)
 
 
 @functools.lru_cache(8)

@@ -82,6 +82,8 @@ _IN_RANGE = 2.0**128  # a step is rescaled once its total is this factor from 1
 _SAFE_STEP = 1e-150
 _SAFE_OVERLAP = 1e-250
 
+Span = tuple[Vector, Vector]  # in each lane, a first state and the one after the last
+
 
 @kernel
 @no_refcount
@@ -178,7 +180,7 @@ def viterbi(arguments: Arguments, path: Ints) -> None:
         group = seat_group(chain, chunks, space, output, seat, -math.inf)
         _fill_delta(arcs, chain, table, group, space, output)
         if len(path):
-            _trace_back(chain, group, space, output, path)
+            _trace_back(arcs, chain, group, space, output, path)
 
 
 @no_refcount
@@ -337,7 +339,7 @@ def _fill_delta(
             fetch_weights(arcs, chain, group, t, space, FORWARD, True)
         if t % STEPS_FOUND == 1:
             find_block(space.emitted, table.values, table.rows, group, t)
-        tops, before = tile_of(delta, -math.inf), (t - 1) & keep
+        top, before = row_of(delta, -math.inf), (t - 1) & keep
         for state in range(0, states, height):
             tile = tile_of(delta, -math.inf)
             if t > 1 or any_less(group.opens, 1.0):
@@ -348,8 +350,7 @@ def _fill_delta(
             if t > group.fewest:
                 tile = if_less(group.last, float(t), load_tile(delta, before, state), tile)
             store(delta, t & keep, state, tile)
-            tops = maximum(tops, tile)
-        top = max_of_rows(tops)
+            top = maximum(top, max_of_rows(tile))
         # A message's largest is 0.
         leeway = group.closes * DRIFT if t == group.most else row_of(delta, DRIFT)
         distance = maximum(top, 0.0 - top)
@@ -390,7 +391,7 @@ def _best_arrival(arcs: Arcs, space: Workspace, step: int, state: int) -> Vector
 
 @no_refcount
 def _trace_back(
-    chain: ChainArrays, group: Group, space: Workspace, output: Output, path: Ints
+    arcs: Arcs, chain: ChainArrays, group: Group, space: Workspace, output: Output, path: Ints
 ) -> None:
     """No back-pointers were stored. Finding just the one that the path needs takes K additions a
     step, where keeping them all would double the K x K of the way forward.
@@ -398,9 +399,12 @@ def _trace_back(
     delta, spare = space.alpha, space.beta
     states, height = chain.log_arrivals.shape[2], height_of(delta)
     current = row_of(delta, -1.0)
+    span = row_of(delta, 0.0), row_of(delta, float(states))
     for t in range(group.most, -1 if len(output.backward) else 0, -1):
         best, best_tile = tile_of(delta, -math.inf), tile_of(delta, 0.0)
         for state in range(0, states, height):
+            if _out_of_reach(arcs, span, state, height):
+                continue
             onward = load_tile(spare, JOINT, state)
             if t >= group.fewest:
                 exits = load_tile(spare, EXITS, state) * TIE_BREAK
@@ -415,12 +419,24 @@ def _trace_back(
         # While the path stays in its state, the processor need not wait for the pointer.
         if any_less(pointer, current) or any_less(current, pointer) or chain.time_varying:
             current = pointer
-            _fetch_arrivals(chain, group, max(t, 1), space, pointer)
+            if arcs.spans.size and t <= group.fewest:  # until then, a lane may end anywhere
+                targets = as_indices(delta, pointer)
+                span = take_row(arcs.spans, targets), take_row(arcs.spans, targets + states)
+            _fetch_arrivals(arcs, chain, group, max(t, 1), space, pointer, span)
     if len(output.backward):  # the chunk before must end in the state that this one came from
         for state in range(0, states, height):
             gap = spread(delta, PLACES_IN_TILE, 0) + float(state) - current
             message = if_less(gap * gap, 0.5, 0.0, -math.inf)
             scatter(output.backward, group.chunks * states, state, message)
+
+
+@no_refcount
+def _out_of_reach(arcs: Arcs, span: Span, state: int, height: int) -> bool:
+    """Whether no lane's path can have come from this tile, as most cannot in a banded chain."""
+    if arcs.spans.size == 0:
+        return False
+    begin, end = span
+    return not any_less(maximum(begin - float(state + height), float(state) - end), 0.0)
 
 
 @no_refcount
@@ -430,7 +446,13 @@ def _has_one_tile(chain: ChainArrays, space: Workspace) -> bool:
 
 @no_refcount
 def _fetch_arrivals(
-    chain: ChainArrays, group: Group, t: int, space: Workspace, targets: Vector
+    arcs: Arcs,
+    chain: ChainArrays,
+    group: Group,
+    t: int,
+    space: Workspace,
+    targets: Vector,
+    span: Span,
 ) -> None:
     """Put the weights of the arcs into each lane's target at hand, ready to break ties."""
     spare, states = space.beta, chain.entries.shape[1]
@@ -443,4 +465,5 @@ def _fetch_arrivals(
         return
     rows = matrices_at(chain, group, t) + as_indices(spare, targets) * states
     for state in range(0, states, height_of(spare)):
-        store(spare, JOINT, state, gather(chain.log_arrivals, rows, state) * TIE_BREAK)
+        if not _out_of_reach(arcs, span, state, height_of(spare)):
+            store(spare, JOINT, state, gather(chain.log_arrivals, rows, state) * TIE_BREAK)

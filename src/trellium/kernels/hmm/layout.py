@@ -29,6 +29,7 @@ class Arcs(NamedTuple):
 
     bounds: Ints
     sources: Ints
+    spans: Floats  # 2 x K, or empty if they are wide; each state's first source, and its last + 1
 
 
 class ChainArrays(NamedTuple):
