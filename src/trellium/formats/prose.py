@@ -35,7 +35,7 @@ WHOLE_TOKENS = rf"""
 _HEADING = r"#{1,6}[ \t]"
 _ITEM = r"[-*+•][ \t]|\d{1,2}[.)][ \t]"
 _MARKED_LINE = re.compile(rf"\n[ \t]*(?:(?P<heading>{_HEADING})|{_ITEM})")
-_LINE_ENDS = re.compile("\r(?!\n)|[\v\f\x1c-\x1e\x85\u2028\u2029]")
+_LINE_ENDS = re.compile("[\r\v\f\x1c-\x1e\x85\u2028\u2029](?!(?<=\r)\n)")  # but not CRLF
 _LONGEST_LINE = 1 << 15
 # So that memory stays flat, a very long line is wrapped, at a space that this stands in for.
 _WRAP = "\0"

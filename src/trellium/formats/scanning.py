@@ -11,7 +11,7 @@ from trellium.formats.sentences import Blocks, too_long
 
 NEWLINE = ord("\n")
 
-_FEW_CHARACTERS = 200
+_FEW_CHARACTERS, _ASCII = 200, 128
 _UP_TO_LAST_BLANK = re.compile(r"(?s:.*\n|)[ \t]*\n")
 _WIDE_SPACES = [0x1680, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x3000]
 _IS_SPACE = np.zeros(max(_WIDE_SPACES) + 2, np.bool_)
@@ -60,7 +60,7 @@ class CharacterTable(dict[int, int]):
         if len(codes) < _FEW_CHARACTERS:
             return np.fromiter(map(self.__getitem__, codes.tolist()), np.int32, len(codes))
         table = np.zeros(codes.max() + 1, np.int32)
-        table[codes] = 1
+        table[:_ASCII] = table[codes[codes >= _ASCII]] = 1
         present = np.flatnonzero(table)
         table[present] = list(map(self.__getitem__, present.tolist()))
         return table.take(codes)

@@ -125,7 +125,7 @@ class Characters:
         self.codes = codes.take(self.origins)
         # A token may hold one space, but no tab or wider gap.
         is_single = np.append(starts[1:] == (starts + sizes)[:-1] + 1, False)[: len(starts)]
-        self.may_join = is_single & (self.codes[self.chunk_ends, None] == _SPACES).any(axis=1)
+        self.may_join = is_single & (self.codes[self.chunk_ends] == _SPACES[:, None]).any(axis=0)
         self.codes[self.chunk_ends] = np.where(ends_line[1:], NEWLINE, ord(" "))
         self.kinds, self.letters = kinds_of(self.codes), fold(self.codes)
         self.hashes = SpanHashes(self.letters)

@@ -1,6 +1,7 @@
 """Tokens that are several words, such as French "au" and English "gonna"."""
 
 from collections import Counter, defaultdict
+from functools import lru_cache
 from itertools import accumulate, chain, count, pairwise
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _BETWEEN = "\t"
 _LEAST_PRECISION = 0.02
 _SIEVE_SIZE, _SIEVE_FACTOR, _SIEVED_LETTERS = 1 << 16, 40503, 6
 _NO, _READ_ON, _YES = range(3)
+_REMEMBERED = 1 << 14  # tokens, since each block of a text has many of the same
 
 
 class _Option(NamedTuple):
@@ -45,6 +47,7 @@ class _Options:
         tails = [edit.tail for edit in general if edit.tail] + list(self._own)
         heads = [edit.head for edit in general if not edit.tail]
         self._sieves = _sieve([tail[::-1] for tail in tails]), _sieve(heads)
+        self._of = lru_cache(_REMEMBERED)(self._find)
 
     def of(self, table: TokenTable, tokens: list[str]) -> tuple[Ints, list[_Option]]:
         """All the options of these tokens, and whose each is."""
@@ -52,11 +55,10 @@ class _Options:
         likely = _passes(tails, letters, table.ends - 1, -1)
         likely |= _passes(heads, letters, table.starts, 1)
         places = np.flatnonzero(likely)
-        some = [tokens[place] for place in places.tolist()]
-        each = list(map({token: self._of(token) for token in set(some)}.__getitem__, some))
+        each = [self._of(tokens[place]) for place in places.tolist()]
         return places.repeat(list(map(len, each))), list(chain.from_iterable(each))
 
-    def _of(self, token: str) -> list[_Option]:
+    def _find(self, token: str) -> list[_Option]:
         form = lowered(token)
         options = [_Option(edit, False, _stem(edit, form)) for edit in self.general.fitting(form)]
         return options + [
@@ -176,6 +178,7 @@ def _edit(form: str, words: tuple[str, ...], stem: int) -> Edit:
     return Edit(edit.head, before + edit.new_head, edit.tail, edit.new_tail + after)
 
 
+@lru_cache(_REMEMBERED)
 def _words(token: str, edit: Edit) -> list[str]:
     """In the token's own case, and its very letters if the words spell it out."""
     form = lowered(token)
