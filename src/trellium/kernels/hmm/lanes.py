@@ -102,70 +102,16 @@ def forward(arguments: Arguments, leak: float) -> None:
 @kernel
 @no_refcount
 def forward_backward(arguments: Arguments, unnamed_sums: tuple[Any, ...]) -> None:
-    """Score each chunk, and find its posteriors and expected transitions.
-
-    Here `beta[t]` includes the emission at t, which makes the two passes mirror images.
-    """
+    """Score each chunk, and find its posteriors and expected transitions."""
     arcs, chain, table, chunks, space, output = named(arguments)
     sums = Sums(*unnamed_sums)
-    alpha, beta = space.alpha, space.beta
-    states, height = table.values.shape[2], height_of(alpha)
     earliest = 0 if len(chunks.opens) else 1  # a part of a sequence goes back to its entry
-    steps_at_a_time = 1 if chain.time_varying else STEPS_AT_A_TIME
     share_weights(arcs, chain, space, FORWARD, False)
     share_weights(arcs, chain, space, BACKWARD, False)
-    for seat in range(0, output.scores.size, lanes_of(alpha)):
+    for seat in range(0, output.scores.size, lanes_of(space.alpha)):
         group = seat_group(chain, chunks, space, output, seat, 0.0)
         score = _fill_alpha(arcs, chain, table, group, space, output, 0.0)
-        weight = take_row(sums.weights, group.chunks) if len(sums.weights) else row_of(alpha, 1.0)
-        total, least_overlap, summed = row_of(alpha, 1.0), row_of(alpha, _SAFE_OVERLAP), group.most
-        for t in range(group.most, earliest - 1, -1):
-            if t == group.most - 1 or chain.time_varying:
-                fetch_weights(arcs, chain, group, t + 1, space, BACKWARD, False)
-            if t and (t % STEPS_FOUND == 0 or t == group.most):
-                find_block(space.emitted, table.values, table.rows, group, t)
-                if len(sums.targets):
-                    find_block(space.targets, output.states, sums.targets, group, t)
-            totals, overlaps = tile_of(alpha, 0.0), tile_of(alpha, 0.0)
-            for state in range(0, states, height):
-                future = tile_of(alpha, 0.0)
-                if t < group.most:
-                    future = _propagate(arcs, space, BACKWARD, beta, (t + 1) & RING, state)
-                if t >= group.fewest:
-                    future = if_less(float(t), group.last, future, load_tile(beta, EXITS, state))
-                joint = load_tile(alpha, t, state) * future
-                store(beta, JOINT, state, joint)
-                overlaps += joint
-                emitted = (
-                    look_up(alpha, table.values, space.emitted, t - 1, state)
-                    if t
-                    else tile_of(alpha, 1.0)
-                )
-                tile = future * emitted
-                store(beta, t & RING, state, tile)
-                totals += tile
-            total, overlap = sum_of_rows(totals), sum_of_rows(overlaps)
-            if t == 0:  # nothing leads to the start of a sequence
-                overlap = if_less(0.0, group.opens, math.inf, overlap)
-            score = if_less(overlap, least_overlap, math.nan, score)
-            least_overlap = row_of(alpha, _SAFE_OVERLAP)
-            if _out_of_range(total):  # which brings back no digits that were lost
-                factor = _rescale(beta, t & RING, states, total)
-                total *= factor
-                least_overlap *= if_less(group.last, float(t), 1.0, maximum(factor, 1.0))
-
-            share = weight / overlap
-            if t:
-                _keep_posteriors(group, t, share, states, space, output, sums)
-            if len(sums.arrivals):
-                onward = if_less(float(t), group.last, share * group.counted, 0.0)
-                for state in range(0, states, height):
-                    store(alpha, t, state, load_tile(alpha, t, state) * onward)
-                if summed - t == steps_at_a_time or (t == earliest and t < summed):
-                    _add_xi(arcs, chain, group, t, summed, space, sums.arrivals)
-                    summed = t
-        keep_message(beta, 0, 1.0 / total, group, output.backward)
-        put_row(output.scores, seats_of(group, output), score)
+        _fill_beta(arcs, chain, table, group, space, output, sums, score, earliest)
 
 
 @kernel
@@ -235,6 +181,73 @@ def _fill_alpha(
     put_row(output.scores, seats_of(group, output), score)
     keep_message(alpha, group.most & keep, 1.0 / total, group, output.forward)
     return score
+
+
+@no_refcount
+def _fill_beta(
+    arcs: Arcs,
+    chain: ChainArrays,
+    table: Table,
+    group: Group,
+    space: Workspace,
+    output: Output,
+    sums: Sums,
+    score: Vector,
+    earliest: int,
+) -> None:
+    """Here `beta[t]` includes the emission at t, which makes the two passes mirror images."""
+    alpha, beta = space.alpha, space.beta
+    states, height = table.values.shape[2], height_of(alpha)
+    steps_at_a_time = 1 if chain.time_varying else STEPS_AT_A_TIME
+    weight = take_row(sums.weights, group.chunks) if len(sums.weights) else row_of(alpha, 1.0)
+    total, least_overlap, summed = row_of(alpha, 1.0), row_of(alpha, _SAFE_OVERLAP), group.most
+    for t in range(group.most, earliest - 1, -1):
+        if t == group.most - 1 or chain.time_varying:
+            fetch_weights(arcs, chain, group, t + 1, space, BACKWARD, False)
+        if t and (t % STEPS_FOUND == 0 or t == group.most):
+            find_block(space.emitted, table.values, table.rows, group, t)
+            if len(sums.targets):
+                find_block(space.targets, output.states, sums.targets, group, t)
+        totals, overlaps = tile_of(alpha, 0.0), tile_of(alpha, 0.0)
+        for state in range(0, states, height):
+            future = tile_of(alpha, 0.0)
+            if t < group.most:
+                future = _propagate(arcs, space, BACKWARD, beta, (t + 1) & RING, state)
+            if t >= group.fewest:
+                future = if_less(float(t), group.last, future, load_tile(beta, EXITS, state))
+            joint = load_tile(alpha, t, state) * future
+            store(beta, JOINT, state, joint)
+            overlaps += joint
+            emitted = (
+                look_up(alpha, table.values, space.emitted, t - 1, state)
+                if t
+                else tile_of(alpha, 1.0)
+            )
+            tile = future * emitted
+            store(beta, t & RING, state, tile)
+            totals += tile
+        total, overlap = sum_of_rows(totals), sum_of_rows(overlaps)
+        if t == 0:  # nothing leads to the start of a sequence
+            overlap = if_less(0.0, group.opens, math.inf, overlap)
+        score = if_less(overlap, least_overlap, math.nan, score)
+        least_overlap = row_of(alpha, _SAFE_OVERLAP)
+        if _out_of_range(total):  # which brings back no digits that were lost
+            factor = _rescale(beta, t & RING, states, total)
+            total *= factor
+            least_overlap *= if_less(group.last, float(t), 1.0, maximum(factor, 1.0))
+
+        share = weight / overlap
+        if t:
+            _keep_posteriors(group, t, share, states, space, output, sums)
+        if len(sums.arrivals):
+            onward = if_less(float(t), group.last, share * group.counted, 0.0)
+            for state in range(0, states, height):
+                store(alpha, t, state, load_tile(alpha, t, state) * onward)
+            if summed - t == steps_at_a_time or (t == earliest and t < summed):
+                _add_xi(arcs, chain, group, t, summed, space, sums.arrivals)
+                summed = t
+    keep_message(beta, 0, 1.0 / total, group, output.backward)
+    put_row(output.scores, seats_of(group, output), score)
 
 
 @no_refcount
