@@ -24,15 +24,12 @@ def _percent(fraction: float | None) -> str:
 
 
 def describe_raw(scores: dict[str, Score]) -> str:
-    rows = [(name, *map(_percent, (s.precision, s.recall, s.f1))) for name, s in scores.items()]
+    rows = [(name, *map(_percent, s.shares().values())) for name, s in scores.items()]
     return "From raw text\n" + aligned([("measure", "precision", "recall", "F1"), *rows])
 
 
 def raw_scores_as_dict(scores: dict[str, Score]) -> dict[str, dict[str, float]]:
-    return {
-        name: {"precision": s.precision, "recall": s.recall, "f1": s.f1, **s._asdict()}
-        for name, s in scores.items()
-    }
+    return {name: score.shares() | score._asdict() for name, score in scores.items()}
 
 
 def describe_evaluation(evaluation: Evaluation) -> str:
@@ -48,7 +45,7 @@ def describe_evaluation(evaluation: Evaluation) -> str:
     ]
     sections = ["Accuracy\n" + aligned(summary)]
     if spans := evaluation.spans:
-        shares = map(_percent, (spans.precision, spans.recall, spans.f1))
+        shares = map(_percent, spans.shares().values())
         rows = [("precision", "recall", "F1", "gold"), (*shares, f"{spans.gold:,}")]
         sections.append("Spans\n" + aligned(rows))
     sections.append("By tag\n" + aligned(by_tag))
@@ -79,7 +76,7 @@ def write_page(path: PathLike, evaluation: Evaluation, title: str) -> None:
     data = {
         "title": title,
         "summary": evaluation.summary(),
-        "spans": spans and {"precision": spans.precision, "recall": spans.recall, "f1": spans.f1},
+        "spans": spans and spans.shares(),
         "tags": [score._asdict() for score in evaluation.by_tag()],
         "confusions": confusions,
         "words": _worst_words(evaluation),

@@ -49,6 +49,10 @@ class Score(NamedTuple):
     def f1(self) -> float:
         return 2 * self.correct / max(self.gold + self.predicted, 1)
 
+    def shares(self) -> dict[str, float]:
+        """The precision, recall and F1, by name."""
+        return {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+
     def plus(self, other: "Score") -> "Score":
         return Score(*map(int.__add__, self, other))
 
@@ -226,9 +230,7 @@ class Evaluation:
             names += ["known_accuracy", "unseen_accuracy", "unseen_tokens"]
         figures = {name: getattr(self, name) for name in names}
         if spans := self.spans:
-            figures |= {
-                f"span_{name}": getattr(spans, name) for name in ("precision", "recall", "f1")
-            }
+            figures |= {f"span_{name}": share for name, share in spans.shares().items()}
         if self.disputes:
             figures["disputed"] = [
                 {"file": d.file, "line": d.mistake.line, "word": d.mistake.word}
