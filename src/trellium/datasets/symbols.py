@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Ints
+from trellium.arrays import Array, Bools, Ints, slices
 from trellium.batch import (
     ONE_SEQUENCE,
     Batch,
@@ -92,7 +92,7 @@ def _one_dimensional(values: Values) -> Values:
 
 
 def _blocks(values: Values) -> Iterator[tuple[int, Values]]:
-    return ((begin, values[begin : begin + _BLOCK]) for begin in range(0, len(values), _BLOCK))
+    return ((span.start, values[span]) for span in slices(0, len(values), _BLOCK))
 
 
 def _listed(block: Values) -> Sequence[object]:

@@ -60,7 +60,8 @@ class CharacterTable(dict[int, int]):
         if len(codes) < _FEW_CHARACTERS:
             return np.fromiter(map(self.__getitem__, codes.tolist()), np.int32, len(codes))
         table = np.zeros(codes.max() + 1, np.int32)
-        table[:_ASCII] = table[codes[codes >= _ASCII]] = 1
+        table[:_ASCII] = 1  # which is quicker than finding out
+        table[codes[codes >= _ASCII]] = 1
         present = np.flatnonzero(table)
         table[present] = list(map(self.__getitem__, present.tolist()))
         return table.take(codes)

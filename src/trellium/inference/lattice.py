@@ -21,6 +21,7 @@ _ZERO = np.zeros(1, np.int64)
 
 _FEW_STATES = 8  # for so few, skipping the zeros saves less than finding them costs
 _SMALL_MATRIX = 1024
+_SPAN_MARGIN = 8  # states; a span is read in whole tiles, so it overhangs at both ends
 _MODERATE = 1e10  # kernels take weights within this factor of 1 as they are
 
 
@@ -199,7 +200,7 @@ def _arcs(used: Bools, height: int) -> Arcs:
     bounds = offsets_of(np.count_nonzero(by_tile, axis=1))
     sources = np.ascontiguousarray(by_tile.nonzero()[1])
     spans = np.array([used.argmax(axis=0), len(used) - used[::-1].argmax(axis=0)], np.float64)
-    if (spans[1] - spans[0]).mean() + _FEW_STATES > len(used) / 4:
+    if (spans[1] - spans[0]).mean() + _SPAN_MARGIN > len(used) / 4:  # too little would be skipped
         spans = np.empty((2, 0))
     return Arcs(np.array([bounds[: tiles + 1], bounds[tiles:]]), sources, spans)
 

@@ -10,6 +10,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from trellium.arrays import slices
 from trellium.components import can_stack
 from trellium.errors import TrelliumError, import_extra
 from trellium.inference import costs
@@ -59,7 +60,7 @@ class Workers:
     def groups(self, runs: list[Run]) -> list[list[Run]]:
         """Runs go side by side where that fills idle lanes, or shares Python's own time."""
         size = costs.GROUP if len(runs) > 1 and self._suits_lanes(len(runs)) else 1
-        return [runs[begin : begin + size] for begin in range(0, len(runs), size)]
+        return [runs[span] for span in slices(0, len(runs), size)]
 
     def _suits_lanes(self, runs: int) -> bool:
         data, stack, states = self.data, self._stack, self._stack.start.size

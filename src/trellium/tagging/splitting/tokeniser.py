@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints, slices
 from trellium.formats.prose import WHOLE_TOKENS, Tokens
 from trellium.formats.scanning import places_within, texts_at
 from trellium.tagging.checked_record import CheckedRecord, as_part
@@ -149,8 +149,8 @@ class LearnedTokeniser(NamedTuple):
     def _closes(self, table: TokenTable, initials: "_Initials") -> Bools:
         closes, kinds = np.zeros(len(table.starts), np.bool_), table.text.kinds
         doubtful = np.flatnonzero(self.doubtful_in_sentences[table.kind_pairs()])
-        for start in range(0, len(doubtful), _GAPS_AT_A_TIME):
-            lefts = doubtful[start : start + _GAPS_AT_A_TIME]
+        for span in slices(0, len(doubtful), _GAPS_AT_A_TIME):
+            lefts = doubtful[span]
             least = np.where(kinds[table.ends[lefts] - 1] == STOP, 0.0, _ODDS_WITHOUT_STOP)
             closes[lefts] = self.sentence_ends.log_odds(table.sentence_attributes(lefts)) > least
         if len(periods := initials.periods):

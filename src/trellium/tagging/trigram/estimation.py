@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints, slices
 from trellium.batch import offsets_of
 from trellium.kernels.tagging.lookup import FIRST_ROOT, NODE, UNSEEN, interleave
 from trellium.kernels.tagging.search import Choices, Transitions, as_candidates
@@ -240,8 +240,8 @@ def _tag_chances(
     is_rare = counts <= settings.rare
     parts = [(word, pairs.ids[1], np.where(is_rare[word], own, pairs.counts / counts[word]))]
     rare, places = np.flatnonzero(is_rare), places_in(listed)
-    for start in range(0, len(rare), _WORDS_AT_A_TIME):
-        some = rare[start : start + _WORDS_AT_A_TIME]
+    for span in slices(0, len(rare), _WORDS_AT_A_TIME):
+        some = rare[span]
         spelled = spell(
             [corpus.words[i] for i in some], np.zeros(len(some), bool), places[some], spelling.hints
         )
