@@ -1,11 +1,9 @@
 """Peaks that starts from a sample, or in the order of the means, would miss."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from trellium import HMM, Bernoulli, Gaussian, TrainingWarning, TrelliumError, baum_welch, fit
-from trellium.learning import training
+from trellium import HMM, Bernoulli, Gaussian, TrainingWarning, baum_welch, fit
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -80,13 +78,6 @@ def test_running_out_of_iterations_is_said():
     with pytest.warns(TrainingWarning, match="ran out of iterations"):
         baum_welch(result.model, [series], max_iterations=1)
     assert baum_welch(result.model, [series], max_iterations=1, tolerance=None).notes == []
-
-
-def test_too_many_varying_transitions_are_refused_before_the_search(monkeypatch):
-    monkeypatch.setattr(training.Training, "run", lambda *_: pytest.fail("it searched"))
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300_000, 2)), columns=["y", "z"])
-    with pytest.raises(TrelliumError, match="transitions that vary"):
-        fit(frame, 30, transitions_on=["z"])
 
 
 def test_the_chromatin_marks_come_within_a_thousandth_of_the_best_known_fit(data):

@@ -79,12 +79,12 @@ class Call:
         scales: Floats = NO_FLOATS,
         best: bool = False,
     ) -> None:
-        graph = lattice.graph
+        self.positions, self.chunk_arrays = chunks.layout()
+        graph = lattice.graph.at(self.positions)
         self.graph = graph
         self.chunks = chunks
         self.passes = lattice.passes
         self.logs = best or kernels.logs
-        self.positions, self.chunk_arrays = chunks.layout()
         self.tops: Floats | None = None  # S x T; what was taken out of the log-densities
         table = lattice.likelihoods.lookup(self.positions, best)
         if table is None:
@@ -109,18 +109,9 @@ class Call:
         else:
             entries = graph.log_start if self.logs else graph.start
             exits = graph.log_end if self.logs else graph.end
-        if graph.time_varying:
-            transitions = self._at_positions(transitions)
-            log_arrivals = self._at_positions(log_arrivals) if self.logs else transitions
         return GraphArrays(
             entries, exits, transitions, log_arrivals, graph.models, graph.time_varying
         )
-
-    def _at_positions(self, matrices: Floats) -> Floats:
-        models = self.graph.models
-        shape = matrices.shape[1:]
-        own = matrices.reshape(len(matrices) // models, models, *shape)[self.positions]
-        return read_only(own.reshape(len(own) * models, *shape))
 
     def result(self, counts: Counts | None = None) -> Result:
         scores, forward, backward, _, _ = self.output

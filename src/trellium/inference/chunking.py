@@ -112,12 +112,16 @@ def longest_whole(algorithm: Algorithm, kernels: Kernels, sequences: Chunks) -> 
     saving = algorithm.effort * (costs.alone(graph) - costs.in_lanes(graph))
     worth_cutting = max(costs.JOINING * (1 + algorithm.sends_back) / saving, 8 * _FIRST_TRIAL)
     among_equals = min(sequences.total / (3.5 * costs.GROUP), costs.LONGEST_IN_A_GROUP)
-    return min(max(worth_cutting, among_equals), costs.CHUNK_CELLS // graph.states)
+    return min(max(worth_cutting, among_equals), _longest_chunk(graph))
+
+
+def _longest_chunk(graph: Graph) -> int:
+    return max(1, costs.CHUNK_CELLS // (graph.states if graph.varying is None else graph.cells))
 
 
 def _longest_plain(graph: Graph, sequences: Chunks) -> int:
     # In parts shorter than the square root, the messages would take more room than the trellis.
-    return max(costs.CHUNK_CELLS // graph.states, math.isqrt(sequences.longest))
+    return max(_longest_chunk(graph), math.isqrt(sequences.longest))
 
 
 class _Job:
@@ -148,8 +152,8 @@ class _Job:
 
     def _tasks(self, chunks: Chunks, effort: float, count_cells: int) -> list[Chunks]:
         graph = self._graph
-        looks_up = self._algorithm.lattice.likelihoods.table_rows
-        cells = chunks.total * graph.models * graph.columns
+        looks_up = graph.varying is None and self._algorithm.lattice.likelihoods.table_rows
+        cells = chunks.total * graph.models * graph.cells
         kernel_time = self._kernels.cost(graph, chunks)
         time = effort * kernel_time + (0 if looks_up else costs.DENSITY * cells)
         overhead = costs.TASK * (1 if looks_up else 2) + costs.COUNT_CELL * count_cells
@@ -177,7 +181,7 @@ class _Job:
             count = sequences.total // length * graph.states // costs.MESSAGE_CELLS
             tasks = sequences.shared_out(count)
             return _joined(thread_map(lambda task: self._in_parts(task, length, None), tasks))
-        longest = max(1, costs.CHUNK_CELLS // graph.states)
+        longest = _longest_chunk(graph)
         in_a_group = min(longest, costs.LONGEST_IN_A_GROUP)
         steps = self._memory(sequences, in_a_group // 2)
         if steps is None:

@@ -202,7 +202,7 @@ class Stretch(NamedTuple):
 def stretches(lattice: Lattice, sequence: Chunks, entry: Floats | None = None) -> Iterator[Stretch]:
     """Go through one sequence exactly and in constant memory, on from an `entry` if given."""
     graph = lattice.graph
-    step = max(1, costs.TASK_CELLS // graph.columns)
+    step = max(1, costs.TASK_CELLS // graph.cells)
     end = sequence.firsts.item() + sequence.total
     for first in range(end - sequence.total, end, step):
         length = min(step, end - first)

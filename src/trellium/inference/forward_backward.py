@@ -106,12 +106,14 @@ class _ForwardBackward(Forward):
         weights: Floats = NO_FLOATS,
         targets: Ints = NO_INTEGERS,
         edges: Floats = NO_TABLE,
-    ) -> Floats | None:
+    ) -> Statistics:
         """Returns the expected transitions, if those are wanted as a sum."""
         counts = kernels.forward_backward(call, weights, targets, edges, self._count_transitions)
         check_whole_sequences(kernels, call)
         if counts is None:
             return None
+        if (varying := self.lattice.graph.varying) is not None:
+            return varying.statistics(call.positions, counts, call.graph.transitions)
         if self._by_step is None:
             return np.ascontiguousarray(counts)
         self._by_step[call.positions] = counts.reshape(call.chunks.total, *self._by_step.shape[1:])
@@ -240,7 +242,7 @@ def log_beta(lattice: Lattice, keep_table: bool = True) -> tuple[Floats, Floats]
     """log P(all that follows t | the state at t), and each sequence's score from that table."""
     sequences = lattice.sequences
     states = lattice.graph.states
-    turned = lattice._replace(graph=lattice.graph.reversed)
+    turned = lattice._replace(graph=lattice.graph.at(slice(0, sequences.total)).reversed)
     table = np.empty((sequences.total * keep_table, states))
 
     def fill(task: Chunks) -> Floats:

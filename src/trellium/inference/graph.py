@@ -8,13 +8,15 @@ which the lanes can run: its weights are a matrix, and state k reads column k.
 import functools
 import graphlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints, log, read_only
 from trellium.data.batch import offsets_of
-from trellium.errors import TrelliumError, check_limit
+from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
+from trellium.inference.chunks import Positions
+from trellium.inference.counts import Statistics
 from trellium.kernels.hmm.layout import Arcs, TileArcs
 
 SILENT = -1
@@ -110,6 +112,16 @@ class Logs(NamedTuple):
     end: Floats
 
 
+class VaryingSteps(Protocol):
+    """Transitions that differ from step to step, worked out for some positions at a time."""
+
+    def weights(self, positions: Positions) -> Floats:
+        """TS x K x K: the matrix of each model in turn, for the step into each position."""
+
+    def statistics(self, positions: Positions, counts: Floats, weights: Floats) -> Statistics:
+        """What to keep of the expected `counts` of those steps, shaped like their `weights`."""
+
+
 class Graph:
     """Weights for starting (S x K), stepping and ending, of S models side by side.
 
@@ -119,6 +131,9 @@ class Graph:
 
     Without an `end`, a path stops in the state that emits its last observation. `logs` are the
     exact logarithms, if some of the weights have underflowed.
+
+    With `varying` steps, the `transitions` are only typical, and `at` gives those of any positions.
+    Memory then does not grow with the length of the data.
     """
 
     def __init__(
@@ -129,11 +144,13 @@ class Graph:
         time_varying: bool = False,
         topology: Topology | None = None,
         logs: Logs | None = None,
+        varying: VaryingSteps | None = None,
     ) -> None:
         self.start: Floats = read_only(start)
         self.transitions: Floats = read_only(transitions)
         self.time_varying = time_varying
         self.topology = topology
+        self.varying = varying
         self.models: int = len(start)
         self.states: int = start.shape[1]
         self.has_end = end is not None
@@ -148,7 +165,7 @@ class Graph:
         self.mixes_freely = topology is None and least > 1e-90
         if topology is not None:
             self._take_topology(topology)
-        elif self.states > _FEW_STATES and least == 0:
+        elif self.states > _FEW_STATES and least == 0 and varying is None:
             possible = transitions != 0 if logs is None else logs.transitions > -np.inf
             self._used = np.asarray(possible.any(axis=0))
             self.arc_count = int(np.count_nonzero(self._used))
@@ -168,19 +185,40 @@ class Graph:
         """Whether a path might lead from the start to the end without any observation."""
         return self.has_end and self.topology is not None and self.topology.has_silent
 
-    def between(self, begin: int, end: int) -> "Graph":
-        """For just these positions, counted from 0 again."""
-        if not self.time_varying:
+    def at(self, positions: Positions) -> "Graph":
+        """With the weights of just these positions at hand, counted from 0 again."""
+        if self.varying is None and not self.time_varying:
             return self
-        rows = slice(begin * self.models, end * self.models)
-        logs = self._logs and self._logs._replace(transitions=self._logs.transitions[rows])
+        logs = self._logs
+        if self.varying is None:
+            weights = self._rows_at(self.transitions, positions)
+            logs = logs and logs._replace(transitions=self._rows_at(logs.transitions, positions))
+        else:
+            is_slice = isinstance(positions, slice)
+            count = positions.stop - positions.start if is_slice else len(positions)  # type: ignore[union-attr, arg-type]
+            check_limit(count * self.arc_count, MAX_TABLE_CELLS, "transitions that vary")
+            weights = self.varying.weights(positions)
         ending = self.end if self.has_end else None
-        return Graph(self.start, self.transitions[rows], ending, True, self.topology, logs)
+        graph = Graph(self.start, weights, ending, True, self.topology, logs)
+        if not graph.mixes_freely:  # which is known of varying steps only once they have been used
+            self.mixes_freely = False
+        return graph
+
+    def _rows_at(self, weights: Floats, positions: Positions) -> Floats:
+        shape = weights.shape[1:]
+        own = weights.reshape(len(weights) // self.models, self.models, *shape)[positions]
+        return own.reshape(len(own) * self.models, *shape)
+
+    @property
+    def cells(self) -> int:
+        """How many numbers each model has worked out for each position."""
+        return self.columns + (0 if self.varying is None else self.arc_count)
 
     @functools.cached_property
     def reversed(self) -> "Graph":
         """A dense graph with its arcs turned round, which starts where this one ends."""
         self._require_matrix()
+        assert self.varying is None
         logs = self._logs and Logs(self._logs.end, self._logs.transitions.mT, self._logs.start)
         return Graph(self.end, self.transitions.mT, self.start, self.time_varying, logs=logs)
 

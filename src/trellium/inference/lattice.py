@@ -56,7 +56,8 @@ class Lattice(NamedTuple):
         begin, end = self.offsets[[first, stop]].tolist()
         offsets = self.offsets[first : stop + 1] - begin
         likelihoods = self.likelihoods.between(begin, end)
-        return Lattice(self.graph.between(begin, end), likelihoods, offsets, Chunks.whole(offsets))
+        graph = self.graph.at(slice(begin, end))
+        return Lattice(graph, likelihoods, offsets, Chunks.whole(offsets))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import numpy as np
 
 from trellium.arrays import Bools, Floats, Ints, for_kernel, slices
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
+from trellium.inference.graph import Graph
 from trellium.kernels.hmm import paths as kernels
 
 _STEPS_PER_CALL = 1 << 20
@@ -34,12 +35,16 @@ def walk(start: Floats, transitions: Floats, offsets: Ints, rng: np.random.Gener
     return _walk(for_kernel(np.vstack([transitions, start]).cumsum(axis=1)), 0, opens[:-1], rng)
 
 
-def walk_varying(start: Floats, matrices: Floats, offsets: Ints, rng: np.random.Generator) -> Ints:
-    """`walk`, with a matrix for the step into each position."""
-    cumulative = matrices.cumsum(axis=2)
-    cumulative[offsets[:-1][np.diff(offsets) > 0]] = start.cumsum()
-    path = np.empty(len(matrices), np.int32)
-    kernels.walk_varying.sized(20 * len(path))(cumulative, rng.random(len(path)), path)
+def walk_varying(graph: Graph, offsets: Ints, rng: np.random.Generator) -> Ints:
+    """`walk`, through a graph that has a matrix for the step into each position."""
+    path = np.zeros(offsets[-1], np.int32)
+    opens = np.zeros(len(path) + 1, np.bool_)
+    opens[offsets] = True
+    for span in slices(0, len(path), max(1, _STEPS_PER_CALL // graph.arc_count)):
+        cumulative = graph.at(span).transitions.cumsum(axis=2)
+        cumulative[opens[span]] = graph.start.cumsum()
+        walk = kernels.walk_varying.sized(20 * len(cumulative))
+        walk(cumulative, int(path[span.start - 1]), rng.random(len(cumulative)), path[span])
     return path
 
 

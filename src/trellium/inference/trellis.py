@@ -34,6 +34,7 @@ def explain(lattice: Lattice, observations: list[str], states: list[str]) -> Tre
     if not observations:
         raise TrelliumError("there is nothing to explain in an empty sequence")
     check_limit(len(observations), MAX_EXPLAINED, "observations to explain")
+    lattice = lattice.part(0, 1)
     path, scores = best_path(lattice)
     delta, shifts = scaled_log_delta(lattice)
     pointers = np.full(delta.shape, -1)

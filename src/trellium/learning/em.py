@@ -21,6 +21,7 @@ from trellium.learning.training_data import Shard
 from trellium.model.likelihoods import FamilyLikelihoods
 from trellium.model.observations import Observations
 from trellium.model.parts import Parts
+from trellium.model.steps import FamilySteps, statistics_of_steps
 
 EStep = Callable[[Parts, Observations], Counts]
 
@@ -38,19 +39,19 @@ class Wanted(NamedTuple):
 
 def e_step(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
     """Every path counts with its posterior probability."""
-    covariates = observations.covariates
-    graph = parts.graph(one_matrix=not wanted.transitions) if covariates is None else None
+    graph = parts.graph(not wanted.transitions) if observations.covariates is None else None
     lattice = parts.lattice(observations, graph)
     likelihoods = lattice.likelihoods
     assert isinstance(likelihoods, FamilyLikelihoods)
     likelihoods.keeps_rows = wanted.emission_rows
+    varying = lattice.graph.varying
+    if isinstance(varying, FamilySteps):
+        varying.keeps_rows = wanted.transition_rows
     counts = expected_counts(lattice, likelihoods if wanted.emissions else None, wanted.transitions)
     steps = counts.transitions
     states = lattice.graph.states
-    if steps is not None and covariates is not None:
-        shape = len(covariates), -1, states
-        matrices = lattice.graph.transitions.reshape(shape)
-        steps = _varying_statistics(wanted, parts, steps.reshape(shape), matrices, covariates)
+    if steps is not None and isinstance(varying, FamilySteps):
+        steps = varying.finished(steps)
     elif steps is not None and counts.end is not None:
         steps = _as_table(parts, steps.reshape(-1, states), counts.end.ravel())
     return Counts(counts.start, steps, None, counts.emissions, counts.log_likelihood)
@@ -58,14 +59,6 @@ def e_step(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
 
 def _as_table(parts: Parts, steps: Floats, endings: Floats) -> Floats:
     return steps if parts.transitions.endings() is None else np.column_stack([steps, endings])
-
-
-def _varying_statistics(
-    wanted: Wanted, parts: Parts, steps: Floats, matrices: Floats, covariates: Floats
-) -> Statistics:
-    if wanted.transition_rows:
-        return WeightedRows.of(covariates, steps)
-    return parts.transitions.statistics(steps, matrices, covariates)
 
 
 def viterbi_step(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
@@ -120,8 +113,8 @@ def _path_counts(wanted: Wanted, parts: Parts, observations: Observations, path:
             steps = added(steps, totals.reshape(size, size).astype(np.float64))
         elif len(own := covariates[positions[moved]]):
             taken = one_hot(arcs, size * size, weights[owners[moved]]).reshape(-1, size, size)
-            matrices = parts.transitions.matrices(own)
-            steps = added(steps, _varying_statistics(wanted, parts, taken, matrices, own))
+            found = statistics_of_steps(parts.transitions, taken, own, wanted.transition_rows)
+            steps = added(steps, found)
         seen = observations.values[positions[known]], states[known], weights[owners[known]]
         emitted = added(emitted, _emitted_by(wanted, parts, *seen))
     if covariates is None and steps is not None:
@@ -157,7 +150,7 @@ def step_statistics(wanted: Wanted, parts: Parts, table: Floats) -> Statistics:
     if not len(family.typical):
         return table
     typical = np.array([family.typical])
-    return _varying_statistics(wanted, parts, table[None], family.matrix()[None], typical)
+    return statistics_of_steps(family, table[None], typical, wanted.transition_rows)
 
 
 def own_counts(wanted: Wanted, parts: Parts, visits: float) -> Counts:

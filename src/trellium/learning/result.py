@@ -161,7 +161,7 @@ def trained(origin: HMM, parts: Parts) -> HMM:
             by_design = fixed_cells(*before[name], None, None, origin.estimated_zeros.get(name))
             if (estimated := cells if by_design is None else cells & ~by_design).any():
                 zeros[name] = estimated
-    return HMM(*parts[:3], origin.state_names, columns=origin.columns, estimated_zeros=zeros)
+    return origin.with_parts(parts, zeros)
 
 
 class Course(NamedTuple):

@@ -101,7 +101,7 @@ def first_start(
         counts = _along_arcs(known, blank) + own_counts(m_step.wanted, parts, 1)
         parts = _reopened(m_step(parts, counts), parts)
     parts = _with_ties(m_step, parts)
-    return HMM(*parts[:3], blank.state_names, columns=blank.columns)
+    return blank.with_parts(parts)
 
 
 def _along_arcs(counts: Counts, model: HMM) -> Counts:

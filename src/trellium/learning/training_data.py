@@ -15,7 +15,6 @@ from trellium.errors import SequenceError, TrelliumError
 from trellium.learning.shards import Spool, Tables, renumbered
 from trellium.model.hmm import HMM
 from trellium.model.observations import Observations
-from trellium.model.parts import check_varying_transitions
 
 _SAMPLE_SIZE = 4096
 _FEWEST_VALUES = 64  # that a sample should have of each column, besides its commonest
@@ -72,9 +71,8 @@ class TrainingData:
             observations.passes = passes
             if weights is not None:
                 observations = _weighted(observations, weights)
-            if observations.covariates is not None:
-                check_varying_transitions(len(observations.values), data.space.states)
-            elif passes > _PASSES_TO_MERGE and observations.values.ndim == 1:
+            are_bare_symbols = observations.values.ndim == 1 and observations.covariates is None
+            if passes > _PASSES_TO_MERGE and are_bare_symbols:
                 observations = _merged(observations)
             data.add(observations)
         if not data.positions:

@@ -1,14 +1,14 @@
 """The model, and everything that can be asked of it."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from trellium import storage
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Bools, Floats, Ints
 from trellium.data.batch import Batch, NamedBatch, Paths, Sample, Sequences
 from trellium.data.symbols import Labels
 from trellium.data.table import Table, as_table
@@ -32,6 +32,7 @@ from trellium.model.filtering import Filter
 from trellium.model.forecasting import Forecast
 from trellium.model.observations import Observations
 from trellium.model.pair import base_name, check_newest
+from trellium.model.parts import Parts
 from trellium.model.residuals import pseudo_residuals
 from trellium.transitions import Transitions
 
@@ -83,6 +84,12 @@ class HMM(ModelDefinition):
         zeros = self.estimated_zeros.items()
         arguments["estimated_zeros"] = {n: v for n, v in zeros if n.split(".")[0] not in changed}
         return HMM(**(arguments | changes))
+
+    def with_parts(self, parts: Parts, estimated_zeros: Mapping[str, Bools] | None = None) -> "HMM":
+        """A model of other families, which has this one's names and reads data as it does."""
+        arguments = self._arguments()
+        arguments.update(parts.families(), estimated_zeros=estimated_zeros)
+        return HMM(**arguments)
 
     def __reduce__(self) -> tuple[object, ...]:
         return partial(HMM, **self._arguments()), ()

@@ -1,12 +1,16 @@
 """A batch as a model reads it: the rows that its families are shown, in the order of time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.inference.chunks import Chunks, Positions
+
+_MOST_TO_COMPARE = 1 << 17  # rows of covariates, among which equal ones are looked for
+_MOST_DISTINCT = 1 << 12
 
 
 @dataclass
@@ -27,6 +31,23 @@ class Observations:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    @cached_property
+    def distinct_covariates(self) -> tuple[Floats, Ints] | None:
+        """The different rows of the transitions' covariates in order, and each position's row.
+
+        It is None unless training would gain by working out one matrix for each of them.
+        """
+        given = self.covariates
+        if given is None or self.passes == 1 or not 0 < len(given) <= _MOST_TO_COMPARE:
+            return None
+        order = np.lexsort(given.T[::-1])
+        is_new = np.append(True, (given[order[1:]] != given[order[:-1]]).any(axis=1))
+        if np.count_nonzero(is_new) > min(_MOST_DISTINCT, 0.8 * len(given)):
+            return None
+        rows = np.empty(len(given), np.int64)
+        rows[order] = is_new.cumsum() - 1
+        return given[order[is_new]], rows
 
     def take(self, positions: Positions, offsets: Ints, weights: Floats | None) -> "Observations":
         """Those at some `positions`, as new sequences."""

@@ -7,13 +7,13 @@ import numpy as np
 
 from trellium.arrays import Bools, Floats, Ints
 from trellium.emissions import Emissions
-from trellium.errors import MAX_TABLE_CELLS, check_limit
 from trellium.families.base import Family, goes_side_by_side, parameters_of, walk
 from trellium.families.parameters import Estimate
-from trellium.inference.graph import Graph
+from trellium.inference.graph import Graph, VaryingSteps
 from trellium.inference.lattice import Lattice
 from trellium.model.likelihoods import likelihoods_of
 from trellium.model.observations import Observations
+from trellium.model.steps import steps_of
 from trellium.start import Start
 from trellium.transitions import Transitions
 
@@ -89,32 +89,25 @@ class Parts(NamedTuple):
         """The start distribution of each model in turn."""
         return np.asarray(self.start.distribution(self.transitions.matrix()), np.float64)
 
-    def graph(self, covariates: Floats | None = None, one_matrix: bool = False) -> Graph:
-        """The weights of starting, stepping and ending.
+    def graph(self, one_matrix: bool = False, varying: VaryingSteps | None = None) -> Graph:
+        """The weights of starting, stepping and ending, with any covariates at their means.
 
-        covariates: those of the transitions at each position, if they have any.
         one_matrix: whether all the models have the same transitions.
+        varying: the steps at each position, if they depend on covariates.
         """
         matrix = np.asarray(self.transitions.matrix(), np.float64)
         states = matrix.shape[1]
         start = np.asarray(self.start.distribution(matrix), np.float64).reshape(-1, states)
         if (end := self.transitions.endings()) is not None:
             end = np.asarray(end, np.float64).reshape(-1, states)
-        if covariates is not None:
-            check_varying_transitions(len(covariates), states)
-            matrices = np.asarray(self.transitions.matrices(covariates), np.float64)
-            return Graph(start, matrices.reshape(-1, states, states), end, time_varying=True)
         matrices = matrix.reshape(-1, states, states)
-        return Graph(start, matrices[:1] if one_matrix else matrices, end)
+        return Graph(start, matrices[:1] if one_matrix else matrices, end, varying=varying)
 
     def lattice(self, observations: Observations, graph: Graph | None = None) -> Lattice:
         """What inference takes. A `graph` that is at hand serves unless there are covariates."""
-        if graph is None or observations.covariates is not None:
-            graph = self.graph(observations.covariates)
+        if observations.covariates is not None:
+            graph = self.graph(varying=steps_of(self.transitions, observations))
+        graph = graph or self.graph()
         likelihoods = likelihoods_of(self.emissions, observations, graph.states, self.models)
         sequences = observations.sequences
         return Lattice(graph, likelihoods, observations.offsets, sequences, observations.passes)
-
-
-def check_varying_transitions(positions: int, states: int) -> None:
-    check_limit(positions * states**2, MAX_TABLE_CELLS, "transitions that vary")

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from trellium.arrays import log
+from trellium.arrays import log, slices
 from trellium.data.batch import Batch
 from trellium.data.table import Table
 from trellium.errors import TrelliumError
+from trellium.inference import costs
 from trellium.inference.forward import filtered
 from trellium.model.definition import ModelDefinition
 
@@ -20,7 +21,9 @@ def pseudo_residuals(model: ModelDefinition, table: Table) -> Batch:
     observations = model.encode(table)
     lattice = model.parts.lattice(observations)
     before = np.roll(filtered(lattice), 1, axis=0)
-    shares = (before[:, None] @ lattice.graph.transitions)[:, 0]
+    shares = np.empty(before.shape)
+    for span in slices(0, len(before), max(1, costs.TASK_CELLS // lattice.graph.cells)):
+        shares[span] = (before[span, None] @ lattice.graph.at(span).transitions)[:, 0]
     shares[observations.sequences.firsts] = model.start
     shares /= shares.sum(axis=1, keepdims=True)
 

@@ -11,6 +11,7 @@ from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_count, check_l
 from trellium.inference import markov, paths
 from trellium.model.definition import ModelDefinition
 from trellium.model.observations import Observations
+from trellium.model.steps import FamilySteps
 
 
 def draw(
@@ -75,7 +76,8 @@ def _draw_states(
     space = model.emissions.observation_space
     if given is not None and model.covariate_columns:
         own = given.values[:, np.array(model.covariate_columns) - space.observed]
-        return markov.walk_varying(model.start, model.parts.graph(own).transitions, offsets, rng)
+        graph = model.parts.graph(varying=FamilySteps(model.transition_family, own))
+        return markov.walk_varying(graph, offsets, rng)
     if model.end is None:
         return markov.walk(model.start, model.transitions, offsets, rng)
     unseen = Observations(space.missing(offsets[-1]), offsets)

@@ -108,9 +108,8 @@ def walk_chain(cumulative: Floats, state: int, opens: Ints, uniforms: Floats, pa
 
 
 @kernel
-def walk_varying(cumulative: Floats, uniforms: Floats, path: Ints) -> None:
-    """By a matrix of its own for each step."""
-    state = 0
+def walk_varying(cumulative: Floats, state: int, uniforms: Floats, path: Ints) -> None:
+    """Go on from `state`, by a matrix of its own for each step."""
     for t in range(len(path)):
         state = _pick(cumulative[t, state], uniforms[t])
         path[t] = state
