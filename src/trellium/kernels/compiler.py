@@ -44,6 +44,7 @@ _helpers: set[Callable[..., object]] = set()
 _unregistered: list[Callable[..., object]] = []
 _without_refcount: set[Callable[..., object]] = set()
 _lean: set[Callable[..., object]] = set()
+_reducing: set[Callable[..., object]] = set()
 _lock = fork_safe_lock()
 
 
@@ -70,6 +71,15 @@ def lean(function: Function) -> Function:
     index one of mixed types.
     """
     _lean.add(function)
+    return no_refcount(function)
+
+
+def reduction(function: Function) -> Function:
+    """`no_refcount`, for a sum or a maximum of finite numbers that may be taken in any order.
+
+    Only then can its loop be vectorised. As plain Python, a sum differs by rounding.
+    """
+    _reducing.add(function)
     return no_refcount(function)
 
 
@@ -245,6 +255,8 @@ def _options(function: Callable[..., object], inlined: bool) -> dict[str, object
     options: dict[str, object] = {**_OPTIONS}
     if function in _without_refcount:
         options |= numba_internals.NO_REFCOUNT
+    if function in _reducing:
+        options["fastmath"] = True
     if function in _lean:
         options |= numba_internals.LEAN_INLINED if inlined else numba_internals.LEAN
     elif inlined:
