@@ -65,6 +65,7 @@ from .reports.model_plot import plot_model as plot_model
 from .reports.series_plot import plot_states as plot_states
 from .start import FreeStart as FreeStart
 from .start import Start as Start
+from .start import StartLogit as StartLogit
 from .start import StationaryStart as StationaryStart
 from .tagging.evaluation import Dispute as Dispute
 from .tagging.evaluation import Evaluation as Evaluation
@@ -82,6 +83,7 @@ from .tagging.tagger import Tagger as Tagger
 from .tagging.trigram.settings import Settings as Settings
 from .transitions import TransitionLogit as TransitionLogit
 from .transitions import TransitionMatrix as TransitionMatrix
+from .transitions import TransitionRates as TransitionRates
 from .transitions import Transitions as Transitions
 
 __version__: str

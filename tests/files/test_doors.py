@@ -86,7 +86,7 @@ def test_a_rare_column_is_in_the_sample(pieces):
     values[:, 0] = RNG.normal(size=len(values))
     values[150_001:150_101, 1] = rare = RNG.normal(50, 3, 100)
     shards = Shards([piece] for piece in np.split(values, pieces))
-    sample, means = survey(shards.tables, None, None)
+    sample, means = survey(shards.tables, lambda table: table.numbers(None, None).values)
     assert set(rare) <= set(sample[:, 1]) and len(sample) < 5000
     assert means == pytest.approx(np.nanmean(values, axis=0))
 

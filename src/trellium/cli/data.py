@@ -96,16 +96,17 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
 def expected_by(model: HMM) -> Expected:
     """What a reader must know of the model that the data is for."""
     space = model.emissions.observation_space
-    width = model.width
-    symbols = space.vocabulary if width == 1 else None
-    symbolic = space.symbols if symbols is None else ()
+    symbols = space.vocabulary if model.width == 1 else None
+    width = model.width - (model.times is not None)
+    symbolic = [*space.symbols, *model.design.levels] if symbols is None else ()
     return Expected(
         numeric=symbols is None,
-        columns=model.columns,
+        columns=model.columns and model.columns[:width],
         width=width,
         symbols=symbols,
         states=model.state_names,
         symbol_columns=tuple(model.columns[place] for place in symbolic) if model.columns else (),
+        clock=model.times,
     )
 
 
@@ -176,14 +177,29 @@ def load_data(
     return data
 
 
-def read_covariates(path: str, model: HMM, reading: ReadOptions) -> Dataset:
+def read_covariates(path: str, model: HMM, reading: ReadOptions, with_times: bool) -> Dataset:
     """The sequences of a file that has the model's covariates by themselves.
 
     reading: that of the data. This file need not have the columns that it names.
+    with_times: whether it has those too, if the model is in continuous time.
     """
     names = model.columns and model.columns[model.emissions.observation_space.observed :]
+    if model.times is not None and not with_times:
+        names = names and names[:-1]
     if names == ():
         raise TrelliumError("this model has no covariates")
-    width = len(names) if names else None
-    expected = Expected(numeric=True, columns=names, width=width, roles_are_optional=True)
+    clock = model.times if with_times and len(names or ()) > 1 else None
+    names = names[:-1] if names and clock else names
+    expected = Expected(
+        numeric=True,
+        columns=names,
+        width=len(names) if names else None,
+        symbol_columns=tuple(model.levels),
+        clock=clock,
+        roles_are_optional=True,
+    )
     return SequenceFile(path, replace(reading, columns=()), expected).whole()
+
+
+def time_list(_: object, __: object, value: str | None) -> list[str] | None:
+    return None if value is None else [text.strip() for text in value.split(",")]

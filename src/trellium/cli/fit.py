@@ -9,6 +9,7 @@ from typing import Any
 import click
 import numpy as np
 
+from trellium.cli.arcs import arc_list, covariates_on_arcs, states_with_codes
 from trellium.cli.data import (
     SHARD_SIZE,
     STEPWISE_BATCH_SIZE,
@@ -112,6 +113,28 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
 @click.option("--band", type=click.IntRange(0), help="With --states: move at most so many at once.")
 @click.option("--end", is_flag=True, help="With --states: learn where sequences end, too.")
 @click.option("--end-in-last", is_flag=True, help="Like --end, but only the last state can end.")
+@click.option(
+    "--allowed", metavar="1-2,2-3", callback=arc_list, help="The arcs that exist, besides staying."
+)
+@click.option(
+    "--first-states", metavar="A,B", callback=column_list, help="The only ones to begin in."
+)
+@click.option("--times", metavar="NAME", help="A column of numbers or dates: fit rates in time.")
+@click.option(
+    "--exact",
+    metavar="STATE[=CODE]",
+    callback=states_with_codes,
+    help="With --times: entered at a row's very time, as death is. CODE stands for it in the data.",
+)
+@click.option("--seen", is_flag=True, help="The symbols are the states, seen without error.")
+@click.option("--seen-first", is_flag=True, help="Only each sequence's first symbol is.")
+@click.option(
+    "--misclassified",
+    metavar="1-2,2-1",
+    callback=arc_list,
+    help="The symbols are the states, and these mistakes are possible: the truth, then the symbol.",
+)
+@click.option("--state-names", metavar="A,B", callback=column_list, help="In place of numbers.")
 @click.option("--stationary", is_flag=True, help="With --states: start from the long-run shares.")
 @click.option("--lags", type=click.IntRange(0), help="The mean depends on so many earlier values.")
 @click.option("--emissions-on", metavar="A,B", callback=column_list, help="Covariates of the mean.")
@@ -122,8 +145,12 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
     help="Coefficients that all the states share.",
 )
 @click.option(
-    "--transitions-on", metavar="A,B", callback=column_list, help="Covariates of the transitions."
+    "--transitions-on",
+    metavar="A,B",
+    callback=covariates_on_arcs,
+    help="Covariates of the transitions. A:1-2:1-3 acts on those arcs alone.",
 )
+@click.option("--start-on", metavar="A,B", callback=column_list, help="Covariates of the start.")
 @click.option(
     "--each",
     is_flag=True,
@@ -157,6 +184,10 @@ def command(
     """
     if options["method"] == "supervised":
         reading = replace(reading, labels=True)
+    if names := options["state_names"]:
+        if states and list(states) != [len(names)]:
+            raise click.UsageError(f"--state-names names {len(names)} states, and --states others")
+        states = range(len(names), len(names) + 1)
     if (model_path and states) or not (model_path or states or options["method"] == "supervised"):
         raise click.UsageError("give either -m MODEL or --states N")
     if options["each"]:
@@ -184,6 +215,10 @@ def command(
         else None
     )
     model = given and with_text_names(given)
+    if given is None:
+        options["times"] = reading.times
+    elif reading.times not in (None, given.times):
+        raise click.UsageError("--times goes with --states, not -m")
     family, start = family_options(options, reading.columns, fresh=given is None)
     reading, expected = data_options(reading, family, start)
     checkpoint = None if options["each"] or is_stream(output) else Path(f"{output}.checkpoint")

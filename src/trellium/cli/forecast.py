@@ -6,11 +6,21 @@ import click
 import numpy as np
 
 from trellium import HMM, Emissions, Forecast
-from trellium.arrays import Array
-from trellium.cli.data import LoadedFiles, expected_by, load_data, read_covariates, reading_options
+from trellium.arrays import Floats
+from trellium.cli.data import (
+    LoadedFiles,
+    expected_by,
+    load_data,
+    read_covariates,
+    reading_options,
+    time_list,
+)
 from trellium.cli.main import hmm_option, output_option
+from trellium.data.batch import Batch
 from trellium.data.reading import ReadOptions
-from trellium.errors import FileError
+from trellium.data.table import Table, as_table
+from trellium.data.times import as_elapsed
+from trellium.errors import FileError, TrelliumError
 from trellium.files import (
     check_extension,
     check_output,
@@ -20,6 +30,7 @@ from trellium.files import (
     write_text,
 )
 from trellium.learning.shards import numbered_from
+from trellium.model import inputs
 from trellium.model.description import column_headings
 from trellium.model.hmm import with_text_names
 from trellium.model.pair import model_files
@@ -51,21 +62,38 @@ def _columns(model: HMM, forecast: Forecast, levels: list[float] | None) -> dict
 
 
 def _covariates(
-    path: str, model: HMM, reading: ReadOptions, corpus: LoadedFiles, steps: int
-) -> list[Array]:
+    path: str, model: HMM, reading: ReadOptions, corpus: LoadedFiles, steps: int, has_times: bool
+) -> list[Batch]:
     """Those of each sequence: by its name if the file has names, and otherwise in turn."""
-    given = read_covariates(path, model, reading)
+    given = read_covariates(path, model, reading, with_times=not has_times)
+    observed = model.emissions.observation_space.observed
+
+    def as_batch(values: Floats) -> Batch:
+        names = model.columns and model.columns[observed:][: values.shape[1]]
+        batch = Batch(values, np.array([0, len(values)]), names)
+        batch.symbols = {index - observed: own for index, own in model.design.levels.items()}
+        return batch
+
+    with given.naming_lines():
+        read = inputs.columns_in(model, as_table(given, for_training=False), not has_times)
     if given.names is None:
-        if len(given.values) == corpus.sequences * steps:
-            return np.split(given.values, corpus.sequences)
-        return [given.values] * corpus.sequences
-    by_name = dict(zip(given.names, given, strict=True))
+        if len(read.values) == corpus.sequences * steps:
+            return list(map(as_batch, np.split(read.values, corpus.sequences)))
+        return [as_batch(read.values)] * corpus.sequences
+    by_name = dict(zip(given.names, read, strict=True))
     names = [name for table in corpus.shards.tables for name in table.origin.names or ()]
+    takes_any = model.transition_family.is_timed and not has_times
     for name in names:
-        if (count := len(by_name.get(name, ()))) != steps:
+        if (count := len(by_name.get(name, ()))) != steps and not (takes_any and count):
             cause = f"sequence {name!r} has {count} rows of covariates, for {steps} steps"
             raise FileError(display_name(path), None, cause)
-    return [by_name[name] for name in names]
+    return [as_batch(by_name[name]) for name in names]
+
+
+def _later(model: HMM, sequence: Table, after: list[str]) -> Floats:
+    if not model.transition_family.is_timed:
+        raise TrelliumError("this model goes by steps, and takes no times")
+    return np.asarray(model.numbers(sequence).values[-1, -1] + as_elapsed(after))
 
 
 @click.command("forecast")
@@ -82,6 +110,19 @@ def _covariates(
     help="A table of the covariates: a row for each step, or for each step of each sequence, "
     "which the sequence column may name.",
 )
+@click.option(
+    "--times",
+    "moments",
+    metavar="T,U",
+    callback=time_list,
+    help="In continuous time, in place of steps: the times to forecast, on the data's own clock.",
+)
+@click.option(
+    "--after",
+    metavar="T,U",
+    callback=time_list,
+    help="The same, but counted from each sequence's last row. Dates are counted in days.",
+)
 @reading_options
 def command(
     data: tuple[str, ...],
@@ -90,6 +131,8 @@ def command(
     steps: int,
     quantiles: list[float] | None,
     covariates: str | None,
+    moments: list[str] | None,
+    after: list[str] | None,
     reading: ReadOptions,
 ) -> None:
     """Write a table of what is to follow each sequence in DATA: states, means and quantiles.
@@ -102,16 +145,26 @@ def command(
     check_extension(output, "a table", ".csv", ".tsv")
     model = with_text_names(HMM.load(model_path, encoding=reading.encoding))
     corpus = load_data(data, reading, expected_by(model))
-    ahead = _covariates(covariates, model, reading, corpus, steps) if covariates else None
+    if moments and after:
+        raise click.UsageError("give either --times or --after")
+    steps = len(moments or after or ()) or steps
+    ahead = (
+        _covariates(covariates, model, reading, corpus, steps, bool(moments or after))
+        if covariates
+        else None
+    )
 
     def rows() -> Iterator[list[object]]:
         for number, (name, sequence) in enumerate(corpus.each_sequence()):
             with corpus.naming_lines(), numbered_from(number):
-                forecast = model.forecast(sequence, steps, ahead[number] if ahead else None)
+                past = model.filter().extend(sequence)
+                times = moments if after is None else _later(model, sequence, after)
+                forecast = past.forecast(steps, ahead[number] if ahead else None, times=times)
             columns = _columns(model, forecast, quantiles)
             if number == 0:
-                yield ["sequence", "step", *columns]
-            for step, row in enumerate(np.column_stack(list(columns.values())).tolist(), 1):
+                yield ["sequence", "after" if after else "time" if moments else "step", *columns]
+            table = np.column_stack(list(columns.values())).tolist()
+            for step, row in zip(moments or after or range(1, len(table) + 1), table, strict=True):
                 yield [name, step, *(float(f"{value:.10g}") for value in row)]
 
     with write_text(output) as stream:

@@ -5,7 +5,7 @@ from typing import Literal
 import click
 import numpy as np
 
-from trellium.cli.data import read_covariates, sequence_option, time_option
+from trellium.cli.data import read_covariates, sequence_option, time_list, time_option
 from trellium.cli.main import encoding_option, hmm_option, output_option
 from trellium.data.obs import format_obs
 from trellium.data.reading import ReadOptions
@@ -41,6 +41,9 @@ _POSITIONS_AT_A_TIME = 1 << 17
 @click.option(
     "--covariates", metavar="FILE", help="A table of them, to draw a row for each of its own."
 )
+@click.option(
+    "--times", metavar="T,U", callback=time_list, help="In continuous time: those of the rows."
+)
 @sequence_option
 @time_option
 @encoding_option
@@ -51,6 +54,7 @@ def command(
     length: int | None,
     seed: int | None,
     covariates: str | None,
+    times: list[str] | None,
     sequence_column: str | None,
     time_column: str | Literal[False] | None,
     encoding: str,
@@ -74,11 +78,12 @@ def command(
         reading = ReadOptions(
             encoding=encoding, sequence_column=sequence_column, time_column=time_column
         )
-        given = read_covariates(covariates, model, reading)
+        given = read_covariates(covariates, model, reading, with_times=not times)
         if sequence_column and given.names is None:
             raise FileError(covariates, None, f"there is no column called {sequence_column!r}")
         count = step = len(given)
         length = None
+    length = None if times else length
     as_table = not symbols or extension(output) in (".csv", ".tsv")
     check_extension(output, *(("a table", ".csv", ".tsv") if as_table else ("symbols", ".obs")))
     with write_text(output) as stream:
@@ -87,7 +92,8 @@ def command(
             header = "sequence", "state", *names
             write_csv(stream, [header], delimiter_for(output))
         for first in range(0, count, step):
-            drawn = model.sample(min(step, count - first), length, seed=rng, covariates=given)
+            own = min(step, count - first)
+            drawn = model.sample(own, length, seed=rng, covariates=given, times=times)
             for number, (values, states) in enumerate(zip(*drawn, strict=True), first + 1):
                 if as_table:
                     pairs = zip(states, values.reshape(len(values), -1).tolist(), strict=True)

@@ -36,8 +36,9 @@ from trellium.display import progress_bar
 from trellium.emissions import FAMILIES
 from trellium.learning.cluster import connect
 from trellium.learning.fitting import STARTS
+from trellium.learning.new_columns import default_family
 from trellium.learning.shards import numbered_from
-from trellium.learning.structure import FamilyChoice, Structure, default_family
+from trellium.learning.structure import FamilyChoice, Structure
 from trellium.vocabulary import Name, folded
 
 Options = dict[str, Any]  # as click gives them
@@ -50,15 +51,20 @@ def family_options(
 ) -> tuple[FamilyChoice | None, Options]:
     """The family of a new model, unless the data is to decide, and its other options."""
     names = ["family", "covariance", "components", "left_to_right", "band", "end", "end_in_last"]
-    names += ["stationary", "lags", "emissions_on", "shared", "transitions_on"]
-    start = {name: options[name] for name in names if options[name] is not None}
+    names += ["stationary", "lags", "emissions_on", "shared", "transitions_on", "start_on"]
+    names += ["allowed", "first_states", "times", "exact", "seen", "seen_first", "misclassified"]
+    start = {name: options[name] for name in names if options.get(name) is not None}
     start = {name: value for name, value in start.items() if value is not False and value != ()}
     if start and not fresh:
         option = next(iter(start)).replace("_", "-")
         raise click.UsageError(f"--{option} goes with --states, not -m")
     if start.pop("end_in_last", False):
         start["end"] = "last"
+    if start.pop("seen_first", False):
+        start.setdefault("seen", "first")
     usual = FAMILIES.get(start.pop("family", ""))
+    if usual is None and start.keys() & {"seen", "misclassified"}:
+        usual = Categorical
     if usual is None and start.get("covariance") == "diag" and "components" not in start:
         usual = Gaussian  # the one covariance that is no option of the family's
     unmarked = usual or (GaussianMixture if "components" in start else Gaussian)
@@ -86,7 +92,7 @@ def data_options(
     reading: ReadOptions, family: FamilyChoice | None, start: Options
 ) -> tuple[ReadOptions, Expected]:
     """How to read the data for a new model. The observed columns are noted in `start`."""
-    covariates = [*start.get("emissions_on", ()), *start.get("transitions_on", ())]
+    covariates = Structure.taken_from(dict(start)).covariates
     if isinstance(family, Mapping):
         observed = tuple(family)
         symbolic = tuple(name for name in family if family[name] is Categorical)
@@ -154,10 +160,10 @@ class Trainer(ExitStack):
         if counts and (len(counts) > 1 or self._options["held_out"]):
             return self._choose(data, counts, family, start)
         if counts:
-            states = _state_names(counts[0], data.states)
+            states = self._states(counts[0], data, start)
             if method not in ("supervised", "stepwise"):
                 return fit(shards, states, family, starts=self._starts, **start, **self._em), {}
-            if method == "stepwise" or start.keys() & {"left_to_right", "band"}:
+            if method == "stepwise" or start.keys() & {"left_to_right", "band", "allowed"}:
                 model = initial_model(shards, states, family, seed=self._options["seed"], **start)
                 start = {}
         if method == "supervised":
@@ -178,7 +184,7 @@ class Trainer(ExitStack):
     ) -> tuple[list[dict[str, object]], list[Fit | TrelliumError]]:
         """The name of each sequence, with its file if there are several, and its own fit."""
         names, tables = map(list, zip(*data.each_sequence(for_training=True), strict=True))
-        states = model or _state_names((counts or [0])[0], data.states)
+        states = model or self._states((counts or [0])[0], data, start)
         with data.naming_lines():
             fits = fit_each(tables, states, family, starts=self._starts, **start, **self._em)
         for number, outcome in enumerate(fits):
@@ -190,6 +196,14 @@ class Trainer(ExitStack):
         return [
             {"file": file, "sequence": name} for file, name in zip(files, names, strict=True)
         ], fits
+
+    def _states(self, count: int, data: LoadedFiles, start: Options) -> list[Name] | int:
+        """Those that are seen take their names from the symbols."""
+        if names := self._options["state_names"]:
+            return list(names)
+        return (
+            count if start.keys() & {"seen", "misclassified"} else _state_names(count, data.states)
+        )
 
     def _choose(
         self, data: LoadedFiles, counts: range, family: FamilyChoice, start: Options

@@ -23,14 +23,16 @@ from trellium.data.batch import (
 from trellium.data.columns import (
     ROWS_TO_JUDGE,
     are_unnamed,
+    find_column,
     find_expected,
     observed_columns,
 )
 from trellium.data.frames import Frame, is_frame, is_series, series_values, times_of
 from trellium.data.origin import Origin
+from trellium.data.time_columns import TimeColumns
 from trellium.data.times import order_of_time
 from trellium.errors import SequenceError, TrelliumError
-from trellium.vocabulary import Vocabulary, composed, is_missing
+from trellium.vocabulary import Vocabulary, composed, folded, is_missing
 
 Values = Array | Sequence[object]
 """Observations end to end: N or N x D in an array, or single ones in a list or a string."""
@@ -113,6 +115,12 @@ class Frames:
         self._selected: dict[object, Cells] = {}
         names = tuple(self._first.names)
         self.columns = None if are_unnamed(names) else names
+        self.time_column: str | None = None
+        """The one that orders the rows, if it is not to be guessed."""
+
+    def has_column(self, name: str) -> bool:
+        """Or a level of the index of that name."""
+        return folded(name) in map(folded, self._first.all_names)
 
     def observed(self, taken: Collection[str], width: int | None = None) -> list[str]:
         """As for `Cells`. Columns that date or number the rows are left out, too."""
@@ -149,6 +157,11 @@ class Frames:
         found = _column_indexes(self._first.names, columns or ())
         return list(map(self._first.is_categorical, found))
 
+    def categories(self, column: str) -> list[object]:
+        """Those that the type of a column lists, in their order."""
+        is_named = self.columns is not None and folded(column) in map(folded, self.columns)
+        return self._first.categories(find_column(self._first.names, column)) if is_named else []
+
     def origin(self) -> Origin:
         """What the frames say of their rows, with the order of time."""
         frames = [part for part in self._parts if isinstance(part, Frame)]
@@ -164,7 +177,7 @@ class Frames:
         for run in runs:
             offsets = self.offsets[first : first + len(run) + 1] if runs[1:] else self.offsets
             dated = [part for part in run if isinstance(part, Frame)]
-            if dated and (found := dated[0].time_columns(_first_rows(offsets))):
+            if dated and (found := self._time_columns(dated[0], offsets)):
                 try:
                     times, own = order_of_time(times_of(dated, found), offsets - offsets[0])
                 except SequenceError as error:
@@ -176,6 +189,11 @@ class Frames:
             first += len(run)
         times = times if len(runs) == 1 else None
         return Origin(library=library, indexes=indexes, times=times, time_order=order)
+
+    def _time_columns(self, frame: Frame, offsets: Ints) -> TimeColumns | None:
+        if self.time_column is None:
+            return frame.time_columns(_first_rows(offsets))
+        return TimeColumns((find_column(frame.all_names, self.time_column),), "visits")
 
 
 def _first_rows(offsets: Ints) -> slice:

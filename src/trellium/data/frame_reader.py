@@ -36,6 +36,9 @@ def read_frame(native: object, options: TableOptions, numeric: bool | None) -> D
         is_symbols = frame.is_categorical(roles.values[0]) or kind_of(values[:, 0]) == "symbols"
         numeric = len(columns) > 1 or not is_symbols
     symbolic = symbol_columns(columns, values.T, options, Expected()) if numeric else []
+    if numeric and len(columns) > 1:
+        coded = [frame.is_categorical(index) and _are_codes(frame, index) for index in roles.values]
+        symbolic = sorted({*symbolic, *np.flatnonzero(coded).tolist()})
     rows = RowBlock(values, np.arange(len(values)))
     if symbolic:
         rows = rows._replace(symbols=values[:, symbolic])
@@ -56,11 +59,16 @@ def read_frame(native: object, options: TableOptions, numeric: bool | None) -> D
     if roles.weight is not None:
         rows = rows._replace(weights=_floats(frame.column(roles.weight)[:, None])[:, 0])
     if found := roles.time or frame.time_columns(roles.first_rows, roles.not_times):
-        if options.time_column is False:
+        if options.time_column is False and not options.times:
             found = found._replace(evidence="counter")
         maker.times = times_of([frame], found)
         rows = rows._replace(times=maker.times.cells)
     return maker.dataset(rows)
+
+
+def _are_codes(frame: Frame, index: int) -> bool:
+    """Whether a column holds whole numbers, and not booleans or measurements."""
+    return kind_of(frame.column(index)) == "integers"
 
 
 def _floats(values: Array) -> Array:

@@ -208,6 +208,11 @@ class Frame:
         """Whether its type says that a column holds categories, even if they are numbers."""
         return _is_categorical(self._series(index))
 
+    def categories(self, index: int) -> list[object]:
+        """Those that the type of a column lists, as one of pandas or an Enum of polars does."""
+        listed = getattr(getattr(self._series(index), "dtype", None), "categories", None)
+        return list(listed) if hasattr(listed, "to_numpy") else []  # type: ignore[arg-type]
+
     def values(self, wanted: list[int]) -> Array:
         """T x D, of objects if the columns are not all numbers; for a series, T values."""
         if self.is_series:

@@ -105,6 +105,8 @@ class SequenceFile:
 
     def __init__(self, path: PathLike, options: ReadOptions, expected: Expected) -> None:
         self.name = display_name(path)
+        if expected.clock is not None:
+            options = replace(options, times=expected.clock)
         self.options = options
         self.has_states = False
         self._path = path
@@ -315,6 +317,7 @@ def read_sequences(
     *,
     sequence_column: str | None = None,
     time_column: str | Sequence[str] | Literal[False] | None = None,
+    times: str | None = None,
     label_column: str | None = None,
     weight_column: str | None = None,
     numeric: bool | None = None,
@@ -329,6 +332,7 @@ def read_sequences(
     sequence_column: one that names each row's sequence. Without it, a table is one sequence.
     time_column: one that orders the rows, several such as ["year", "month"], or False to keep the
         rows as they stand. By default it is found among the columns and the index.
+    times: in its place, the column of times for a model in continuous time, which may repeat.
     label_column: one with the known states, for the result's `labels`.
     weight_column: one with each sequence's weight, for the result's `weights`.
     numeric: whether a table holds numbers or symbols. By default its cells decide.
@@ -352,6 +356,7 @@ def read_sequences(
         columns=(columns,) if isinstance(columns, str) else tuple(map(str, columns)),
         sequence_column=sequence_column,
         time_column=time_column,
+        times=times,
         label_column=label_column,
         weight_column=weight_column,
         **options,

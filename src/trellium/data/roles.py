@@ -24,6 +24,7 @@ class TableOptions(CsvOptions):
     columns: tuple[str, ...] = ()
     sequence_column: str | None = None
     time_column: str | Sequence[str] | Literal[False] | None = None
+    times: str | None = None
     position_column: str | None = None
     bin_size: int | None = None
     label_column: str | None = None
@@ -34,6 +35,8 @@ class TableOptions(CsvOptions):
     @property
     def time_columns(self) -> list[str]:
         """The names in `time_column`, which as text has commas between them."""
+        if self.times:
+            return [self.times]
         given = self.time_column or ()
         names = given.split(",") if isinstance(given, str) else given
         return [name.strip() for name in names]
@@ -54,6 +57,7 @@ class Expected:
     width: how many columns there are.
     symbols, states: those that it knows.
     symbol_columns: the names of those columns that hold symbols, beside columns of numbers.
+    clock: the name of the column of times, for a model in continuous time.
     times: whether results are to be labelled by the time, and have its cells among those kept.
     positions: whether to read where the rows lie along a chromosome.
     roles_are_optional: whether the table may lack a column that the options name for a role.
@@ -65,6 +69,7 @@ class Expected:
     symbols: Vocabulary | None = None
     states: Vocabulary | None = None
     symbol_columns: tuple[str, ...] = ()
+    clock: str | None = None
     times: Literal["read", "keep"] | None = None
     positions: bool = False
     roles_are_optional: bool = False
@@ -128,7 +133,7 @@ def find_roles(
     weight = find(options.weight_column)
     position = find(options.position_column)
     taken = sequence, *times, label, weight, position
-    time = TimeColumns(times, "named") if times else None
+    time = TimeColumns(times, "visits" if options.times else "named") if times else None
     if position is not None and options.time_column is None:
         time = TimeColumns((position,), "positions")
     first_rows: Ints | slice = slice(None)
@@ -171,11 +176,10 @@ def symbol_columns(
     names: Sequence[str], samples: Iterable[Array], options: TableOptions, expected: Expected
 ) -> list[int]:
     """Which of the columns of values hold symbols: a model's, or those of words that were named."""
-    if expected.symbol_columns:
-        return sorted(find_column(names, name) for name in expected.symbol_columns)
-    if expected.states is not None or not options.columns or len(names) == 1:
-        return []
-    return [index for index, sample in enumerate(samples) if holds_words(sample)]
+    found = {find_column(names, name) for name in expected.symbol_columns}
+    if expected.states is None and options.columns and len(names) > 1:
+        found.update(index for index, sample in enumerate(samples) if holds_words(sample))
+    return sorted(found)
 
 
 def check_one_column(roles: Roles) -> None:

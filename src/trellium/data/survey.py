@@ -1,6 +1,6 @@
 """A few rows that stand for all of the data, from which a new model takes its shape and scale."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from trellium.arrays import Floats, ratio
 from trellium.data.table import Table
 from trellium.errors import SequenceError, TrelliumError
-from trellium.vocabulary import Vocabulary
 
 _ROWS = 4096
 _LEAST_VALUES = 256  # of each column, if it has so many
@@ -19,23 +18,23 @@ class Survey(NamedTuple):
     means: Floats  # of each column, over all the rows
 
 
-def survey(
-    tables: Iterable[Table], columns: Sequence[str] | None, symbols: Mapping[int, Vocabulary] | None
-) -> Survey:
-    """Look through the tables once. `columns` and `symbols` are as for `Table.numbers`."""
-    width = len(columns) if columns else None
+def survey(tables: Iterable[Table], numbers: Callable[[Table], Floats]) -> Survey:
+    """Look once through the `numbers` of each table."""
     rows: list[Floats] = []
     sums = counts = sampled = np.zeros(1)
     sequences = 0
     for table in tables:
         try:
-            values = table.numbers(width, columns, symbols=symbols).values
+            values = numbers(table)
         except SequenceError as error:
             raise type(error)(sequences + error.sequence, error.position, error.cause) from None
         sequences += len(table)
         if not len(values):
             continue
-        width = values.shape[1]
+        if rows and values.shape[1] != rows[0].shape[1]:
+            raise TrelliumError(
+                f"sequences must be T x {rows[0].shape[1]}, not T x {values.shape[1]}"
+            )
         by_column = np.ascontiguousarray(values.T)
         present = ~np.isnan(by_column)
         sums = sums + by_column.sum(axis=1, where=present)

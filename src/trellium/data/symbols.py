@@ -129,7 +129,7 @@ def looked_up(values: Values, offsets: Ints, vocabulary: Vocabulary) -> Ints:
             position = int(ids.argmin())
             stranger = block[position]
             shown = stranger.item() if isinstance(stranger, np.generic) else stranger
-            raise error_at(offsets, begin + position, f"unknown symbol {shown!r}")
+            raise error_at(offsets, begin + position, f"unknown {vocabulary.noun} {shown!r}")
         if lowest == MISSING:
             ids[ids == MISSING] = len(vocabulary)
         encoded[begin : begin + _BLOCK] = ids

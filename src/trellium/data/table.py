@@ -17,10 +17,10 @@ from trellium.data.frames import is_frame
 from trellium.data.labels import LabelLists, encode_labels, read_labels
 from trellium.data.origin import Origin, scattered
 from trellium.data.symbols import Labels, check_letters, distinct_symbols, encode_symbols
-from trellium.data.times import Times, gap_notes
+from trellium.data.times import Times, elapsed, gap_notes
 from trellium.data.vectors import Kind, as_columns, encode_vectors, kind_of
-from trellium.errors import SequenceError, TrelliumError
-from trellium.vocabulary import Vocabulary
+from trellium.errors import SequenceError, TrelliumError, option
+from trellium.vocabulary import Name, Vocabulary, folded
 
 Result = TypeVar("Result", bound=Batch)
 
@@ -56,6 +56,46 @@ class Table:
             self._order = origin.time_order
         self.labels = labels
         self.weights = weights
+        self._clock: str | None = None
+
+    def take_time_from(self, name: str) -> None:
+        """Have `numbers` give this column as elapsed time, and a frame follow its order.
+
+        It is then the last that any method is asked for. Data without names has it last.
+        """
+        source = self._source
+        if isinstance(source, Frames) and source.time_column != name and source.has_column(name):
+            source.time_column = name
+            vars(self).pop("origin", None)
+            vars(self).pop("_order", None)
+        self._clock = name
+        named = self.columns and folded(name) in map(folded, self.columns)
+        if self.columns and not (named or self.keeps_time_apart):
+            advice = f"read it too, as read_sequences does with {option('times', name)}"
+            if isinstance(source, Frames):
+                advice = f"the columns are {', '.join(self.columns)}"
+            raise TrelliumError(f"there is no column of times called {name!r}; {advice}")
+
+    @property
+    def keeps_time_apart(self) -> bool:
+        """Whether the column of `take_time_from` orders the rows, and is not among their values."""
+        times = None if self._clock is None else self.origin.times
+        if self._clock is None or times is None or folded(times.name or "") != folded(self._clock):
+            return False
+        among = folded(self._clock) in map(folded, self.columns or ())
+        return isinstance(self._source, Frames) or not among
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether that column holds dates or durations, which are counted in days."""
+        times = self.origin.times
+        return self.keeps_time_apart and times is not None and times.are_dates
+
+    def _select(self, columns: Sequence[str] | None, width: int | None) -> Cells:
+        """Some columns, without that of a time that is kept apart."""
+        if columns and self.keeps_time_apart:
+            return self._source.select(columns[:-1], width and width - 1)
+        return self._source.select(columns, width)
 
     @cached_property
     def origin(self) -> Origin:
@@ -83,7 +123,7 @@ class Table:
     @property
     def notes(self) -> list[str]:
         """What a user who trains on these sequences should know."""
-        if self.origin.times is None:
+        if self.origin.times is None or self._clock is not None:
             return []
         return gap_notes(self.origin.times, self.offsets, self._rows)
 
@@ -106,12 +146,18 @@ class Table:
         """
         if symbols and self.origin.lines:
             symbols = {index: names.as_written for index, names in symbols.items()}
+        is_apart = bool(columns) and self.keeps_time_apart
+        values = np.empty((self.offsets[-1], 0))
         try:
-            cells = self._source.select(columns, width)
-            values = encode_vectors(cells, width, symbols=symbols)
+            if not (is_apart and width == 1):
+                cells = self._select(columns, width)
+                values = encode_vectors(cells, width and width - is_apart, symbols=symbols)
         except SequenceError as error:
             raise self._about_row(error) from None
-        return Batch(self._in_time_order(values), self.offsets)
+        values = self._in_time_order(values)
+        if is_apart and self.origin.times is not None:
+            values = np.column_stack([values, elapsed(self.origin.times, self._rows)])
+        return Batch(values, self.offsets)
 
     def symbol_ids(self, vocabulary: Vocabulary, columns: Sequence[str] | None) -> Batch:
         """The ids of the one column of symbols. A missing one gets the id after the last."""
@@ -124,16 +170,16 @@ class Table:
 
     def distinct(self, columns: Sequence[str] | None = None, index: int = 0) -> set[object]:
         """The symbols in the column at an `index` among these `columns`, or in the only column."""
-        cells = self._source.select(columns, len(columns) if columns else 1)
-        if columns and len(columns) > 1:
+        cells = self._select(columns, len(columns) if columns else 1)
+        if columns and (width := len(columns) - self.keeps_time_apart) > 1:
             if cells.symbols and index in cells.symbols:
                 return set(cells.symbols[index].names)
-            cells = Cells(as_columns(cells, len(columns))[:, index], self.offsets)
+            cells = Cells(as_columns(cells, width)[:, index], self.offsets)
         return distinct_symbols(cells)
 
     def kinds(self, columns: Sequence[str] | None = None) -> list[Kind]:
         """What each column holds. A frame's categories are symbols, even if they are numbers."""
-        cells = self._source.select(columns, None)
+        cells = self._select(columns, None)
         if isinstance(cells.values, str):
             check_letters(cells, None)
         if cells.vocabulary is not None or isinstance(cells.values, str):
@@ -144,6 +190,13 @@ class Table:
         if isinstance(self._source, Frames):
             symbols.update(np.flatnonzero(self._source.is_categorical(cells.columns)).tolist())
         return ["symbols" if index in symbols else kind_of(own) for index, own in enumerate(each)]
+
+    def in_own_order(self, column: str, names: list[Name]) -> list[Name]:
+        """Some `names` of a column's symbols, in the order of its categories if it has any."""
+        source = self._source
+        order = source.categories(column) if isinstance(source, Frames) else []
+        ranks = {name: rank for rank, name in enumerate(order)}
+        return sorted(names, key=lambda name: ranks.get(name, len(ranks)))
 
     def may_be_ids(self) -> bool:
         """Whether these are bare integers, which is how programs keep symbols as well as counts."""
@@ -201,18 +254,18 @@ class Table:
     def each_sequence(self, for_training: bool = False) -> Iterator["Table"]:
         """A table for each sequence of a dataset.
 
-        for_training: whether it has its labels, weight and times, and only the symbols it uses.
+        for_training: whether it has its labels and weight, and only the symbols it uses.
         """
         cells = self._source.select(None, None)
         values = cells.values if self._order is None else np.asarray(cells.values)[self._order]
         lines = self.origin.lines
         for sequence, (begin, end) in enumerate(pairwise(self.offsets.tolist())):
             own = replace(cells, values=values[begin:end], offsets=np.array([0, end - begin]))
-            origin = Origin(lines=lines and lines.of_sequence(sequence))
+            times = self._times_between(begin, end)
+            origin = Origin(lines=lines and lines.of_sequence(sequence), times=times)
             if not for_training:
                 yield Table(own, origin)
                 continue
-            origin = replace(origin, times=self._times_between(begin, end))
             labels = None if self.labels is None else self.labels[sequence : sequence + 1]
             weights = None if self.weights is None else self.weights[sequence : sequence + 1]
             yield Table(own.with_own_symbols(), origin, labels, weights)
@@ -224,10 +277,11 @@ class Table:
 
     def _times_between(self, begin: int, end: int) -> Times | None:
         times = self.origin.times
-        if times is None or times.moments is None:
+        if times is None:
             return None
         rows = slice(begin, end) if self._rows is None else self._rows[begin:end]
-        return times._replace(cells=times.cells[rows], moments=times.moments[begin:end])
+        moments = None if times.moments is None else times.moments[begin:end]
+        return times._replace(cells=times.cells[rows], moments=moments)
 
     def naming_rows(self) -> AbstractContextManager[None]:
         """Make an error about a position name the user's row."""
@@ -273,8 +327,9 @@ def as_table(
     """
     if isinstance(batch, Table) and labels is None and weights is None:
         return batch
-    if isinstance(batch, list) and len(batch) == 1 and isinstance(batch[0], Table):
-        batch = batch[0]  # which stands for its one sequence, as in a forecast
+    lone = batch[0] if isinstance(batch, list) and len(batch) == 1 else None
+    if isinstance(lone, Table) or (isinstance(lone, Dataset) and len(lone) == 1):
+        batch = lone  # which stands for its one sequence, as in a forecast
     if isinstance(batch, Table):
         table = copy(batch)
     else:

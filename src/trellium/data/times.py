@@ -1,28 +1,30 @@
 """The order of time: how the times of some rows order each sequence, or why they do not."""
 
-from collections.abc import Callable
-from datetime import UTC, tzinfo
+from collections.abc import Callable, Iterable
+from datetime import UTC, timedelta, tzinfo
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints, owners_of
-from trellium.data.dates import Reading, as_labels
+from trellium.data.dates import DAY, Reading, as_labels
 from trellium.data.moments import columns_of, is_time_name, readings
-from trellium.errors import SequenceError, option
+from trellium.errors import SequenceError, TrelliumError, option
 
 _IT = "\0"  # stands in a message for the time of the row at fault
 _STEPS_BEYOND_CHANCE = 7
 _STEPS_IN_A_GAP = 10
 _TURNS_IN_A_SHUFFLE = 0.2  # the least share of steps against the trend; by chance it is a half
 
-Evidence = Literal["named", "index", "dates", "calendar", "numbers", "positions", "counter"]
+Evidence = Literal[
+    "named", "index", "dates", "calendar", "numbers", "positions", "visits", "counter"
+]
 """Why a column is taken for the time.
 
 The user "named" it, it has "positions" along a chromosome, or it holds dates and is a frame's
 "index" or a column of "dates". Numbers are of the "calendar" under a name such as year. Under one
-such as t they are only "numbers", and must look like times too. A "counter", such as an id, only
-labels the rows.
+such as t they are only "numbers", and must look like times too. Those of "visits" were named for a
+model in continuous time, and may repeat. A "counter", such as an id, only labels the rows.
 """
 
 
@@ -45,6 +47,14 @@ class Times(NamedTuple):
     @property
     def name(self) -> str | None:
         return ",".join(self.names) or None
+
+    @property
+    def are_dates(self) -> bool:
+        """Or durations."""
+        moments = (
+            readings(self.names, self.cells)[0].moments if self.moments is None else self.moments
+        )
+        return moments.dtype.kind in "mM"
 
     def labels(self, rows: Ints | slice) -> Array:
         """The times of these rows, as a result shows them. Several columns are joined as text."""
@@ -190,12 +200,15 @@ def order_of_time(
     own = slice(None) if rows is None else rows
     cells = times.cells[own]
     meanings = readings(times.names, cells)
+    if times.evidence == "visits":  # which are taken as they stand, and never go round
+        meanings = [Reading(each.moments) for each in meanings]
     if len(meanings) == 1 and _are_rising(meanings[0].moments, offsets):
         return Ordering(times._replace(moments=meanings[0].moments), None)
 
     courses = sorted((_course(reading, offsets) for reading in meanings), key=_Course.disorder)
     course = courses[0]
-    if times.evidence != "named" and course.count and not (course.rises + course.falls).any():
+    is_named = times.evidence in ("named", "visits")
+    if not is_named and course.count and not (course.rises + course.falls).any():
         return Ordering(None, None)  # one date for a whole sequence, such as a day of birth
     if times.evidence == "positions" and not course.falls.any():
         return Ordering(times, None)  # a site may have several rows
@@ -268,14 +281,20 @@ def _open_order(times: Times, courses: list[_Course], order: Ints) -> Fault | No
     )
     are_equal = steps_between(course.moments[order], course.offsets) == 0
     repeats = np.maximum(order[:-1], order[1:])[are_equal]
-    if len(repeats):
-        return repeats.min(), f"{_IT} comes twice in {where}. {advice}"
+    if len(repeats) and times.evidence != "visits":
+        in_time = f". In continuous time, {option('times')} lets them repeat" * (
+            times.evidence == "named"
+        )
+        return repeats.min(), f"{_IT} comes twice in {where}. {advice}{in_time}"
     if not course.turns.any():
         return None
     if any((other.order() != order).any() for other in courses[1:]):
         cause = f"the dates of {where} are out of order, and {_IT} does not show which is the day"
         return course.first_turn(), f"{cause}. Write them as 2024-01-31; {keep}"
-    if times.evidence == "named":
+    if times.evidence == "visits" and len(course.offsets) == 2:
+        cause = f"time goes back to {_IT} in {where}. Give {option('sequence_column')}"
+        return course.first_turn(), f"{cause} if these are several sequences, or sort the rows"
+    if times.evidence in ("named", "visits"):
         return None
     if (restart := course.first_restart()) is not None:
         return restart, f"time starts again at {_IT} in {where}. {advice}"
@@ -300,6 +319,34 @@ def _shown(times: Times, row: int) -> str:
     return repr(str(labels[0])) if isinstance(labels[0], str) else _as_texts(labels)[0]
 
 
+def elapsed(times: Times, rows: Ints | None) -> Floats:
+    """The times as numbers in the order of time, with dates and durations in days.
+
+    rows: the row of `times` for each position in that order, if the two differ.
+    """
+    moments = times.moments
+    if moments is None:
+        moments = readings(times.names, times.cells if rows is None else times.cells[rows])[
+            0
+        ].moments
+    if moments.dtype.kind == "M":
+        moments = moments.astype(np.promote_types(moments.dtype, "M8[D]")) - np.datetime64(0, "D")
+    return np.asarray(moments / DAY if moments.dtype.kind == "m" else moments, np.float64)
+
+
+def as_elapsed(times: Iterable[object]) -> Floats:
+    """Some numbers, dates or durations that a user has listed, as `elapsed` would give them."""
+    cells = [getattr(time, "to_numpy", lambda time=time: time)() for time in times]
+    cells = [np.timedelta64(time) if isinstance(time, timedelta) else time for time in cells]
+    try:
+        found = elapsed(Times(("",), np.array(cells), "visits"), None)
+    except (TypeError, ValueError):
+        found = np.array([np.nan])
+    if found.ndim != 1 or not np.isfinite(found).all():
+        raise TrelliumError("times must be a list of numbers or of dates")
+    return found
+
+
 def gap_notes(times: Times, offsets: Ints, rows: Ints | None) -> list[str]:
     """A model takes each row for one step, so a user should hear where many are skipped.
 
@@ -319,5 +366,5 @@ def gap_notes(times: Times, offsets: Ints, rows: Ints | None) -> list[str]:
     return [
         f"{repr(times.name) if times.name else 'the index'} has {gaps} of {steps[widest]:,.0f} "
         f"usual steps after {after}, which the model takes for one step; fill a gap with missing "
-        "rows, or begin a new sequence there"
+        f"rows, begin a new sequence there, or give {option('times')} for continuous time"
     ]

@@ -1,10 +1,11 @@
 """The chain by itself, with no observations: random walks, and where it spends its time."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from trellium.arrays import Bools, Floats, Ints, for_kernel, slices
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
-from trellium.inference.graph import Graph
 from trellium.kernels.hmm import paths as kernels
 
 _STEPS_PER_CALL = 1 << 20
@@ -35,14 +36,22 @@ def walk(start: Floats, transitions: Floats, offsets: Ints, rng: np.random.Gener
     return _walk(for_kernel(np.vstack([transitions, start]).cumsum(axis=1)), 0, opens[:-1], rng)
 
 
-def walk_varying(graph: Graph, offsets: Ints, rng: np.random.Generator) -> Ints:
-    """`walk`, through a graph that has a matrix for the step into each position."""
-    path = np.zeros(offsets[-1], np.int32)
-    opens = np.zeros(len(path) + 1, np.bool_)
-    opens[offsets] = True
-    for span in slices(0, len(path), max(1, _STEPS_PER_CALL // graph.arc_count)):
-        cumulative = graph.at(span).transitions.cumsum(axis=2)
-        cumulative[opens[span]] = graph.start.cumsum()
+def walk_varying(
+    starts: Floats,
+    firsts: Ints,
+    matrices: Callable[[slice], Floats],
+    length: int,
+    rng: np.random.Generator,
+) -> Ints:
+    """`walk` for so many positions in all, where each has its own matrix for the step into it.
+
+    starts: a distribution for each of the positions that are `firsts` in their sequences.
+    """
+    path = np.zeros(length, np.int32)
+    for span in slices(0, length, max(1, _STEPS_PER_CALL // starts.shape[1] ** 2)):
+        cumulative = matrices(span).cumsum(axis=2)
+        own = slice(*firsts.searchsorted([span.start, span.stop]))
+        cumulative[firsts[own] - span.start] = starts[own].cumsum(axis=1)[:, None]
         walk = kernels.walk_varying.sized(20 * len(cumulative))
         walk(cumulative, int(path[span.start - 1]), rng.random(len(cumulative)), path[span])
     return path

@@ -10,15 +10,10 @@ from trellium.emissions import Categorical
 from trellium.errors import TrelliumError, check_count
 from trellium.learning.constraints import Lock, restrictions_for
 from trellium.learning.fitting import STARTS, fit, reusable
+from trellium.learning.new_columns import default_family, symbols_used
 from trellium.learning.result import Fit, fit_of
 from trellium.learning.shards import Shards, naming_rows, tables_of
-from trellium.learning.structure import (
-    FamilyChoice,
-    Structure,
-    default_family,
-    family_class,
-    symbols_used,
-)
+from trellium.learning.structure import FamilyChoice, Structure, family_class
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector
 from trellium.learning.workers import Workers
@@ -105,7 +100,7 @@ def choose_states(
     structure = Structure.taken_from(family_options)
     family = family or default_family(tables, structure, family_options)
     symbolic = not isinstance(family, Mapping) and issubclass(family_class(family), Categorical)
-    if unseen and symbolic and not options.keys() & {"symbols", "transitions_on"}:
+    if unseen and symbolic and "symbols" not in options and not structure.inputs:
         options["symbols"] = symbols_used(chain(tables, unseen))
 
     scores = {}

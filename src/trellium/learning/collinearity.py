@@ -17,7 +17,12 @@ def redundant_covariates(
 ) -> dict[str, dict[int, str]]:
     """For each parameter of slopes that has any, the index and the name of each such covariate."""
     found = {}
-    for part, rows in ("emissions", _regressors(data)), ("transitions", _covariates(data)):
+    each = {
+        "start": _openings(data),
+        "transitions": _covariates(data),
+        "emissions": _regressors(data),
+    }
+    for part, rows in reversed(each.items()):
         if terms := model.parts.families()[part].linear_terms():
             slopes = f"{part}.{terms.slopes}"
             free = np.arange(len(terms.centres))
@@ -35,6 +40,12 @@ def redundant_covariates(
 def _regressors(data: TrainingData) -> Iterator[Floats]:
     for _, observations in data.shards:
         yield observations.values[data.space.present(observations.values)]
+
+
+def _openings(data: TrainingData) -> Iterator[Floats]:
+    for _, observations in data.shards:
+        assert observations.openings is not None
+        yield observations.openings[observations.sequences.firsts]
 
 
 def _covariates(data: TrainingData) -> Iterator[Floats]:

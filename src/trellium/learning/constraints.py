@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Array, Bools, Floats
 from trellium.errors import TrelliumError
-from trellium.families.base import cell_labels, kind_of
+from trellium.families.base import cell_labels, kind_of, walk
 from trellium.families.restrictions import Restrictions
 from trellium.learning.collinearity import redundant_covariates
 from trellium.learning.training_data import TrainingData
@@ -84,6 +84,20 @@ def _locks(model: HMM, lock: Lock) -> dict[str, Bools]:
     return locks
 
 
+def _never_emitted(model: HMM) -> dict[str, Bools]:
+    """The parameters of the marked states, which emit nothing, unless others share them."""
+    found = {}
+    for name, owner, own in walk(model.emissions, "emissions.") if model.markers else ():
+        cells = np.zeros(getattr(owner, own).shape, np.bool_)
+        if len(cells) == len(model.states):
+            cells[list(model.markers)] = True
+        if (ties := cell_labels(owner, own)) is not None:
+            cells &= ~np.isin(ties, ties[~cells])
+        if cells.any():
+            found[name] = cells
+    return found
+
+
 def _priors(model: HMM, prior: float | Mapping[str, ArrayLike]) -> dict[str, Floats]:
     tables = {
         name: np.ones(getattr(owner, own).shape)
@@ -110,6 +124,8 @@ def restrictions_for(
 ) -> Restrictions:
     """By the whole names of the model's parameters. A covariate that adds nothing is locked too."""
     locks = _locks(model, lock) if lock else {}
+    for name, cells in _never_emitted(model).items():
+        locks[name] = cells | locks.get(name, False)
     priors = None if prior is None else _priors(model, prior)
     if data is None:
         return Restrictions(locks, priors)

@@ -47,14 +47,19 @@ def e_step(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
     varying = lattice.graph.varying
     if isinstance(varying, FamilySteps):
         varying.keeps_rows = wanted.transition_rows
-    counts = expected_counts(lattice, likelihoods if wanted.emissions else None, wanted.transitions)
+    has_openings = observations.openings is not None
+    learnable = likelihoods if wanted.emissions or has_openings else None
+    counts = expected_counts(lattice, learnable, wanted.transitions)
+    firsts, emitted = counts.start, counts.emissions
+    if has_openings:
+        firsts, emitted = emitted or (None, None)
     steps = counts.transitions
     states = lattice.graph.states
     if steps is not None and isinstance(varying, FamilySteps):
         steps = varying.finished(steps)
     elif steps is not None and counts.end is not None:
         steps = _as_table(parts, steps.reshape(-1, states), counts.end.ravel())
-    return Counts(counts.start, steps, None, counts.emissions, counts.log_likelihood)
+    return Counts(firsts, steps, None, emitted, counts.log_likelihood)
 
 
 def _as_table(parts: Parts, steps: Floats, endings: Floats) -> Floats:
@@ -119,7 +124,12 @@ def _path_counts(wanted: Wanted, parts: Parts, observations: Observations, path:
         emitted = added(emitted, _emitted_by(wanted, parts, *seen))
     if covariates is None and steps is not None:
         steps = _as_table(parts, steps, end)
-    return Counts(start[None], steps, None, emitted)
+    if observations.openings is None:
+        return Counts(start[None], steps, None, emitted)
+    openings = observations.openings[sequences.firsts]
+    known = (path[sequences.firsts] < size) & ~np.isnan(openings[:, 0])
+    firsts = one_hot(path[sequences.firsts[known]], size, weights[known])
+    return Counts(parts.start.statistics(firsts, openings[known]), steps, None, emitted)
 
 
 def _emitted_by(
@@ -147,10 +157,17 @@ def emission_statistics(wanted: Wanted, parts: Parts, rows: Array, weights: Floa
 def step_statistics(wanted: Wanted, parts: Parts, table: Floats) -> Statistics:
     """Of a `table` of counts of steps, all made at the typical covariates."""
     family = parts.transitions
-    if not len(family.typical):
+    if not family.varies:
         return table
-    typical = np.array([family.typical])
-    return statistics_of_steps(family, table[None], typical, wanted.transition_rows)
+    return statistics_of_steps(family, table[None], family.typical_row(), wanted.transition_rows)
+
+
+def start_statistics(parts: Parts, firsts: Floats) -> Statistics:
+    """Of the counts of the `firsts` states, all at the typical covariates."""
+    family = parts.start
+    if not len(family.typical):
+        return firsts[None]
+    return family.statistics(firsts[None], np.array([family.typical]))
 
 
 def own_counts(wanted: Wanted, parts: Parts, visits: float) -> Counts:
@@ -165,7 +182,7 @@ def own_counts(wanted: Wanted, parts: Parts, visits: float) -> Counts:
             emitted = parts.emissions.expected_statistics(each)
     except CannotDraw:  # its emissions then rest on the real counts alone
         emitted = None
-    return Counts(start[None], steps, None, emitted)
+    return Counts(start_statistics(parts, start), steps, None, emitted)
 
 
 def count_shards(count: EStep, parts: Parts, shards: Iterable[Shard]) -> Counts:

@@ -1,6 +1,7 @@
 """`fit`: from the user's data and options to the best model that the search finds."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,12 +11,14 @@ from trellium.data.symbols import Labels
 from trellium.errors import TrelliumError, check_count
 from trellium.families.parameters import Estimate
 from trellium.files import PathLike
+from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import Lock, Prior
+from trellium.learning.new_columns import default_family
 from trellium.learning.result import Fit
 from trellium.learning.search import Search
 from trellium.learning.shards import Shards, naming_rows, tables_of
 from trellium.learning.starts import CLUSTERINGS, first_start
-from trellium.learning.structure import FamilyChoice, Structure, blank_model, default_family, listed
+from trellium.learning.structure import Arcs, FamilyChoice, Structure
 from trellium.learning.training import Method, Settings, Training, any_seed
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector
@@ -41,12 +44,19 @@ def fit(
     end: bool | Literal["last"] = False,
     left_to_right: bool = False,
     band: int | None = None,
+    allowed: Arcs | None = None,
     stationary: bool = False,
+    first_states: Name | Iterable[Name] | None = None,
+    times: str | None = None,
+    exact: Name | Iterable[Name] | Mapping[Name, object] | None = None,
+    seen: bool | Literal["first"] = False,
+    misclassified: Arcs | None = None,
     columns: Iterable[str] | None = None,
     lags: int = 0,
     emissions_on: Iterable[str] | None = None,
     shared: Iterable[str] | None = None,
-    transitions_on: Iterable[str] | None = None,
+    transitions_on: Iterable[str] | Mapping[str, Arcs | None] | None = None,
+    start_on: Iterable[str] | None = None,
     labels: Labels | None = None,
     weights: Iterable[float] | None = None,
     lock: Lock = None,
@@ -68,12 +78,23 @@ def fit(
     seed: the same one gives the same model.
     starts: how many to race, by accelerated EM. Most are dropped early.
     end, left_to_right, band, options: the structure and the family's, as for `initial_model`.
+    allowed: the arcs that exist; K x K booleans, or a list of tuples (from, to) of states.
     stationary: start from the chain's own long-run shares, instead of learning a start.
+    first_states: the only ones that a sequence may begin in.
+    times: a column of numbers or dates. The chain is then in continuous time, and has rates.
+    exact: the states, such as death, that are entered at the very time of a row and never left.
+        A dict gives the code that stands for each among the observations.
+    seen: whether the symbols are the states themselves, without error; with "first", only in each
+        sequence's first row. The states then have the symbols' names, as with `misclassified`.
+    misclassified: the mistakes that are possible, from the true state to the one that is seen, in
+        either form of `allowed`.
     columns: those of a data frame that are observed. By default, all but the covariates.
     lags: how many of its own earlier values a Gaussian's mean depends on.
     emissions_on: the columns of covariates that it depends on.
     shared: those among them, or "lags", whose coefficients are the same in all states.
-    transitions_on: the columns of covariates that the transitions depend on.
+    transitions_on: the columns of covariates that the transitions depend on. A dict gives the arcs
+        that each acts on, in either form of `allowed`.
+    start_on: those that the first state depends on.
     labels, weights, lock, prior, max_iterations, tolerance, method, progress, checkpoint, client:
         as for `baum_welch`.
 
@@ -85,21 +106,13 @@ def fit(
     check_count(starts, "the number of starts")
     seed = any_seed(seed)
     settings = Settings(max_iterations, tolerance, seed, method, progress, checkpoint, client)
-    structure = Structure(
-        end=end,
-        left_to_right=left_to_right,
-        band=band,
-        stationary=stationary,
-        lags=lags,
-        columns=listed(columns, "columns"),
-        emissions_on=listed(emissions_on, "emissions_on"),
-        shared=listed(shared, "shared"),
-        transitions_on=listed(transitions_on, "transitions_on"),
-    )
+    given = locals()
+    structure = Structure(**{each.name: given[each.name] for each in fields(Structure)})
     tables = tables_of(batch, labels, weights)
     with naming_rows(tables):
         if isinstance(states, HMM):
-            if family or options or structure != Structure():
+            asked = set(structure.asked()) - ({"times"} if times == states.times else set())
+            if family or options or asked:
                 raise TrelliumError("a model has its family and its structure already")
             model = states
             data = TrainingData.of(model, tables, starts * max_iterations)
@@ -113,7 +126,8 @@ def fit(
         with Training(model, data, lock, prior, settings) as training:
             best, histories = Search(training, starts).run()
             parts = training.m_step.vector.parts(best.vectors)
-            if not (isinstance(states, HMM) or data.labelled or lock or _is_by_state(prior)):
+            are_named = isinstance(states, HMM) or structure.exact or structure.reports_states
+            if not (are_named or data.labelled or lock or _is_by_state(prior)):
                 parts = _in_order(parts, training.m_step.vector)
             if "start.probabilities" not in training.m_step.restrictions.locks:
                 parts = _with_open_start(parts, model, data)

@@ -14,7 +14,7 @@ from trellium.families.base import cell_labels, kind_of
 from trellium.families.restrictions import Restrictions
 from trellium.inference.counts import Counts
 from trellium.learning.em import Wanted, e_step
-from trellium.learning.m_step import MStep, longest_steps, start_follows_transitions
+from trellium.learning.m_step import MStep, firsts_in, longest_steps, start_follows_transitions
 from trellium.learning.numerical import difference_steps
 from trellium.learning.training_data import TrainingData
 from trellium.learning.workers import Workers
@@ -27,12 +27,14 @@ _FLAT = 1e-10  # an eigenvalue of the information, scaled to a diagonal of ones
 
 
 def _estimates(parts: Parts) -> dict[str, Floats]:
-    """All that has standard errors: the parameters, and the start and the table that they make."""
+    """What has standard errors: the parameters, and the start, table and stays that they make."""
     estimates = parts.parameters()
     if not isinstance(parts.start, FreeStart):
         estimates["start"] = parts.first_states()
     if not isinstance(parts.transitions, TransitionMatrix):
         estimates["transitions"] = parts.transitions.table()
+    stays = parts.transitions.mean_stays()
+    estimates["stays"] = np.where(stays < np.inf, stays, 0.0)
     return estimates
 
 
@@ -87,8 +89,7 @@ class _Surface:
 
     def _gradients(self, parts: Parts, counts: Counts) -> dict[str, Floats]:
         """By each parameter whose family can give it."""
-        assert counts.start is not None
-        firsts = counts.start.ravel()
+        firsts = firsts_in(counts)
         statistics = {
             "start": firsts,
             "transitions": counts.transitions,

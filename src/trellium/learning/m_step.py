@@ -15,7 +15,8 @@ from trellium.errors import TrelliumError
 from trellium.families.base import Family, closed_form_step, has_closed_form, kind_of, nested, walk
 from trellium.families.parameters import Estimate
 from trellium.families.restrictions import Restrictions
-from trellium.inference.counts import Counts
+from trellium.families.statistics import WeightedRows
+from trellium.inference.counts import Counts, Statistics
 from trellium.learning.em import Wanted
 from trellium.learning.numerical import ascend
 from trellium.learning.vector import FreeVector
@@ -90,10 +91,10 @@ class MStep:
         start, transitions, emissions, models = parts
         restrictions = self.restrictions.repeated(models)
         if counts.start is not None and self._free["start"]:
-            start = closed_form_step(start, counts.start.ravel(), restrictions.within("start"))
+            start = closed_form_step(start, firsts_in(counts), restrictions.within("start"))
         if (steps := counts.transitions) is not None and self._free["transitions"]:
             own = restrictions.within("transitions")
-            if self._chain and len(transitions.typical):
+            if self._chain and transitions.varies:
                 covariates, steps = steps.joined()
                 steps = transitions.statistics(steps, transitions.matrices(covariates), covariates)
             if isinstance(start, StationaryStart) and not self._chain and counts.start is not None:
@@ -167,6 +168,11 @@ class MStep:
         return np.asarray((headroom >= least).reshape(parts.models, -1).all(axis=1))
 
 
+def firsts_in(counts: Counts) -> Statistics:
+    """The start's statistics, as its family takes them."""
+    return counts.start.ravel() if isinstance(counts.start, np.ndarray) else counts.start
+
+
 def longest_steps(vector: FreeVector) -> Floats:
     """For differences along each number. Where it has units, nothing is known of its scale."""
     longest = np.full(vector.size, np.inf)
@@ -220,15 +226,20 @@ def _weighted_logs(weights: Floats, logs: Floats) -> float:
 
 def _chain_objective(parts: Parts, counts: Counts) -> tuple[Callable[[Parts], float], float]:
     """The expected log-probability of the first states and the steps, and how many those are."""
-    assert counts.start is not None
-    firsts = counts.start.ravel()
+    firsts = firsts_in(counts)
+    openings = None
+    if isinstance(firsts, WeightedRows):
+        openings, firsts = firsts.joined()
+    elif len(parts.start.typical):  # whose own step has been taken
+        firsts = np.zeros(len(parts.first_states()))
     steps = counts.transitions
     covariates = None
-    if steps is not None and len(parts.transitions.typical):
+    if steps is not None and parts.transitions.varies:
         covariates, steps = steps.joined()
 
     def objective(parts: Parts) -> float:
-        total = _weighted_logs(firsts, np.log(parts.first_states()))
+        chances = parts.first_states() if openings is None else parts.start.distributions(openings)
+        total = _weighted_logs(firsts, np.log(chances))
         if steps is None:
             return total
         family = parts.transitions

@@ -99,7 +99,7 @@ class Fit:
         its data for this, which must not have been changed since.
         """
         errors = {name: values.copy() for name, values in self._errors[0].items()}
-        found = {"start": errors.pop("start").ravel()}
+        found = {"start": errors.pop("start").ravel(), "stays": errors.pop("stays")}
         table = errors.pop("transitions")
         found["transitions"] = table[:, : len(table)]
         if self.model.end is not None:

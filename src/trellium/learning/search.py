@@ -289,7 +289,7 @@ class Search:
         settings = replace(training.settings, progress=False, checkpoint=None, client=None)
         plain = TrainingData(data.space)
         for _, observations in data.shards:
-            plain.add(replace(observations, covariates=None))
+            plain.add(replace(observations, covariates=None, openings=None))
         relaxed = HMM(even, [even] * states, model.emissions)
         with Training(relaxed, plain, None, None, settings) as free:
             best, _ = Search(free, max(self._starts // 2, 1)).run()

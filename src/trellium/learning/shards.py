@@ -52,6 +52,31 @@ def tables_of(
     return batch.tables
 
 
+class _TimedTables(Spool[Table]):
+    def __init__(self, tables: Spool[Table], name: str) -> None:
+        self._tables = tables
+        self._name = name
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __getitem__(self, index: int) -> Table:
+        table = self._tables[index]
+        table.take_time_from(self._name)
+        return table
+
+
+def with_time_from(tables: Tables, name: str | None) -> Tables:
+    """The tables, each of which takes its time from the column of this `name`, if there is one."""
+    if name is None:
+        return tables
+    if not isinstance(tables, list):
+        return _TimedTables(tables, name)
+    for table in tables:
+        table.take_time_from(name)
+    return tables
+
+
 @contextmanager
 def naming_rows(tables: Tables) -> Iterator[None]:
     """Make an error about a sequence, numbered through all the `tables`, name the user's row."""

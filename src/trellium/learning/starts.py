@@ -12,17 +12,25 @@ from trellium.data.batch import Sequences
 from trellium.data.symbols import Labels
 from trellium.emissions import Categorical, clustering
 from trellium.emissions.base import present_log_densities
-from trellium.families.base import closed_form_step, has_closed_form, is_built_in, kind_of, walk
+from trellium.families.base import has_closed_form, is_built_in, kind_of, walk
 from trellium.families.statistics import WeightedRows
 from trellium.inference.counts import Counts
+from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import restrictions_for
-from trellium.learning.em import count_shards, labelled_counts, own_counts, step_statistics
+from trellium.learning.em import (
+    count_shards,
+    labelled_counts,
+    own_counts,
+    start_statistics,
+    step_statistics,
+)
 from trellium.learning.m_step import MStep
 from trellium.learning.partitions import Partitions, ordered_partitions, varied_partitions
 from trellium.learning.shards import Shards, naming_rows, tables_of
-from trellium.learning.structure import FamilyChoice, Structure, blank_model
+from trellium.learning.structure import FamilyChoice, Structure
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector
+from trellium.model.description import shows_states
 from trellium.model.hmm import HMM
 from trellium.model.parts import Parts
 from trellium.vocabulary import Name
@@ -59,7 +67,7 @@ def initial_model(
     labels: what is known of the states, as for `HMM`, which shapes the start too.
     seed: for the random choices.
     options: for the family; `symbols`, or `full`, `tied`, `spherical` and `components`. Also
-        those of `fit` from `stationary` to `transitions_on`.
+        those of `fit` from `allowed` to `start_on`.
 
     >>> from trellium import Gaussian
     >>> model = initial_model([[0.1, 0.2, 9.8, 9.9]], 2, Gaussian, left_to_right=True)
@@ -87,7 +95,9 @@ def first_start(
     m_step = MStep(blank, restrictions_for(blank, data=data))
     states = len(blank.states)
     table = blank.transition_family.table()
-    if data.space.vocabulary is not None:  # such states are helped by moving differently too
+    if shows_states(blank) and not (blank.emissions.expectations() > 0).all():
+        parts = blank.parts
+    elif data.space.vocabulary is not None:  # such states are helped by moving differently too
         parts = _with_random_emissions(m_step, data, rng, 0)
         parts = with_chain(m_step, parts, table + _random_table(table, rng))
     elif is_left_to_right(blank.parts):
@@ -106,9 +116,9 @@ def first_start(
 
 def _along_arcs(counts: Counts, model: HMM) -> Counts:
     """Without the starts and the steps that the model rules out."""
-    if counts.start is not None:
+    if counts.start is not None and not model.start_columns:
         counts = counts._replace(start=counts.start * (model.start > 0))
-    if counts.transitions is None or model.covariate_columns:
+    if counts.transitions is None or model.transition_family.varies:
         return counts
     return counts._replace(transitions=counts.transitions * (model.transition_family.table() > 0))
 
@@ -193,8 +203,10 @@ def with_chain(m_step: MStep, parts: Parts, steps: Floats, firsts: Floats | None
     firsts = np.sign(parts.first_states()) * (1.0 if firsts is None else firsts)
     if m_step.wanted.transition_rows:
         counted = step_statistics(m_step.wanted, parts, steps * (parts.transitions.table() > 0))
-        return m_step(parts, Counts(firsts[None] / firsts.sum(), counted * 100.0))
-    start = closed_form_step(parts.start, firsts, restrictions.within("start"))
+        return m_step(
+            parts, Counts(start_statistics(parts, firsts / firsts.sum()), counted * 100.0)
+        )
+    start = parts.start.seeded(firsts, restrictions.within("start"))
     transitions = parts.transitions.seeded(steps, restrictions.within("transitions"))
     return parts._replace(start=start, transitions=transitions)
 

@@ -11,20 +11,16 @@ from trellium.emissions import Categorical
 from trellium.emissions.clustering import clipped, softened
 from trellium.errors import TrelliumError
 from trellium.families.restrictions import Restrictions
+from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import Lock, Prior, restrictions_for
 from trellium.learning.em import count_shards, e_step, labelled_counts
 from trellium.learning.m_step import MStep
+from trellium.learning.new_columns import labels_used, symbols_used
 from trellium.learning.optimiser import Optimiser, Runs
 from trellium.learning.result import Fit, fit_of, floor_notes, trained, warn_of
 from trellium.learning.shards import Shards, Tables, naming_rows, numbered_from, tables_of
 from trellium.learning.starts import with_emissions
-from trellium.learning.structure import (
-    FamilyChoice,
-    Structure,
-    blank_model,
-    labels_used,
-    symbols_used,
-)
+from trellium.learning.structure import FamilyChoice, Structure
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import CellVector
 from trellium.learning.workers import Workers
@@ -114,7 +110,7 @@ def _counted(
     m_step = MStep(model, restrictions_for(model, lock, prior, data))
     parts = model.parts
     parts = m_step(parts, count_shards(partial(labelled_counts, m_step.wanted), parts, data.shards))
-    is_plain = type(parts.start) is FreeStart and not model.covariate_columns
+    is_plain = type(parts.start) is FreeStart and not parts.transitions.varies
     if not (are_symbols and is_plain and m_step.is_closed_form):
         # One step need not reach the peak: a mixture's components, for instance, are still hidden.
         vector = CellVector(parts)

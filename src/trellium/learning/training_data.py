@@ -71,7 +71,7 @@ class TrainingData:
             observations.passes = passes
             if weights is not None:
                 observations = _weighted(observations, weights)
-            are_bare_symbols = observations.values.ndim == 1 and observations.covariates is None
+            are_bare_symbols = data.space.vocabulary is not None and model.width == 1
             if passes > _PASSES_TO_MERGE and are_bare_symbols:
                 observations = _merged(observations)
             data.add(observations)
@@ -252,9 +252,9 @@ def joined(shards: list[Observations]) -> Observations:
         rows = np.arange(states + 1, len(allowed))
     given = [shard.covariates for shard in shards if shard.covariates is not None]
     covariates = np.concatenate(given) if given else None
-    return Observations(
-        values, offsets, rows, allowed, np.concatenate(weights), covariates, shards[0].passes
-    )
+    given = [shard.openings for shard in shards if shard.openings is not None]
+    fields = values, offsets, rows, allowed, np.concatenate(weights), covariates, shards[0].passes
+    return Observations(*fields, openings=np.concatenate(given) if given else None)
 
 
 def _weighted(observations: Observations, weights: Floats) -> Observations:

@@ -8,21 +8,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trellium.arrays import Bools, Floats, for_kernel, read_only
-from trellium.data.batch import Batch
+from trellium.data.batch import Batch, error_at
 from trellium.data.table import Table
+from trellium.data.times import steps_between
+from trellium.data.vectors import as_float_ids
 from trellium.emissions import Emissions
 from trellium.emissions.base import check_observations
-from trellium.errors import MAX_STATES, TrelliumError, check_limit
+from trellium.errors import MAX_STATES, TrelliumError, check_limit, option
 from trellium.families.base import Frozen, is_built_in
 from trellium.families.checks import distributions, frozen
 from trellium.families.parameters import Estimate
 from trellium.inference.graph import Graph
 from trellium.inference.lattice import Lattice
 from trellium.inference.markov import long_run_shares
+from trellium.model.design import Design, Levels
 from trellium.model.observations import Observations
 from trellium.model.parts import Parts
+from trellium.model.seen_states import LabelRows, Markers, as_labels, checked_markers
 from trellium.start import FreeStart, Start, StationaryStart
-from trellium.transitions import TransitionMatrix, Transitions
+from trellium.transitions import TransitionMatrix, TransitionRates, Transitions
 from trellium.vocabulary import Name, Vocabulary
 
 
@@ -38,6 +42,9 @@ class ModelDefinition(Frozen):
         end: ArrayLike | None = None,
         columns: Iterable[str] | None = None,
         *,
+        levels: Levels | None = None,
+        markers: Markers | None = None,
+        first_seen: bool = False,
         estimated_zeros: Mapping[str, Bools] | None = None,
     ) -> None:
         if not isinstance(emissions, Emissions):
@@ -54,6 +61,8 @@ class ModelDefinition(Frozen):
 
         self.transition_family = _transition_family(transitions, end, self.states)
         table = read_only(self.transition_family.table())
+        if isinstance(self.transition_family, TransitionRates):
+            table = read_only(self.transition_family.over(1))
         self.transitions: Floats = table[:, :size]
         self.end: Floats | None = table[:, size] if table.shape[1] > size else None
         if space.states != size:
@@ -66,16 +75,47 @@ class ModelDefinition(Frozen):
         if not is_built_in(type(self.start_family)):
             _check_distributions(self.start[None], (1, size), self.start_family)
 
+        self._take_columns(columns, levels or {})
+        self.markers = MappingProxyType(checked_markers(markers, size) if markers else {})
+        self.first_seen = bool(first_seen)
+        if first_seen and (space.vocabulary is None or space.size != size):
+            raise TrelliumError(
+                "for a first state to be seen, there must be a symbol for each state"
+            )
+        self.estimated_zeros = MappingProxyType(dict(estimated_zeros or {}))
+
+    def _take_columns(self, columns: Iterable[str] | None, levels: Levels) -> None:
+        space = self.emissions.observation_space
+        is_timed = self.transition_family.is_timed
         self.covariate_columns = self.transition_family.covariate_columns(space.columns)
-        """Where the transitions' covariates are among the data's columns."""
-        self.width = max([space.columns - 1, *self.covariate_columns]) + 1
-        """How many columns the data has."""
-        if columns is None and space.names and len(space.names) == self.width:
+        """Where the transitions' covariates are among the terms."""
+        terms = max([space.columns - 1, *self.covariate_columns]) + 1
+        self.start_columns = self.start_family.covariate_columns(terms)
+        """Where the start's are."""
+        terms = max([terms - 1, *self.start_columns]) + 1 + is_timed
+        if columns is None and space.names and len(space.names) == terms:
             columns = space.names
         self.columns = None if columns is None else tuple(map(str, columns))
+        self.levels = MappingProxyType({str(name): tuple(own) for name, own in levels.items()})
+        self.width = len(self.columns or ()) if levels else terms
+        """How many columns the data has."""
+        if self.columns is not None and is_timed and len(self.columns) == self.width - 1:
+            raise TrelliumError("with rates, the last of the `columns` names each row's time")
         if self.columns is not None:
             Vocabulary(self.columns, self.width, "column")
-        self.estimated_zeros = MappingProxyType(dict(estimated_zeros or {}))
+        if levels and (len(self.design.terms) != terms or min(self.design.levels) < space.observed):
+            cause = f"must be of covariates, and make {terms} terms with the other columns"
+            raise TrelliumError(f"the levels {cause}")
+        self.times = self.columns[-1] if is_timed and self.columns else None
+        """The name of the column of times, for a model in continuous time."""
+
+    @cached_property
+    def design(self) -> Design:
+        """The terms that its columns become. Without names, those are x1, x2 and so on."""
+        names = self.columns or [f"x{index + 1}" for index in range(self.width)]
+        if self.columns is None and self.transition_family.is_timed:
+            names = [*names[:-1], "time"]
+        return Design(names, self.levels)
 
     def stationary(self) -> Floats:
         """The long-run share of the time in each state. An end leads back to the start."""
@@ -84,12 +124,8 @@ class ModelDefinition(Frozen):
         return long_run_shares(self.start, self.transitions + np.outer(self.end, self.start))
 
     def expected_stay(self) -> Floats:
-        """The mean number of steps in each state before leaving it; inf if it is never left."""
-        table = self.transition_family.table()
-        leaving = table * ~np.eye(*table.shape, dtype=np.bool_)
-        with np.errstate(divide="ignore", over="ignore"):
-            stays: Floats = 1 / leaving.sum(axis=1)
-        return stays
+        """The mean steps in each state before leaving it, or with rates the mean time; or inf."""
+        return self.transition_family.mean_stays()
 
     @cached_property
     def graph(self) -> Graph:
@@ -102,39 +138,89 @@ class ModelDefinition(Frozen):
 
     def encode(self, table: Table) -> Observations:
         """Check a table's values and labels, and turn them into arrays."""
+        vocabulary = self.emissions.observation_space.vocabulary
+        is_plain = not (self.markers or self.first_seen)
+        if vocabulary is not None and self.width == 1 and is_plain:
+            ids = table.symbol_ids(vocabulary, self.columns)
+            observations = Observations(ids.values, ids.offsets)
+            if (known := table.label_rows(ids.offsets, self.state_names)) is not None:
+                observations.label_rows, observations.allowed = known
+            return observations
+        numbers = self.numbers(table)
+        known = table.label_rows(numbers.offsets, self.state_names)
+        return self.observations_in(numbers, known and LabelRows(*known))
+
+    def numbers(self, table: Table) -> Batch:
+        """The terms of a table's rows, with observed symbols as their ids."""
         space = self.emissions.observation_space
         if space.vocabulary is not None and self.width == 1:
             ids = table.symbol_ids(space.vocabulary, self.columns)
-            observations = Observations(ids.values, ids.offsets)
-        else:
-            observations = self.observations_in(self.numbers(table))
-        if (known := table.label_rows(observations.offsets, self.state_names)) is not None:
-            observations.label_rows, observations.allowed = known
-        return observations
+            return Batch(as_float_ids(ids.values, space.vocabulary)[:, None], ids.offsets)
+        if self.times is not None:
+            table.take_time_from(self.times)
+        if not self.levels:
+            return table.numbers(self.width, self.columns, symbols=space.symbols or None)
+        read = table.numbers(
+            self.width, self.columns, symbols={**space.symbols, **self.design.levels}
+        )
+        return Batch(self.design.expanded(read.values), read.offsets)
 
-    def numbers(self, table: Table) -> Batch:
-        """All the model's columns as floats, with symbols as their ids."""
-        symbols = self.emissions.observation_space.symbols or None
-        return table.numbers(self.width, self.columns, symbols=symbols)
-
-    def observations_in(self, numbers: Batch) -> Observations:
-        """The rows for the emissions and the covariates for the transitions, from `numbers`."""
+    def observations_in(self, numbers: Batch, labels: LabelRows | None = None) -> Observations:
+        """What each of the three families is shown of those `numbers`."""
         space = self.emissions.observation_space
+        offsets = numbers.offsets
         own = numbers.values
-        if self.covariate_columns:
+        if own.shape[1] > space.columns or self.markers or self.first_seen:
             own = own[:, : space.columns].copy()
+        if self.markers or self.first_seen:
+            labels, shown = as_labels(numbers, labels, self.markers, self.first_seen, space.states)
+            own[shown, : space.observed] = np.nan
         if space.vocabulary is None:
-            check_observations(self.emissions, Batch(own, numbers.offsets))
-        observations = Observations(space.rows(own, numbers.offsets), numbers.offsets)
+            check_observations(self.emissions, Batch(own, offsets))
+        observations = Observations(space.rows(own, offsets), offsets, *(labels or (None, None)))
         if space.covariates and np.isnan(own[:, space.size :]).any():
-            without = space._replace(covariates=0).rows(own[:, : space.size], numbers.offsets)
+            without = space._replace(covariates=0).rows(own[:, : space.size], offsets)
             lost = ~np.isnan(without).any(axis=1) & ~space.present(observations.values)
             observations.lacking_covariates = int(np.count_nonzero(lost))
-        if self.covariate_columns:
-            given = numbers.values[:, self.covariate_columns]
-            filled = np.where(np.isnan(given), self.transition_family.typical, given)
-            observations.covariates = for_kernel(filled)
+        if self.transition_family.varies:
+            observations.covariates = self.step_covariates(numbers)
+        if self.start_columns:
+            firsts = observations.sequences.firsts
+            observations.openings = np.full((len(own), len(self.start_columns)), np.nan)
+            observations.openings[firsts] = self._start_covariates(numbers.values[firsts])
         return observations
+
+    def step_covariates(self, numbers: Batch) -> Floats:
+        """What the transitions are given for the step into each row of terms."""
+        family = self.transition_family
+        given = numbers.values[:, list(self.covariate_columns)]
+        if family.is_timed:
+            given = np.column_stack([given, _gaps(numbers)])
+        return for_kernel(np.where(np.isnan(given), family.typical_row(), given))
+
+    def first_states(self, rows: Floats) -> Floats:
+        """N x K: the start distribution of sequences that begin with these `rows` of terms."""
+        if not self.start_columns:
+            return np.broadcast_to(self.start, (len(rows), len(self.start)))
+        return self.start_family.distributions(self._start_covariates(rows))
+
+    def _start_covariates(self, rows: Floats) -> Floats:
+        given = rows[:, list(self.start_columns)]
+        return np.where(np.isnan(given), self.start_family.typical, given)
+
+
+def _gaps(numbers: Batch) -> Floats:
+    """The time since the row before, from the last column; NaN in each sequence's first row."""
+    times = numbers.values[:, -1]
+    if np.isnan(times).any():
+        raise error_at(numbers.offsets, int(np.isnan(times).argmax()), "this row has no time")
+    gaps = np.append(np.nan, steps_between(times, numbers.offsets))[: len(times)]
+    if (gaps < 0).any():
+        advice = (
+            f"sort the rows, or give {option('sequence_column')} if these are several sequences"
+        )
+        raise error_at(numbers.offsets, int((gaps < 0).argmax()), f"time goes back here; {advice}")
+    return gaps
 
 
 def _start_family(start: ArrayLike | Start) -> Start:

@@ -15,13 +15,14 @@ from trellium.emissions import Categorical, Combined, GaussianMixture, Regressio
 from trellium.families.base import cell_labels, kind_of, walk
 from trellium.families.parameters import Fraction, Probabilities
 from trellium.model.definition import ModelDefinition
-from trellium.start import FreeStart, StationaryStart
-from trellium.transitions import TransitionMatrix
+from trellium.start import FreeStart, StartLogit, StationaryStart
+from trellium.transitions import TransitionLogit, TransitionMatrix, TransitionRates
 
 _WIDEST_MATRIX = 12
 _ARCS_LISTED = 6
 _FOR_EVER = 1e9  # a stay that no data could tell from an endless one
 _BRIEF_CELLS = 12
+_Z95 = 1.959964
 
 Errors = Mapping[str, Floats]
 
@@ -136,14 +137,15 @@ def _likeliest_symbols(model: ModelDefinition, emissions: Categorical, top: int)
 
 def column_headings(model: ModelDefinition) -> Sequence[str]:
     """The model's own names for the data's columns, or else x1, x2 and so on."""
-    return model.columns or [f"x{index + 1}" for index in range(model.width)]
+    return model.design.columns
 
 
 def covariate_names(model: ModelDefinition, part: str) -> list[str]:
-    """What the slopes of the "transitions" or of the "emissions" are on, lags too."""
-    columns = column_headings(model)
-    if part == "transitions":
-        return [columns[index] for index in model.covariate_columns]
+    """What the slopes of the "start", the "transitions" or the "emissions" are on, lags too."""
+    columns = model.design.terms
+    if part != "emissions":
+        indices = model.start_columns if part == "start" else model.covariate_columns
+        return [columns[index] for index in indices]
     space = model.emissions.observation_space
     observed = columns[: space.observed]
     lagged = [f"{name} lag {lag + 1}" for lag in range(space.lags) for name in observed]
@@ -159,9 +161,10 @@ def _axis_names(
     observed = columns[: emissions.observation_space.observed]
     if isinstance(owner, Categorical):
         return [list(map(str, owner.symbols))]
-    if owner is model.transition_family and own in ("logits", "slopes"):
-        covariates = [f"on {name}" for name in covariate_names(model, "transitions")]
-        return [[f"to {state}" for state in model.states], covariates][: len(shape)]
+    if isinstance(owner, StartLogit | TransitionLogit | TransitionRates):
+        part, word = ("start", "in") if owner is model.start_family else ("transitions", "to")
+        covariates = [f"on {name}" for name in covariate_names(model, part)]
+        return [[f"{word} {state}" for state in model.states], covariates][: len(shape)]
     names: list[Sequence[str]] = []
     for size in shape:
         by_column = size == len(observed) and owner is emissions
@@ -201,8 +204,10 @@ def _parameter_rows(
             seen.add(labels[cells].tobytes())
             words = [name, *(axis[i] for axis, i in zip(axes, indices, strict=True))]
             title = " ".join(filter(None, words))
-            each = zip(values[cells], known[cells], labels[cells], strict=True)
-            yield [title, *(_estimate(v, error) if label >= 0 else "" for v, error, label in each)]
+            shown = labels[cells] >= 0
+            shown[list(model.markers) if part == "emissions" else []] = False
+            each = zip(values[cells], known[cells], shown, strict=True)
+            yield [title, *(_estimate(v, error) if is_shown else "" for v, error, is_shown in each)]
 
 
 def named_estimates(model: ModelDefinition, errors: Errors) -> Iterator[tuple[str, float, float]]:
@@ -230,6 +235,48 @@ def _parameters(model: ModelDefinition, part: str, errors: Errors, top: int) -> 
     return aligned(rows if len(model.states) <= _WIDEST_MATRIX // 2 else zip(*rows, strict=True))
 
 
+def _start_logits(model: ModelDefinition, family: StartLogit, errors: Errors) -> str:
+    rows = [["state", *map(str, model.states)]]
+    titles = ["logit", *(f"slope on {name}" for name in covariate_names(model, "start"))]
+    values = np.dstack([family.logits, family.slopes])[0]
+    known = np.full(values.shape, np.nan)
+    if "start.logits" in errors:
+        known = np.dstack([errors["start.logits"], errors["start.slopes"]])[0]
+    is_free = family.ties()["logits"][0] >= 0
+    for title, own, own_errors in zip(titles, values.T, known.T, strict=True):
+        each = zip(own, own_errors, is_free, strict=True)
+        rows.append([title, *(_estimate(v, error) if free else "" for v, error, free in each)])
+    baseline = model.states[int((model.start > 0).argmax())]
+    return f"The start, against state {baseline}\n" + aligned(rows)
+
+
+def _rates(model: ModelDefinition, family: TransitionRates, errors: Errors) -> list[str]:
+    """A table of the arcs' rates, and one of the hazard ratios if there are covariates."""
+    unit = f"in a unit of {model.design.columns[-1]}" if family.unit is None else f"a {family.unit}"
+    where = ", at the covariates' means" * bool(family.typical)
+    known = errors.get("transitions.rates", np.full(family.rates.shape, np.nan))
+    rows = [["from", "to", "rate"]]
+    for source, target in np.argwhere(family.rates > 0):
+        name = f"{model.states[target]}{' (exact)' * (target in family.exact)}"
+        rate = _estimate(family.rates[source, target], known[source, target])
+        rows.append([str(model.states[source]), name, rate])
+    sections = [f"Rates, {unit}{where}\n" + aligned(rows)]
+    if family.typical:
+        names = covariate_names(model, "transitions")
+        known = errors.get("transitions.slopes", np.full(family.slopes.shape, np.nan))
+        rows = [["from", "to", "covariate", "slope", "hazard ratio", "95% interval"]]
+        for source, target, index in np.argwhere(family.ties()["slopes"] >= 0):
+            slope = family.slopes[source, target, index]
+            error = known[source, target, index]
+            with np.errstate(over="ignore"):
+                low, high = np.exp([slope - _Z95 * error, slope + _Z95 * error])
+            interval = f"{low:.4g} to {high:.4g}" if error > 0 else ""
+            arc = str(model.states[source]), str(model.states[target]), names[index]
+            rows.append([*arc, _estimate(slope, error), f"{np.exp(slope):.4g}", interval])
+        sections.append("Hazard ratios, for one more of each covariate\n" + aligned(rows))
+    return sections
+
+
 def _title(model: ModelDefinition) -> str:
     emissions = model.emissions
     count = f"{len(model.states):,} state{'s' * (len(model.states) > 1)}"
@@ -253,9 +300,18 @@ def brief(model: ModelDefinition) -> str:
     return f"<HMM: {'; '.join(parts)}>"
 
 
-def _states(model: ModelDefinition, errors: Floats | None) -> str:
-    start = _probabilities(model.start, None if errors is None else errors.ravel())
-    stays = [_number(stay) if stay < _FOR_EVER else "for ever" for stay in model.expected_stay()]
+def _stay(stay: float, error: float, longest: float) -> str:
+    if stay >= longest:
+        return "for ever"
+    return _estimate(stay, error) if error > 0 else _number(stay)
+
+
+def _states(model: ModelDefinition, errors: Errors) -> str:
+    start = _probabilities(model.start, errors["start"].ravel() if "start" in errors else None)
+    family = model.transition_family
+    longest = _FOR_EVER * (family.typical_row()[0, -1] if family.is_timed else 1)
+    known = errors.get("stays", np.full(len(start), np.nan))
+    stays = [_stay(*each, longest) for each in zip(model.expected_stay(), known, strict=True)]
     rows = zip(model.states, start, _probabilities(model.stationary(), None), stays, strict=True)
     heading = "stationary start" if isinstance(model.start_family, StationaryStart) else "start"
     return aligned([["state", heading, "long-run share", "mean stay"], *rows])
@@ -274,25 +330,52 @@ def _figures(fitted: FitFigures) -> str:
     )
 
 
+def shows_states(model: ModelDefinition) -> bool:
+    """Whether its symbols are named as its states are, and so are reports of them."""
+    symbols = model.emissions.observation_space.vocabulary
+    return symbols is not None and not symbols.is_range and symbols.names == model.states
+
+
+def _emissions(model: ModelDefinition, errors: Errors, top: int) -> list[str]:
+    emissions = model.emissions
+    is_small = emissions.observation_space.size <= _WIDEST_MATRIX
+    if not isinstance(emissions, Categorical):
+        return ["Emissions\n" + _parameters(model, "emissions", errors, top)]
+    if shows_states(model) and is_small:
+        if (emissions.table.diagonal() == 1).all():
+            return ["The states are seen without error."]
+        known = errors.get("emissions.table", np.full(emissions.table.shape, np.nan))
+        each = zip(model.states, emissions.table, known, strict=True)
+        rows = [[str(state), *_probabilities(row, own)] for state, row, own in each]
+        title = "Each true state (row) is seen as (column)"
+        title += ", but rightly in a first row" * model.first_seen
+        return [f"{title}\n" + aligned([["", *map(str, model.states)], *rows])]
+    table = _likeliest_symbols(model, emissions, top)
+    if errors and is_small:
+        table = "Emissions\n" + _parameters(model, "emissions", errors, top)
+    return [_preferred_symbols(model, emissions, top), table]
+
+
 def describe(model: ModelDefinition, top: int = 40, fitted: FitFigures | None = None) -> str:
     """The chain, and at most `top` symbols for each state, or cells of each parameter."""
-    emissions = model.emissions
     errors = {} if fitted is None else fitted.errors
     sections = [
         _title(model)
         + "\nStandard errors are in brackets." * any((e > 0).any() for e in errors.values()),
-        _states(model, errors.get("start")),
-        _transitions(model, errors.get("transitions")),
+        _states(model, errors),
     ]
-    if type(model.start_family) is not FreeStart and model.start_family.parameters():
+    if isinstance(model.start_family, StartLogit):
+        sections.append(_start_logits(model, model.start_family, errors))
+    elif type(model.start_family) is not FreeStart and model.start_family.parameters():
         sections.append("The start\n" + _parameters(model, "start", errors, top))
-    if type(model.transition_family) is not TransitionMatrix:
-        sections.append("Leaving each state\n" + _parameters(model, "transitions", errors, top))
-    if isinstance(emissions, Categorical):
-        sections.append(_preferred_symbols(model, emissions, top))
-    with_errors = errors and emissions.observation_space.size <= _WIDEST_MATRIX
-    if isinstance(emissions, Categorical) and not with_errors:
-        sections.append(_likeliest_symbols(model, emissions, top))
+    if isinstance(model.transition_family, TransitionRates):
+        sections += _rates(model, model.transition_family, errors)
     else:
-        sections.append("Emissions\n" + _parameters(model, "emissions", errors, top))
+        sections.append(_transitions(model, errors.get("transitions")))
+        if type(model.transition_family) is not TransitionMatrix:
+            sections.append("Leaving each state\n" + _parameters(model, "transitions", errors, top))
+    for state, code in model.markers.items():
+        shown = "labels show it" if code is None else f"{code:g} stands for it"
+        sections.append(f"State {model.states[state]} emits nothing, and {shown}.")
+    sections += _emissions(model, errors, top)
     return "\n\n".join(sections + ([] if fitted is None else [_figures(fitted)]))

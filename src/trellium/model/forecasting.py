@@ -6,14 +6,21 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats
-from trellium.data.batch import Sequences
+from trellium.arrays import Bools, Floats, ratio
+from trellium.data.batch import Batch, Sequences
 from trellium.data.table import as_table
 from trellium.emissions import Regression
 from trellium.emissions.gaussian import factors
-from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_count, check_limit
+from trellium.errors import (
+    MAX_TABLE_CELLS,
+    SequenceError,
+    TrelliumError,
+    check_count,
+    check_limit,
+    option,
+)
+from trellium.model import inputs
 from trellium.model.definition import ModelDefinition
-from trellium.model.sampling import read_covariates
 
 _MOST_PATHS = 4096
 _MOST_STEPS = 100_000
@@ -23,27 +30,22 @@ class Forecast:
     """The next steps of a sequence, given all of it so far and that it goes on."""
 
     def __init__(
-        self,
-        model: ModelDefinition,
-        state: Floats | None,
-        recent: Floats,
-        steps: int,
-        covariates: Sequences | None,
+        self, model: ModelDefinition, state: Floats | None, recent: Floats, ahead: Floats
     ) -> None:
-        check_count(steps, "the number of steps")
-        check_limit(steps, min(_MOST_STEPS, MAX_TABLE_CELLS // len(model.states)), "steps ahead")
+        """From the `state` now, the `recent` rows of terms, and those of the steps `ahead`."""
         self._model = model
-        observed = model.emissions.observation_space.observed
-        self._ahead = np.zeros((steps, model.width))
-        if covariates is not None:
-            given = read_covariates(model, as_table([covariates], for_training=False)).values
-            if len(given) != steps:
-                raise TrelliumError(f"there are {len(given)} rows of covariates for {steps} steps")
-            self._ahead[:, observed:] = given
-        elif model.width > observed:
-            named = f" ({', '.join(model.columns[observed:])})" if model.columns else ""
-            raise TrelliumError(f"this forecast needs the covariates{named} at each step ahead")
-        self._recent = recent[::-1, :observed].ravel()
+        space = model.emissions.observation_space
+        self._ahead = ahead
+        if model.transition_family.varies:
+            both = np.vstack([recent[-1:], self._ahead])
+            try:
+                self._steps = model.step_covariates(Batch(both, np.array([0, len(both)])))
+            except SequenceError:
+                cause = "must be in order, and none before the last observation's"
+                raise TrelliumError(f"the times of a forecast {cause}") from None
+            self._steps = self._steps[-len(self._ahead) :]
+        window = np.vstack([np.full((space.lags, recent.shape[1]), np.nan), recent])
+        self._recent = window[::-1][: space.lags, : space.observed].ravel()
         self._state = state
         rows = []
         shares = np.ones(1) if state is None else state
@@ -55,14 +57,24 @@ class Forecast:
         self.states: Floats = np.array(rows)
         """steps x K: the probability of each state."""
 
+    @cached_property
+    def _emitting(self) -> Floats:
+        """The `states`, given that there is an observation, as there is none in a marked state."""
+        shares = self.states * self._emits
+        return ratio(shares, shares.sum(axis=1, keepdims=True), np.nan)
+
+    @cached_property
+    def _emits(self) -> Bools:
+        return ~np.isin(np.arange(len(self._model.states)), list(self._model.markers))
+
     def _matrices(self) -> Iterator[Floats]:
         """Into each step. Before any observation, the first has the start as its only row."""
         model = self._model
         for step, row in enumerate(self._ahead):
             if step == 0 and self._state is None:
-                yield model.start[None]
-            elif model.covariate_columns:
-                yield model.transition_family.matrices(row[None, model.covariate_columns])[0]
+                yield model.first_states(row[None])
+            elif model.transition_family.varies:
+                yield model.transition_family.chances(self._steps[step, None])[0]
             else:
                 yield model.transitions
 
@@ -71,14 +83,14 @@ class Forecast:
         """steps x D: the expected observations or, for symbols, the probability of each."""
         emissions = self._model.emissions
         if not isinstance(emissions, Regression):
-            return emissions.mixed_mean(self.states)
+            return emissions.mixed_mean(self._emitting)
         dynamics = _Dynamics(emissions, self._recent)
         means = []
         shares = np.ones(1) if self._state is None else self._state
         moments = shares[:, None] * dynamics.window  # E[the window, where the state is k]
         for matrix, row in zip(self._matrices(), self._ahead, strict=True):
-            shares = shares @ matrix
-            moments = matrix.T @ moments
+            shares = shares @ matrix * self._emits
+            moments = (matrix * self._emits).T @ moments
             moments = np.einsum("kab,kb->ka", dynamics.matrices, moments)
             moments = (moments + shares[:, None] * dynamics.shifts(row)) / shares.sum()
             shares = shares / shares.sum()
@@ -103,7 +115,7 @@ class Forecast:
             targets = each[:, 0] + np.zeros(space.size)
             found = np.stack([_inverse(cdf, targets) for cdf in self._mixtures(emissions)], axis=1)
         else:
-            shares = np.tile(self.states, (len(each), 1))
+            shares = np.tile(self._emitting, (len(each), 1))
             targets = (each + np.zeros((len(self.states), space.size))).reshape(len(shares), -1)
             found = _inverse(lambda x: np.einsum("tk,tkd->td", shares, emissions.cdf(x)), targets)
         return found.reshape(*levels.shape, len(self.states), space.size)
@@ -118,7 +130,7 @@ class Forecast:
         means = np.tile(dynamics.window, (len(weights), 1))
         spreads = np.zeros((*means.shape, means.shape[1]))
         for step, (matrix, row) in enumerate(zip(self._matrices(), self._ahead, strict=True)):
-            onward = weights[:, None] * matrix[states]
+            onward = weights[:, None] * matrix[states] * self._emits
             if step == 0 or not emissions.lags:  # the paths so far have left no trace
                 onward = onward.sum(axis=0, keepdims=True)
             chosen, weights = _thinned(onward.ravel() / onward.sum(), rng)
@@ -131,6 +143,32 @@ class Forecast:
 
     def __repr__(self) -> str:
         return f"<Forecast: {len(self.states)} steps>"
+
+
+def rows_ahead(
+    model: ModelDefinition, steps: int, covariates: Sequences | None, times: ArrayLike | None
+) -> Floats:
+    """The terms of each step, from the arguments of `HMM.forecast`."""
+    check_count(steps, "the number of steps")
+    most = min(_MOST_STEPS, MAX_TABLE_CELLS // len(model.states))
+    check_limit(steps, most, "steps ahead")
+    observed = model.emissions.observation_space.observed
+    is_timed = model.transition_family.is_timed
+    if covariates is None and model.width - is_timed > observed:
+        names = ", ".join((model.columns or ())[observed : model.width - is_timed])
+        named = f" ({names})" if names else ""
+        raise TrelliumError(f"this forecast needs the covariates{named} at each step ahead")
+    if covariates is None and times is None:
+        if is_timed:
+            raise TrelliumError(f"this model is in continuous time, so give {option('times')}")
+        return np.zeros((steps, model.width))
+    table = None if covariates is None else as_table([covariates], for_training=False)
+    rows = inputs.terms(model, inputs.read(model, table, times)).values  # type: ignore[arg-type]
+    if len(rows) != steps and not (is_timed and steps == 1 and len(rows)):
+        things = "rows of covariates" if times is None else "times"
+        raise TrelliumError(f"there are {len(rows)} {things} for {steps} steps")
+    check_limit(len(rows), most, "steps ahead")
+    return np.asarray(rows)
 
 
 class _Dynamics:

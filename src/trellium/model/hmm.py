@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trellium import storage
 from trellium.arrays import Bools, Floats, Ints
@@ -13,7 +14,7 @@ from trellium.data.batch import Batch, NamedBatch, Paths, Sample, Sequences
 from trellium.data.symbols import Labels
 from trellium.data.table import Table, as_table
 from trellium.emissions import Categorical
-from trellium.errors import TrelliumError
+from trellium.errors import TrelliumError, check_count
 from trellium.files import PathLike
 from trellium.inference import paths
 from trellium.inference.forward import filtered, log_alpha, log_likelihoods
@@ -26,7 +27,7 @@ from trellium.inference.forward_backward import (
 from trellium.inference.lattice import Lattice
 from trellium.inference.trellis import Trellis, explain
 from trellium.inference.viterbi import best_path
-from trellium.model import description, sampling, saving, text_model
+from trellium.model import description, inputs, sampling, saving, text_model
 from trellium.model.definition import ModelDefinition
 from trellium.model.filtering import Filter
 from trellium.model.forecasting import Forecast
@@ -34,7 +35,7 @@ from trellium.model.observations import Observations
 from trellium.model.pair import base_name, check_newest
 from trellium.model.parts import Parts
 from trellium.model.residuals import pseudo_residuals
-from trellium.transitions import Transitions
+from trellium.transitions import TransitionRates, Transitions
 
 Found = TypeVar("Found")
 Seed = int | np.random.Generator | None
@@ -50,6 +51,11 @@ class HMM(ModelDefinition):
     states: their names, strings or integers. By default they are the integers from 0.
     end: K probabilities of ending the sequence. Each sums to 1 with its row of `transitions`.
     columns: names for the observations' values, by which data frames and CSV files are read.
+        The observed come first, then any covariates, and with `TransitionRates` last the time.
+    levels: for each covariate that is text, its values. All but the first get a dummy each.
+    markers: for the number of each state that emits nothing, such as death, the value that shows
+        it in the first column; or None if only labels do. No other row is in such a state.
+    first_seen: whether each sequence's first symbol is the number of its state, without error.
     estimated_zeros: the probabilities that are zero only because training made them so, which
         still count as parameters. Training fills this in.
 
@@ -71,6 +77,9 @@ class HMM(ModelDefinition):
             "emissions": self.emissions,
             "states": self.state_names,
             "columns": self.columns,
+            "levels": dict(self.levels),
+            "markers": dict(self.markers),
+            "first_seen": self.first_seen,
             "estimated_zeros": dict(self.estimated_zeros),
         }
 
@@ -100,6 +109,22 @@ class HMM(ModelDefinition):
     def summary(self) -> str:
         """The states with their long-run shares and mean stays, and all the parameters."""
         return description.describe(self)
+
+    def transitions_over(
+        self, interval: float, covariates: Mapping[str, object] | None = None
+    ) -> Floats:
+        """K x K: P(the column's state | the row's state, an `interval` earlier).
+
+        interval: in the unit of the times, or for a model without them, a number of steps.
+        covariates: the values of some, by name. The others are at their means.
+        """
+        family = self.transition_family
+        row = inputs.terms_at(self, covariates or {})[list(self.covariate_columns)]
+        if isinstance(family, TransitionRates):
+            return family.over(interval, row)
+        check_count(interval, "the number of steps", 0)
+        matrix = family.matrices(row[None])[0] if family.varies else self.transitions
+        return np.linalg.matrix_power(matrix, int(interval))
 
     def _infer(
         self, algorithm: Callable[[Lattice], Found], batch: Sequences, labels: Labels | None
@@ -177,6 +202,7 @@ class HMM(ModelDefinition):
         *,
         seed: Seed = None,
         covariates: Sequences | None = None,
+        times: Sequences | None = None,
     ) -> Sample:
         """Draw sequences and their states.
 
@@ -186,22 +212,26 @@ class HMM(ModelDefinition):
         seed: gives the same sequences each time.
         covariates: if the model has any, a batch of them, which gives the count and the lengths.
             By default they stay at their means. They come back as the last columns.
+        times: for a model in continuous time, those of all the sequences' rows, or a batch with
+            each one's; unless they are among the `covariates`. By default they are 0, 1, 2 and so
+            on. A sequence stops at the moment when it enters an exact state.
         """
-        rng = np.random.default_rng(seed)
-        if covariates is None:
-            return sampling.draw(self, count, length, None, rng)
-        table = as_table(covariates, for_training=False)
-        observations, states = sampling.draw(self, count, length, table, rng)
-        return Sample(table.in_row_order(observations), table.in_row_order(states))
+        return sampling.draw(self, count, length, covariates, times, np.random.default_rng(seed))
 
     def forecast(
-        self, sequence: Sequences, steps: int = 1, covariates: Sequences | None = None
+        self,
+        sequence: Sequences,
+        steps: int = 1,
+        covariates: Sequences | None = None,
+        *,
+        times: ArrayLike | None = None,
     ) -> Forecast:
         """What is to come after one `sequence`, at each of so many `steps`.
 
         covariates: their values at those steps, if the model has any: a row for each step.
+        times: in place of steps, for a model in continuous time; on the sequence's own clock.
         """
-        return self.filter().extend(sequence).forecast(steps, covariates)
+        return self.filter().extend(sequence).forecast(steps, covariates, times=times)
 
     def residuals(self, batch: Sequences) -> Batch:
         """Normal pseudo-residuals, T x D: where each number lies in its forecast from those before.
@@ -229,8 +259,9 @@ class HMM(ModelDefinition):
 
     def save_text(self, base: PathLike) -> None:
         """Write `base`.trans and `base`.emit, with twelve significant digits."""
-        if self.covariate_columns:
-            raise TrelliumError("text files cannot hold covariates; save a model file instead")
+        if self.transition_family.varies or self.start_columns or self.first_seen or self.markers:
+            cause = "text files cannot hold covariates, rates or states that are seen"
+            raise TrelliumError(f"{cause}; save a model file instead")
         table = self.transition_family.table()
         text_model.write_pair(base, self.start, table, self.emissions, self.states)
 

@@ -1,19 +1,20 @@
 """A family of emissions and its observations, as the table of scores that inference reads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints, for_kernel
+from trellium.arrays import Floats, Ints, for_kernel, log
 from trellium.emissions import Categorical, Emissions
 from trellium.emissions.base import present_log_densities, present_statistics
 from trellium.errors import TrelliumError
-from trellium.families.statistics import WeightedRows
+from trellium.families.statistics import Bundle, WeightedRows
 from trellium.inference.chunks import Positions
 from trellium.inference.counts import Statistics
 from trellium.kernels.hmm.layout import Table
 from trellium.model.observations import Observations
+from trellium.start import Start
 
 
 @dataclass
@@ -91,6 +92,34 @@ class _SymbolLikelihoods(FamilyLikelihoods):
         if self.keeps_rows:
             return WeightedRows.of(np.arange(len(posteriors)), posteriors)
         return posteriors[:-1].T
+
+
+@dataclass
+class OpeningLikelihoods(FamilyLikelihoods):
+    """With a start that has covariates, whose chances join those of each first observation.
+
+    Its statistics are a pair: those of the start, and those of the emissions.
+    """
+
+    start: Start = field(kw_only=True)
+
+    def _openings(self, positions: Positions) -> tuple[Ints, Floats]:
+        """Those of the positions that begin a sequence, and their covariates."""
+        assert self.observations.openings is not None
+        covariates = self.observations.openings[positions]
+        firsts = np.flatnonzero(~np.isnan(covariates[:, 0]))
+        return firsts, covariates[firsts]
+
+    def log_densities(self, positions: Positions) -> Floats:
+        logs = np.array(super().log_densities(positions))
+        firsts, covariates = self._openings(positions)
+        logs[firsts] += log(self.start.distributions(covariates))
+        return logs
+
+    def statistics(self, positions: Positions, posteriors: Floats) -> Statistics:
+        firsts, covariates = self._openings(positions)
+        opened = self.start.statistics(posteriors[firsts], covariates)
+        return Bundle([opened, super().statistics(positions, posteriors)])
 
 
 def likelihoods_of(

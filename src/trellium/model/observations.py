@@ -22,9 +22,10 @@ class Observations:
     label_rows: Ints | None = None  # for each position, its row of `allowed`
     allowed: Bools | None = None  # any rows x K; the states that a label leaves open
     weights: Floats | None = None  # one per sequence
-    covariates: Floats | None = None  # N x C, of the transitions
+    covariates: Floats | None = None  # N x C, of the transitions; with times, the gap is last
     passes: int = 1  # how often training may go over them
     lacking_covariates: int = 0  # how many are missing only because a covariate is
+    openings: Floats | None = None  # N x C: the start's covariates in first rows, and else NaN
 
     def __post_init__(self) -> None:
         self.sequences = Chunks.whole(self.offsets, self.weights)
@@ -53,9 +54,9 @@ class Observations:
         """Those at some `positions`, as new sequences."""
         labels = None if self.label_rows is None else self.label_rows[positions]
         covariates = None if self.covariates is None else self.covariates[positions]
-        values = self.values[positions]
-        allowed = self.allowed
-        return Observations(values, offsets, labels, allowed, weights, covariates, self.passes)
+        openings = None if self.openings is None else self.openings[positions]
+        fields = self.values[positions], offsets, labels, self.allowed, weights, covariates
+        return Observations(*fields, self.passes, openings=openings)
 
     def part(self, begin: int, end: int) -> "Observations":
         """The sequences from `begin` up to `end`."""

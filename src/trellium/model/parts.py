@@ -11,7 +11,7 @@ from trellium.families.base import Family, goes_side_by_side, parameters_of, wal
 from trellium.families.parameters import Estimate
 from trellium.inference.graph import Graph, VaryingSteps
 from trellium.inference.lattice import Lattice
-from trellium.model.likelihoods import likelihoods_of
+from trellium.model.likelihoods import OpeningLikelihoods, likelihoods_of
 from trellium.model.observations import Observations
 from trellium.model.steps import steps_of
 from trellium.start import Start
@@ -98,6 +98,8 @@ class Parts(NamedTuple):
         matrix = np.asarray(self.transitions.matrix(), np.float64)
         states = matrix.shape[1]
         start = np.asarray(self.start.distribution(matrix), np.float64).reshape(-1, states)
+        if len(self.start.typical):  # its chances are among the likelihoods of the first rows
+            start = np.ones(start.shape)
         if (end := self.transitions.endings()) is not None:
             end = np.asarray(end, np.float64).reshape(-1, states)
         matrices = matrix.reshape(-1, states, states)
@@ -108,6 +110,9 @@ class Parts(NamedTuple):
         if observations.covariates is not None:
             graph = self.graph(varying=steps_of(self.transitions, observations))
         graph = graph or self.graph()
-        likelihoods = likelihoods_of(self.emissions, observations, graph.states, self.models)
+        arguments = self.emissions, observations, graph.states, self.models
+        likelihoods = likelihoods_of(*arguments)
+        if observations.openings is not None:
+            likelihoods = OpeningLikelihoods(*arguments, start=self.start)
         sequences = observations.sequences
         return Lattice(graph, likelihoods, observations.offsets, sequences, observations.passes)

@@ -24,7 +24,10 @@ def pseudo_residuals(model: ModelDefinition, table: Table) -> Batch:
     shares = np.empty(before.shape)
     for span in slices(0, len(before), max(1, costs.TASK_CELLS // lattice.graph.cells)):
         shares[span] = (before[span, None] @ lattice.graph.at(span).transitions)[:, 0]
-    shares[observations.sequences.firsts] = model.start
+    firsts = observations.sequences.firsts
+    shares[firsts] = model.first_states(model.numbers(table).values[firsts])
+    shares[:, list(model.markers)] = 0.0  # as a row with a value is in none of those
+    shares[~shares.any(axis=1)] = 1.0
     shares /= shares.sum(axis=1, keepdims=True)
 
     # Each tail is kept as a logarithm, since 1 less a small one would round to 1.

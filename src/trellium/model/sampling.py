@@ -5,84 +5,143 @@ from collections.abc import Iterable
 import numpy as np
 
 from trellium.arrays import Floats, Ints
-from trellium.data.batch import Batch, NamedBatch, Sample, offsets_of
-from trellium.data.table import Table
+from trellium.data.batch import Batch, NamedBatch, Sample, Sequences, offsets_of
+from trellium.data.table import as_table
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_count, check_limit
 from trellium.inference import markov, paths
+from trellium.model import inputs
 from trellium.model.definition import ModelDefinition
 from trellium.model.observations import Observations
-from trellium.model.steps import FamilySteps
+from trellium.transitions import TransitionRates
+
+_HALVINGS = 45  # of a gap, to find the moment of an entry
 
 
 def draw(
     model: ModelDefinition,
     count: int,
     length: int | Iterable[int] | None,
-    covariates: Table | None,
+    covariates: Sequences | None,
+    times: Sequences | None,
     rng: np.random.Generator,
 ) -> Sample:
-    """Observations and their states, in the order of time. `HMM.sample` has the arguments."""
+    """Observations and their states. `HMM.sample` has the arguments."""
     check_count(count, "the number of sequences", 0)
-    given = None if covariates is None else read_covariates(model, covariates)
     offsets = None if length is None else _sample_offsets(count, length)
-    if given is not None:
+    table = None if covariates is None else as_table(covariates, for_training=False)
+    given = None
+    if table is not None or times is not None:
+        given = inputs.read(model, table, times, count)
         if offsets is not None and not np.array_equal(offsets, given.offsets):
-            raise TrelliumError("the covariates give the count and the lengths, so leave those out")
+            cause = "the covariates or the times give the count and the lengths"
+            raise TrelliumError(f"{cause}, so leave those out")
         offsets = given.offsets
-    if offsets is not None:
-        path = _draw_states(model, offsets, given, rng)
-    elif model.end is not None:
-        path, offsets = markov.walk_to_end(model.start, model.transitions, model.end, count, rng)
-    else:
+    path = None
+    if offsets is None and model.end is None:
         raise TrelliumError("this model has no end distribution, so give a length")
-    states = NamedBatch(path, offsets, model.state_names)
+    if offsets is None:
+        assert model.end is not None
+        path, offsets = markov.walk_to_end(model.start, model.transitions, model.end, count, rng)
+    terms = inputs.typical(model, offsets) if given is None else inputs.terms(model, given)
+    sample = draw_at(model, terms, rng, path)
+    if given is not None and table is not None and model.levels:
+        sample = _with_levels(model, sample, given)
+    if table is None or not np.array_equal(sample.states.offsets, offsets):
+        return sample
+    return Sample(table.in_row_order(sample.observations), table.in_row_order(sample.states))
 
+
+def draw_at(
+    model: ModelDefinition, terms: Batch, rng: np.random.Generator, path: Ints | None = None
+) -> Sample:
+    """New observations in place of those among some `terms`, by a new `path` unless it is given."""
     space = model.emissions.observation_space
-    others = np.tile(typical_covariates(model), (len(path), 1)) if given is None else given.values
+    if path is None:
+        path = _draw_states(model, terms, rng)
+    if isinstance(model.transition_family, TransitionRates) and model.transition_family.exact:
+        terms, path = _until_exact_entries(model, terms, path, rng)
+    offsets = terms.offsets
+    states = NamedBatch(path, offsets, model.state_names)
+    others = terms.values[:, space.observed :]
     values = model.emissions.draw_sequences(states, others, rng)
-    if not others.shape[1] and space.vocabulary:
+    if model.first_seen:
+        firsts = offsets[:-1][terms.lengths > 0]
+        values[firsts] = path[firsts]
+    if model.markers:
+        values = values.astype(np.float64).reshape(len(path), -1)
+        for state, code in model.markers.items():
+            values[path == state] = np.nan
+            values[path == state, 0] = np.nan if code is None else code
+    if not others.shape[1] and space.vocabulary and not model.markers:
         return Sample(NamedBatch(values, offsets, space.vocabulary), states)
     drawn = Batch(np.column_stack([values, others]) if others.shape[1] else values, offsets)
-    if others.shape[1] or space.names:
-        drawn.columns = model.columns
+    if others.shape[1] or space.names or space.vocabulary:
+        drawn.columns = tuple(model.design.terms) if model.levels else model.columns
         drawn.symbols = space.symbols or None
     return Sample(drawn, states)
 
 
-def read_covariates(model: ModelDefinition, covariates: Table) -> Batch:
-    """The columns that follow the observed ones, by themselves."""
+def _with_levels(model: ModelDefinition, sample: Sample, given: Batch) -> Sample:
+    """With the covariates as they were `given`, in place of their dummies."""
+    drawn = sample.observations
     observed = model.emissions.observation_space.observed
-    if model.width == observed:
-        raise TrelliumError("this model has no covariates")
-    given = covariates.numbers(model.width - observed, model.columns and model.columns[observed:])
-    if np.isnan(given.values).any():
-        raise TrelliumError("a covariate is missing")
-    return given
+    rows = np.arange(len(drawn.values)) + (given.offsets - drawn.offsets)[:-1].repeat(drawn.lengths)
+    values = np.column_stack([drawn.values[:, :observed], given.values[rows]])
+    if model.transition_family.is_timed:
+        values[:, -1] = drawn.values[:, -1]
+    restored = Batch(values, drawn.offsets, model.columns)
+    restored.symbols = {**(drawn.symbols or {}), **model.design.levels}
+    return Sample(restored, sample.states)
 
 
-def typical_covariates(model: ModelDefinition) -> Floats:
-    """The mean of each, in the order of the data's columns."""
-    space = model.emissions.observation_space
-    row = np.zeros(model.width)
-    row[list(model.covariate_columns)] = model.transition_family.typical
-    if space.covariates and (terms := model.emissions.linear_terms()):
-        row[space.size : space.columns] = terms.centres[-space.covariates :]
-    return row[space.observed :]
-
-
-def _draw_states(
-    model: ModelDefinition, offsets: Ints, given: Batch | None, rng: np.random.Generator
-) -> Ints:
-    space = model.emissions.observation_space
-    if given is not None and model.covariate_columns:
-        own = given.values[:, np.array(model.covariate_columns) - space.observed]
-        graph = model.parts.graph(varying=FamilySteps(model.transition_family, own))
-        return markov.walk_varying(graph, offsets, rng)
-    if model.end is None:
+def _draw_states(model: ModelDefinition, terms: Batch, rng: np.random.Generator) -> Ints:
+    offsets = terms.offsets
+    if model.end is not None:
+        unseen = Observations(model.emissions.observation_space.missing(offsets[-1]), offsets)
+        if model.start_columns:
+            unseen.openings = model.observations_in(terms).openings
+        drawn = paths.drawn_paths(model.parts.lattice(unseen), 1, rng)
+        return np.concatenate([np.empty(0, np.int32), *(states[0] for states in drawn)])
+    family = model.transition_family
+    if not (family.varies or model.start_columns):
         return markov.walk(model.start, model.transitions, offsets, rng)
-    unseen = Observations(space.missing(offsets[-1]), offsets)
-    drawn = paths.drawn_paths(model.parts.lattice(unseen), 1, rng)
-    return np.concatenate([np.empty(0, np.int32), *(states[0] for states in drawn)])
+    covariates = model.step_covariates(terms)
+
+    def matrices(span: slice) -> Floats:
+        if family.varies:
+            return family.chances(covariates[span])
+        return np.broadcast_to(
+            model.transitions, (span.stop - span.start, *model.transitions.shape)
+        )
+
+    firsts = offsets[:-1][terms.lengths > 0]
+    starts = model.first_states(terms.values[firsts])
+    return markov.walk_varying(starts, firsts, matrices, offsets[-1], rng)
+
+
+def _until_exact_entries(
+    model: ModelDefinition, terms: Batch, path: Ints, rng: np.random.Generator
+) -> tuple[Batch, Ints]:
+    """Each sequence up to its first row in an exact state, which gets the time of the entry."""
+    family = model.transition_family
+    assert isinstance(family, TransitionRates)
+    has_entered = np.isin(path, family.exact)
+    goes_on = np.ones(len(path), np.bool_)
+    goes_on[terms.offsets[:-1][terms.lengths > 0]] = False
+    kept = ~(goes_on & np.roll(has_entered, 1))
+    entries = np.flatnonzero(has_entered & kept & goes_on)
+    rows = model.step_covariates(terms)[entries]
+    cells = np.arange(len(entries)), path[entries - 1], path[entries]
+    # The state is never left, so its chance after a gap is the distribution function of the entry.
+    targets = rng.random(len(entries)) * family.chances(rows)[cells]
+    step = rows[:, -1].copy()
+    for _ in range(_HALVINGS if len(entries) else 0):
+        step /= 2
+        rows[:, -1] -= step
+        rows[:, -1] += step * (family.chances(rows)[cells] < targets)
+    values = terms.values.copy()
+    values[entries, -1] = values[entries - 1, -1] + rows[:, -1]
+    return Batch(values[kept], offsets_of(kept)[terms.offsets]), path[kept]
 
 
 def _sample_offsets(count: int, length: int | Iterable[int]) -> Ints:

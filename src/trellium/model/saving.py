@@ -23,6 +23,7 @@ KIND = "hmm"
 _Header = dict[str, Any]  # JSON
 _ZEROS = "estimated_zeros."
 _ERRORS = "standard_errors."
+_DERIVED = "start", "transitions", "stays"  # which have errors, and are no parameters
 _IN_FORMAT_1 = ("Categorical", "Gaussian", "GaussianMixture", "Multinomial", "Poisson")
 _RENAMED_IN_FORMAT_3 = {
     f"{_ZEROS}start": f"{_ZEROS}start.probabilities",
@@ -33,6 +34,8 @@ _RENAMED_IN_FORMAT_3 = {
 def to_record(model: ModelDefinition, fitted: FitFigures | None = None) -> Record:
     """The header and the arrays of a model's file, with the figures of its fit if given."""
     header: _Header = {"states": model.states, "columns": model.columns}
+    header |= {"levels": dict(model.levels), "first_seen": model.first_seen}
+    header["markers"] = list(model.markers.items())
     header |= {name: _describe(family) for name, family in model.parts.families().items()}
     arrays: dict[str, Array] = dict(model.parts.parameters())
     arrays |= {_ZEROS + name: np.packbits(cells) for name, cells in model.estimated_zeros.items()}
@@ -75,10 +78,12 @@ def model_arguments(record: Record) -> dict[str, Any]:
         cells = np.unpackbits(bits, count=arrays[name].size).reshape(arrays[name].shape)
         zeros[name] = cells.astype(np.bool_)
     held = {f"{name}.{own}" for name, family in families.items() for own in family.parameters()}
-    held |= {_ERRORS + name for name in (*held, "start", "transitions")}
+    held |= {_ERRORS + name for name in (*held, *_DERIVED)}
     if strays := arrays.keys() - held - {_ZEROS + name for name in zeros}:
         raise ValueError(f"{min(strays)} is no part of a model")
     names = {name: record.header[name] for name in ("states", "columns")}
+    names |= {name: record.header.get(name) for name in ("levels", "first_seen")}
+    names["markers"] = dict(record.header.get("markers", ()))
     return {"estimated_zeros": zeros, **families, **names}
 
 
@@ -89,6 +94,7 @@ def stored_figures(record: Record, model: ModelDefinition) -> FitFigures | None:
     errors = under(_ERRORS[:-1], _migrated(record).arrays)
     estimates = model.parts.parameters()
     estimates |= {"start": model.start, "transitions": model.transition_family.table()}
+    estimates["stays"] = model.expected_stay()
     for name, values in errors.items():
         if values.size != estimates[name].size:
             raise ValueError(f"the standard errors of {name} have the wrong shape")

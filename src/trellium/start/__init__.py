@@ -2,6 +2,7 @@
 
 from trellium.start.base import Start
 from trellium.start.free import FreeStart
+from trellium.start.logit import StartLogit
 from trellium.start.stationary import StationaryStart
 
-__all__ = ["FreeStart", "Start", "StationaryStart"]
+__all__ = ["FreeStart", "Start", "StartLogit", "StationaryStart"]

@@ -1,0 +1,80 @@
+"""How the data shows that a row is in an exact state, such as death: by a label, or by a code."""
+
+import numpy as np
+
+from trellium.arrays import Floats
+from trellium.errors import TrelliumError, option
+from trellium.learning.new_columns import NewColumns
+from trellium.learning.shards import Tables
+from trellium.learning.structure import Structure, state_numbers
+from trellium.vocabulary import Vocabulary
+
+_BY_CHANCE = 1e-4  # that any value would come so often, and only in last rows
+
+
+def find_markers(
+    tables: Tables, states: Vocabulary, columns: NewColumns, structure: Structure
+) -> dict[int, float | None]:
+    """As `HMM` takes them. An exact state that nothing shows is hidden, and emits as any other."""
+    exact = state_numbers(structure.exact, states, "exact")
+    markers: dict[int, float | None] = {}
+    unsettled = []
+    for state, code in zip(exact, structure.exact.values(), strict=True):
+        if code is not None:
+            markers[state] = _as_number(code, columns)
+        elif not len(values := _labelled_values(tables, states, columns, state)):
+            unsettled.append(state)
+        elif np.isnan(values).all():
+            markers[state] = None
+        elif len(codes := np.unique(values[~np.isnan(values)])) == 1:
+            markers[state] = float(codes[0]) if _is_last_only(tables, columns, codes)[0] else None
+    codes = _codes(tables, columns, markers) if unsettled else np.empty(0)
+    if len(codes) and (len(codes), len(unsettled)) != (1, 1):
+        symbols = columns.symbols.get(0)
+        names = [symbols.names[int(code)] if symbols else float(code) for code in codes]
+        example = option("exact", {states.names[unsettled[0]]: names[0]})
+        cause = f"{', '.join(map(str, names))} can only end a sequence"
+        raise TrelliumError(f"{cause}; say which exact state each stands for, as in {example}")
+    return markers | dict(zip(unsettled, codes.tolist(), strict=False))
+
+
+def _as_number(code: object, columns: NewColumns) -> float:
+    if symbols := columns.symbols.get(0):
+        return float(symbols.as_written.id(code))
+    try:
+        return float(code)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise TrelliumError(f"exact: {code!r} is no number, as the observations are") from None
+
+
+def _labelled_values(tables: Tables, states: Vocabulary, columns: NewColumns, state: int) -> Floats:
+    """Those of the first column, in the rows that are labelled with this `state` alone."""
+    found = [np.empty(0)]
+    for table in tables:
+        if (known := table.label_rows(table.offsets, states)) is not None:
+            rows, allowed = known
+            is_certain = allowed[:, state] & (allowed.sum(axis=1) == 1)
+            found.append(columns.terms_in(table)[is_certain[rows], 0])
+    return np.concatenate(found)
+
+
+def _is_last_only(tables: Tables, columns: NewColumns, codes: Floats) -> np.ndarray:
+    """For each of the `codes`, whether no other value ever follows it in a sequence."""
+    is_last = np.ones(len(codes), np.bool_)
+    for table in tables:
+        values = columns.terms_in(table)[:, 0]
+        is_followed = values != np.roll(values, -1)
+        is_followed[table.offsets[1:] - 1] = False
+        is_last &= ~np.isin(codes, values[is_followed])
+    return is_last
+
+
+def _codes(tables: Tables, columns: NewColumns, markers: dict[int, float | None]) -> Floats:
+    """The values that only ever end sequences, and far too often for that to be chance."""
+    lasts = [columns.terms_in(t)[t.offsets[1:][np.diff(t.offsets) > 0] - 1, 0] for t in tables]
+    ends = np.concatenate(lasts)
+    values, counts = np.unique(ends[~np.isnan(ends)], return_counts=True)
+    share = len(ends) / sum(table.offsets[-1] for table in tables)
+    is_code = (share**counts * len(values) < _BY_CHANCE) & _is_last_only(tables, columns, values)
+    taken = [code for code in markers.values() if code is not None]
+    return np.asarray(values[is_code & ~np.isin(values, taken)])
