@@ -105,6 +105,7 @@ class Forward(Rescaled):
         return sound
 
 
+@functools.singledispatch
 def log_likelihoods(lattice: Lattice) -> Floats:
     """Of each sequence, under one model."""
     algorithm = Forward(lattice)
@@ -165,6 +166,7 @@ class _Tables(Forward):
         return np.logical_and.reduceat(agree, sequences.firsts)[:, None] & np.isfinite(scores)
 
 
+@functools.singledispatch
 def filtered(lattice: Lattice) -> Floats:
     """P(the state at t | the observations up to t)."""
     tables = _Tables(lattice, logs=False)
@@ -184,6 +186,7 @@ def scaled_log_alpha(lattice: Lattice) -> tuple[Floats, Floats]:
     return tables.table, tables.log_scales
 
 
+@functools.singledispatch
 def log_alpha(lattice: Lattice) -> Floats:
     """log P(the observations up to t, the state at t)."""
     table, shifts = scaled_log_alpha(lattice)

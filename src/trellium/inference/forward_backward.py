@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
+from functools import singledispatch
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -135,6 +136,7 @@ class _Posteriors(_ForwardBackward):
         return call.result(None if transitions is None else Counts(transitions=transitions))
 
 
+@singledispatch
 def posteriors(lattice: Lattice) -> Floats:
     """The probability of each column at each position. In a dense graph, those are the states."""
     algorithm = _Posteriors(lattice)
@@ -157,6 +159,7 @@ class _ReducedPosteriors(_ForwardBackward):
         return call.result()
 
 
+@singledispatch
 def reduced_posteriors(lattice: Lattice, reduce: Callable[[Floats], Ints]) -> Ints:
     """What `reduce` makes of each row of posteriors, without keeping the table."""
     algorithm = _ReducedPosteriors(lattice, reduce)
@@ -217,6 +220,7 @@ class _Expectations(_ForwardBackward):
         return call.result(Counts(edges[0], transitions, edges[1], statistics))
 
 
+@singledispatch
 def expected_counts(lattice: Lattice, emissions: Learnable | None, transitions: bool) -> Counts:
     """The E-step, for the `emissions` if given, and the `transitions` if asked for.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from functools import singledispatch
 
 import numpy as np
 
@@ -54,6 +55,7 @@ def _each_sequence(
     return [each for found in thread_map(run, list(pairwise(bounds))) for each in found]
 
 
+@singledispatch
 def best_paths(lattice: Lattice, count: int) -> Iterator[_Found]:
     """The `count` likeliest paths of each sequence, best first; fewer if fewer are possible."""
     check_count(count, "the number of paths")
@@ -69,6 +71,7 @@ def best_paths(lattice: Lattice, count: int) -> Iterator[_Found]:
     return ((states[: len(scores)], scores) for states, scores in found)
 
 
+@singledispatch
 def drawn_paths(lattice: Lattice, count: int, rng: np.random.Generator) -> Iterator[Ints]:
     """`count` paths (count x T) for each sequence, each drawn with its posterior probability."""
     check_count(count, "the number of paths")

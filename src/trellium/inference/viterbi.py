@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import NamedTuple
+from functools import singledispatch
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,6 +82,7 @@ class _Viterbi(Algorithm):
         return self.send_forward(kernels, chunks, np.empty(chunks.total, np.int32))
 
 
+@singledispatch
 def best_path(lattice: Lattice) -> ViterbiResult:
     """The likeliest path through each sequence, under one model."""
     algorithm = _Viterbi(lattice)
