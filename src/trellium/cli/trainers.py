@@ -131,7 +131,7 @@ class Trainer(ExitStack):
             "lock": _parse_lock(options["lock"]),
             "prior": options["prior"],
         }
-        self._starts = max(STARTS, options["restarts"] + 1)
+        self._starts = max(STARTS, options["restarts"] + 1) if options["restarts"] else None
         names = ("seed", "max_iterations", "tolerance", "method")
         self._em = {name: options[name] for name in names if options[name] is not None}
         self._em |= self._restrictions | {"checkpoint": checkpoint}

@@ -93,7 +93,9 @@ def choose_states(
     check_count(restarts, "restarts", 0)
     if not isinstance(candidates, Iterable):
         raise TrelliumError("give the numbers of states to choose among, such as range(1, 5)")
-    options = reusable({"starts": max(STARTS, restarts + 1), **(start or {}), **training})
+    options = reusable(
+        {"starts": max(STARTS, restarts + 1) if restarts else None, **(start or {}), **training}
+    )
     tables = tables_of(batch, options.pop("labels", None), options.pop("weights", None))
     unseen = None if held_out is None else tables_of(held_out)
     family_options = dict(options)

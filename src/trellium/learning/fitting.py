@@ -8,6 +8,7 @@ import numpy as np
 
 from trellium.data.batch import Sequences
 from trellium.data.symbols import Labels
+from trellium.emissions import Categorical
 from trellium.errors import TrelliumError, check_count
 from trellium.families.parameters import Estimate
 from trellium.files import PathLike
@@ -22,6 +23,7 @@ from trellium.learning.structure import Arcs, FamilyChoice, Structure
 from trellium.learning.training import Method, Settings, Training, any_seed
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector
+from trellium.model.description import shows_states
 from trellium.model.hmm import HMM
 from trellium.model.parts import Parts
 from trellium.start import FreeStart
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 STARTS = 32
+_STARTS_IF_SEEN = 3
+_STARTS_IF_TOLD_APART = 8
 _START_FLOOR = 0.001  # the most that it costs of the log-likelihood
 
 
@@ -40,7 +44,7 @@ def fit(
     family: FamilyChoice | None = None,
     seed: int | None = 0,
     *,
-    starts: int = STARTS,
+    starts: int | None = None,
     end: bool | Literal["last"] = False,
     left_to_right: bool = False,
     band: int | None = None,
@@ -76,7 +80,8 @@ def fit(
     family: of the emissions, or a dict with one for each column. By default text is `Categorical`,
         and fractions are `Gaussian`.
     seed: the same one gives the same model.
-    starts: how many to race, by accelerated EM. Most are dropped early.
+    starts: how many to race, by accelerated EM. Most are dropped early. By default 32, or fewer
+        where the symbols that each state can emit tell which state is which.
     end, left_to_right, band, options: the structure and the family's, as for `initial_model`.
     allowed: the arcs that exist; K x K booleans, or a list of tuples (from, to) of states.
     stationary: start from the chain's own long-run shares, instead of learning a start.
@@ -103,7 +108,7 @@ def fit(
     """
     if isinstance(batch, HMM):
         raise TrelliumError("fit takes the data first, and then the states or a model")
-    check_count(starts, "the number of starts")
+    check_count(1 if starts is None else starts, "the number of starts")
     seed = any_seed(seed)
     settings = Settings(max_iterations, tolerance, seed, method, progress, checkpoint, client)
     given = locals()
@@ -115,10 +120,12 @@ def fit(
             if family or options or asked:
                 raise TrelliumError("a model has its family and its structure already")
             model = states
+            starts = starts or _usual_starts(model)
             data = TrainingData.of(model, tables, starts * max_iterations)
         else:
             family = family or default_family(tables, structure, options)
             blank = blank_model(tables, states, family, structure, options)
+            starts = starts or _usual_starts(blank)
             data = TrainingData.of(blank, tables, starts * max_iterations)
             # Among many starts one clustering will do, unless a lock is to hold its values.
             clusterings = CLUSTERINGS if lock or starts < CLUSTERINGS else 1
@@ -132,6 +139,18 @@ def fit(
             if "start.probabilities" not in training.m_step.restrictions.locks:
                 parts = _with_open_start(parts, model, data)
             return training.result(best, parts, histories)
+
+
+def _usual_starts(model: HMM) -> int:
+    """The likelihood has few peaks where the states are seen, or can be mistaken for few others."""
+    emissions = model.emissions
+    if type(emissions) is not Categorical or "emissions.table" in model.estimated_zeros:
+        return STARTS
+    can_emit = emissions.table > 0
+    if can_emit.sum(axis=0).max() == 1:
+        return _STARTS_IF_SEEN
+    are_told_apart = len(np.unique(can_emit, axis=0)) == len(can_emit)
+    return _STARTS_IF_TOLD_APART if are_told_apart and shows_states(model) else STARTS
 
 
 def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
