@@ -116,7 +116,8 @@ def longest_whole(algorithm: Algorithm, kernels: Kernels, sequences: Chunks) -> 
 
 
 def _longest_chunk(graph: Graph) -> int:
-    return max(1, costs.CHUNK_CELLS // (graph.states if graph.varying is None else graph.cells))
+    # Varying steps have their weights, their counts and copies of both, where others have alpha.
+    return max(1, costs.CHUNK_CELLS // (graph.states if graph.varying is None else 8 * graph.cells))
 
 
 def _longest_plain(graph: Graph, sequences: Chunks) -> int:
