@@ -56,6 +56,7 @@ from .learning.stepwise import StepwiseEM as StepwiseEM
 from .learning.supervised import fit_supervised as fit_supervised
 from .learning.supervised import supervised as supervised
 from .model.filtering import Filter as Filter
+from .model.filtering import Smoothed as Smoothed
 from .model.forecasting import Forecast as Forecast
 from .model.hmm import HMM as HMM
 from .precompile import compile_kernels as compile_kernels
@@ -81,6 +82,10 @@ from .tagging.formats.sentences import Word as Word
 from .tagging.tag_model import TaggerOptions as TaggerOptions
 from .tagging.tagger import Tagger as Tagger
 from .tagging.trigram.settings import Settings as Settings
+from .transitions import GammaDurations as GammaDurations
+from .transitions import GeometricDurations as GeometricDurations
+from .transitions import NegativeBinomialDurations as NegativeBinomialDurations
+from .transitions import TransitionDurations as TransitionDurations
 from .transitions import TransitionLogit as TransitionLogit
 from .transitions import TransitionMatrix as TransitionMatrix
 from .transitions import TransitionRates as TransitionRates

@@ -11,6 +11,7 @@ MAX_PARAMETERS_WITH_ERRORS = 2_000  # the information matrix has their square
 MAX_STATES = 10_000
 MAX_STATES_WITH_RATES = 200  # each gap takes some products of their matrices
 MAX_COUNT = 10**15
+MAX_STAY = 100_000  # steps: a minimum, or the mean of a shaped distribution
 MAX_PATHS = 10_000
 MAX_EXPLAINED = 200
 MAX_TAGS = 5_000

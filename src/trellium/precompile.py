@@ -39,6 +39,7 @@ def compile_kernels(report: Callable[[str], object] | None = None) -> None:
     parts = {
         "the algorithms": _algorithms,
         "the families": _families,
+        "durations and streams": _durations,
         "the tagger": _tagger,
         "the cipher solver": _ciphers,
     }
@@ -100,6 +101,15 @@ def _families() -> None:
     for values, weights in itertools.product([columns**2, np.asfortranarray(columns**2)], repeat=2):
         weighted_moments(values, weights, leaving, 1)
     sums_by_row(np.arange(2), leaving, 2)
+
+
+def _durations() -> None:
+    markov = _model(trellium.Gaussian([0, 4], [1, 1]))
+    model = markov.replace(transitions=trellium.GeometricDurations(1 - np.eye(2), [0.5, 0.5], 2))
+    batch = model.sample(1, 9, seed=0).observations
+    model.best_paths(batch, 2)
+    for each in (markov, model):
+        each.filter(lag=2).extend(batch[0])
 
 
 def _tagger() -> None:

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 import numpy as np
@@ -34,6 +34,7 @@ from trellium.files import (
     write_text,
 )
 from trellium.learning.result import Fit, figures_of
+from trellium.learning.structure import Durations
 from trellium.model.description import FitFigures, describe
 from trellium.model.hmm import HMM, save_with_figures, with_text_names
 from trellium.model.pair import model_files
@@ -49,6 +50,13 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
     if not match or not 0 < int(match[1]) <= int(match[2] or match[1]):
         raise click.BadParameter("give a number from 1, or a range such as 2-6")
     return range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int] | None:
+    if value is None:
+        return None
+    steps: list[Any] = [click.IntRange(1)(text.strip()) for text in value.split(",")]
+    return steps if len(steps) > 1 else int(steps[0])
 
 
 @click.command("fit")
@@ -113,6 +121,17 @@ def _state_counts(_: object, __: object, value: str | None) -> range | None:
 @click.option("--band", type=click.IntRange(0), help="With --states: move at most so many at once.")
 @click.option("--end", is_flag=True, help="With --states: learn where sequences end, too.")
 @click.option("--end-in-last", is_flag=True, help="Like --end, but only the last state can end.")
+@click.option(
+    "--durations",
+    type=click.Choice(get_args(Durations)),
+    help="The distribution of a stay's length, in place of the geometric.",
+)
+@click.option(
+    "--min-duration",
+    metavar="N[,N...]",
+    callback=_shortest_stays,
+    help="The shortest stay, in all states or in each.",
+)
 @click.option(
     "--allowed", metavar="1-2,2-3", callback=arc_list, help="The arcs that exist, besides staying."
 )

@@ -55,9 +55,13 @@ def family_options(
     names += ["allowed", "first_states", "times", "exact", "seen", "seen_first", "misclassified"]
     start = {name: options[name] for name in names if options.get(name) is not None}
     start = {name: value for name, value in start.items() if value is not False and value != ()}
+    stays = {name: options[name] for name in ("durations", "min_duration") if options.get(name)}
+    if options["method"] == "stepwise" and not fresh:
+        start |= stays
     if start and not fresh:
         option = next(iter(start)).replace("_", "-")
         raise click.UsageError(f"--{option} goes with --states, not -m")
+    start |= stays
     if start.pop("end_in_last", False):
         start["end"] = "last"
     if start.pop("seen_first", False):
@@ -172,6 +176,8 @@ class Trainer(ExitStack):
         assert model is not None
         if method == "stepwise":
             return self._stepwise(model, data), {}
+        if start:  # the given model is to have other stays
+            return fit(shards, model, starts=restarts + 1, **start, **self._em), {}
         return baum_welch(model, shards, restarts=restarts, **self._em), {}
 
     def run_each(

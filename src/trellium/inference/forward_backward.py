@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
 from functools import singledispatch
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike

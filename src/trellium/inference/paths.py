@@ -1,8 +1,8 @@
 """More than one path per sequence: the n best, or n drawn from the posterior."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from functools import singledispatch
+from itertools import pairwise
 
 import numpy as np
 

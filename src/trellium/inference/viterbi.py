@@ -1,8 +1,8 @@
 """The Viterbi algorithm (1967): the likeliest path of states through each sequence."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 from functools import singledispatch
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -66,6 +66,7 @@ def to_hmmlearn(model: HMM) -> Any:
         raise TrelliumError("hmmlearn has no end distribution")
     if model.covariate_columns:
         raise TrelliumError("hmmlearn has no transitions on covariates")
+    model.require_markov("hmmlearn")
     hmm = import_extra("hmmlearn.hmm", "bench")
     ours = model.emissions
     common = {"n_components": len(model.states), "init_params": ""}

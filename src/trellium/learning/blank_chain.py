@@ -76,6 +76,8 @@ def allowed_arcs(states: Vocabulary, structure: Structure) -> Bools:
     arcs = np.tri(size, k=reach, dtype=np.bool_) & ~np.tri(size, k=-back - 1, dtype=np.bool_)
     if structure.allowed is not None:
         arcs &= arcs_among(structure.allowed, states, "allowed")
+    if structure.has_durations:  # whose arcs are the jumps
+        np.fill_diagonal(arcs, True)
     for state in state_numbers(structure.exact, states, "exact"):
         arcs[state, state] = False
         if arcs[state].any() and structure.allowed is not None:

@@ -13,6 +13,7 @@ from trellium.emissions.base import CannotDraw, imagined_data, present_statistic
 from trellium.errors import SequenceError
 from trellium.families.statistics import WeightedRows
 from trellium.inference.counts import Counts, Statistics, added
+from trellium.inference.durations.stays import StayCounts
 from trellium.inference.forward import log_likelihoods
 from trellium.inference.forward_backward import expected_counts, weighted_total
 from trellium.inference.viterbi import best_path
@@ -22,6 +23,7 @@ from trellium.model.likelihoods import FamilyLikelihoods
 from trellium.model.observations import Observations
 from trellium.model.parts import Parts
 from trellium.model.steps import FamilySteps, statistics_of_steps
+from trellium.transitions import SemiMarkov
 
 EStep = Callable[[Parts, Observations], Counts]
 
@@ -122,7 +124,9 @@ def _path_counts(wanted: Wanted, parts: Parts, observations: Observations, path:
             steps = added(steps, found)
         seen = observations.values[positions[known]], states[known], weights[owners[known]]
         emitted = added(emitted, _emitted_by(wanted, parts, *seen))
-    if covariates is None and steps is not None:
+    if isinstance(parts.transitions, SemiMarkov):
+        steps = StayCounts.of_path(path, size, sequences.firsts, weights)
+    elif covariates is None and steps is not None:
         steps = _as_table(parts, steps, end)
     if observations.openings is None:
         return Counts(start[None], steps, None, emitted)
@@ -174,6 +178,8 @@ def own_counts(wanted: Wanted, parts: Parts, visits: float) -> Counts:
     """The counts that would give one model back, from so many visits to each state."""
     start = parts.first_states()
     steps = step_statistics(wanted, parts, parts.transitions.table() * visits)
+    if isinstance(parts.transitions, SemiMarkov):
+        steps = parts.transitions.expected_counts(visits / parts.transitions.mean_stays())
     each = np.full(len(start), float(visits))
     try:
         if wanted.emission_rows:

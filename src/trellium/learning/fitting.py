@@ -1,7 +1,8 @@
 """`fit`: from the user's data and options to the best model that the search finds."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -14,12 +15,14 @@ from trellium.families.parameters import Estimate
 from trellium.files import PathLike
 from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import Lock, Prior
+from trellium.learning.durations import with_durations
+from trellium.learning.em import own_counts
 from trellium.learning.new_columns import default_family
 from trellium.learning.result import Fit
 from trellium.learning.search import Search
 from trellium.learning.shards import Shards, naming_rows, tables_of
 from trellium.learning.starts import CLUSTERINGS, first_start
-from trellium.learning.structure import Arcs, FamilyChoice, Structure
+from trellium.learning.structure import Arcs, Durations, FamilyChoice, Structure
 from trellium.learning.training import Method, Settings, Training, any_seed
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector
@@ -27,6 +30,7 @@ from trellium.model.description import shows_states
 from trellium.model.hmm import HMM
 from trellium.model.parts import Parts
 from trellium.start import FreeStart
+from trellium.transitions import SemiMarkov
 from trellium.vocabulary import Name
 
 if TYPE_CHECKING:
@@ -35,6 +39,7 @@ if TYPE_CHECKING:
 STARTS = 32
 _STARTS_IF_SEEN = 3
 _STARTS_IF_TOLD_APART = 8
+_MOST_ROWS_TO_RACE = 64_000  # with durations; more would be raced on excerpts, which cut the stays
 _START_FLOOR = 0.001  # the most that it costs of the log-likelihood
 
 
@@ -55,6 +60,8 @@ def fit(
     exact: Name | Iterable[Name] | Mapping[Name, object] | None = None,
     seen: bool | Literal["first"] = False,
     misclassified: Arcs | None = None,
+    durations: Durations | None = None,
+    min_duration: int | Iterable[int] | None = None,
     columns: Iterable[str] | None = None,
     lags: int = 0,
     emissions_on: Iterable[str] | None = None,
@@ -93,6 +100,10 @@ def fit(
         sequence's first row. The states then have the symbols' names, as with `misclassified`.
     misclassified: the mistakes that are possible, from the true state to the one that is seen, in
         either form of `allowed`.
+    durations: the distribution of a stay's length, in place of the geometric: "negbinomial",
+        "gamma" or "free". A given model is converted. One with durations is only improved from
+        where it is, unless `starts` asks for more.
+    min_duration: the shortest stay, in all the states or in each.
     columns: those of a data frame that are observed. By default, all but the covariates.
     lags: how many of its own earlier values a Gaussian's mean depends on.
     emissions_on: the columns of covariates that it depends on.
@@ -114,14 +125,20 @@ def fit(
     given = locals()
     structure = Structure(**{each.name: given[each.name] for each in fields(Structure)})
     tables = tables_of(batch, labels, weights)
+    are_named = isinstance(states, HMM) or structure.exact or structure.reports_states
+    may_reorder = not (are_named or lock or _is_by_state(prior))
     with naming_rows(tables):
         if isinstance(states, HMM):
             asked = set(structure.asked()) - ({"times"} if times == states.times else set())
-            if family or options or asked:
+            if family or options or asked - {"durations", "min_duration"}:
                 raise TrelliumError("a model has its family and its structure already")
             model = states
-            starts = starts or _usual_starts(model)
+            has_durations = structure.has_durations or isinstance(
+                model.parts.transitions, SemiMarkov
+            )
+            starts = starts or (1 if has_durations else _usual_starts(model))
             data = TrainingData.of(model, tables, starts * max_iterations)
+            model = with_durations(model, structure, data)
         else:
             family = family or default_family(tables, structure, options)
             blank = blank_model(tables, states, family, structure, options)
@@ -130,11 +147,15 @@ def fit(
             # Among many starts one clustering will do, unless a lock is to hold its values.
             clusterings = CLUSTERINGS if lock or starts < CLUSTERINGS else 1
             model = first_start(blank, data, np.random.default_rng(seed), clusterings)
+            if structure.has_durations and lock:  # which holds the values of the first start
+                model = with_durations(model, structure, data)
+            elif structure.has_durations:
+                pilot = partial(_pilot, data, settings, may_reorder and not data.labelled)
+                model, starts = _start_for_durations(pilot, model, structure, data, starts)
         with Training(model, data, lock, prior, settings) as training:
             best, histories = Search(training, starts).run()
             parts = training.m_step.vector.parts(best.vectors)
-            are_named = isinstance(states, HMM) or structure.exact or structure.reports_states
-            if not (are_named or data.labelled or lock or _is_by_state(prior)):
+            if may_reorder and not data.labelled:
                 parts = _in_order(parts, training.m_step.vector)
             if "start.probabilities" not in training.m_step.restrictions.locks:
                 parts = _with_open_start(parts, model, data)
@@ -151,6 +172,38 @@ def _usual_starts(model: HMM) -> int:
         return _STARTS_IF_SEEN
     are_told_apart = len(np.unique(can_emit, axis=0)) == len(can_emit)
     return _STARTS_IF_TOLD_APART if are_told_apart and shows_states(model) else STARTS
+
+
+def _start_for_durations(
+    pilot: Callable[[HMM, int], HMM],
+    model: HMM,
+    structure: Structure,
+    data: TrainingData,
+    starts: int,
+) -> tuple[HMM, int]:
+    """A model with durations, from the best of simpler ones; and how many starts to race it with.
+
+    Most of the search is done with geometric stays, whose steps are far quicker.
+    """
+    with_durations(model, replace(structure, durations=None), data)  # refuses a bad minimum early
+    model = pilot(model, starts)
+    differ = np.ptp(np.array(structure.min_duration or 1)) > 0  # so that states must not swap
+    starts = 1 if differ or data.positions > _MOST_ROWS_TO_RACE else max(1, starts // 4)
+    if structure.durations == "free":
+        shaped = with_durations(model, replace(structure, durations="negbinomial"), data)
+        return with_durations(pilot(shaped, starts), structure, data), 1
+    return with_durations(model, structure, data), starts
+
+
+def _pilot(data: TrainingData, settings: Settings, in_order: bool, model: HMM, starts: int) -> HMM:
+    """The best that a search finds, with a little of the `model`, so that it has no new zeros."""
+    with Training(model, data, None, None, replace(settings, checkpoint=None)) as training:
+        m_step = training.m_step
+        parts = m_step.vector.parts(Search(training, starts).run()[0].vectors)
+        if in_order:
+            parts = _in_order(parts, m_step.vector)
+        counts = training.workers.count(training.optimiser.e_step, parts)
+        return model.with_parts(m_step(parts, counts + own_counts(m_step.wanted, model.parts, 0.1)))
 
 
 def reusable(options: Mapping[str, Any]) -> dict[str, Any]:

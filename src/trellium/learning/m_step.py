@@ -23,7 +23,7 @@ from trellium.learning.vector import FreeVector
 from trellium.model.hmm import HMM
 from trellium.model.parts import PART_NAMES, Parts
 from trellium.start import FreeStart, StationaryStart
-from trellium.transitions import TransitionMatrix
+from trellium.transitions import SemiMarkov, TransitionMatrix
 
 # The numerical step scales its counts to this total, so that weights change nothing.
 _SCALE = 1000
@@ -48,6 +48,8 @@ class MStep:
         }
         is_coupled = not _has_stationary_shortcut(parts) and start_follows_transitions(parts)
         if is_coupled and self._free["transitions"]:
+            if isinstance(parts.transitions, SemiMarkov):
+                raise TrelliumError("durations cannot be trained under a start that follows them")
             for part in ("start", "transitions"):
                 spoiled[part] = [name for name, _, _ in walk(parts.families()[part], f"{part}.")]
         self._chain = self._vector_for(

@@ -17,6 +17,7 @@ from trellium.families.statistics import WeightedRows
 from trellium.inference.counts import Counts
 from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import restrictions_for
+from trellium.learning.durations import with_durations
 from trellium.learning.em import (
     count_shards,
     labelled_counts,
@@ -79,7 +80,9 @@ def initial_model(
     structure = Structure.taken_from(options)
     with naming_rows(tables):
         blank = blank_model(tables, states, family, structure, options)
-        return first_start(blank, TrainingData.of(blank, tables), np.random.default_rng(seed))
+        data = TrainingData.of(blank, tables)
+        model = first_start(blank, data, np.random.default_rng(seed))
+        return with_durations(model, structure, data)
 
 
 def is_left_to_right(parts: Parts) -> bool:

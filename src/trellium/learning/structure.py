@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,9 @@ FamilyChoice = type[Emissions] | str | Mapping[str, type[Emissions] | str]
 
 Arcs = ArrayLike | Iterable[tuple[Name, Name]]
 """K x K booleans, from row to column; or a list of tuples, each from one state to another."""
+
+Durations = Literal["negbinomial", "gamma", "free"]
+"""The distributions that a stay can have, besides the geometric."""
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Structure:
     exact: dict[Name, object] = field(default_factory=dict)  # each with its marker, or None
     seen: bool | Literal["first"] = False
     misclassified: Arcs | None = None
+    durations: Durations | None = None
+    min_duration: int | Iterable[int] | None = None
     lags: int = 0
     columns: list[str] = field(default_factory=list)
     emissions_on: list[str] = field(default_factory=list)
@@ -67,6 +72,26 @@ class Structure:
             )
         if self.misclassified is not None and self.seen and self.seen != "first":
             raise TrelliumError("states that are all seen cannot be misclassified")
+        self._check_durations()
+
+    def _check_durations(self) -> None:
+        kinds = get_args(Durations)
+        if self.durations is not None and str(self.durations) not in kinds:
+            raise TrelliumError(
+                f"durations must be one of {', '.join(kinds)}, not {self.durations!r:.60}"
+            )
+        if isinstance(self.min_duration, Iterable):
+            self.min_duration = list(self.min_duration)
+        for name in ("end", "stationary", "times", "transitions_on") if self.has_durations else ():
+            if value := getattr(self, name):
+                given = option(name, True if name in ("end", "stationary") and value else ...)
+                raise TrelliumError(
+                    f"a model with durations or a shortest stay cannot have {given}"
+                )
+
+    @property
+    def has_durations(self) -> bool:
+        return self.durations is not None or self.min_duration is not None
 
     @property
     def covariates(self) -> list[str]:

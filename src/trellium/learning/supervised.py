@@ -13,6 +13,7 @@ from trellium.errors import TrelliumError
 from trellium.families.restrictions import Restrictions
 from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import Lock, Prior, restrictions_for
+from trellium.learning.durations import with_durations
 from trellium.learning.em import count_shards, e_step, labelled_counts
 from trellium.learning.m_step import MStep
 from trellium.learning.new_columns import labels_used, symbols_used
@@ -26,6 +27,7 @@ from trellium.learning.vector import CellVector
 from trellium.learning.workers import Workers
 from trellium.model.hmm import HMM
 from trellium.start import FreeStart
+from trellium.transitions import SemiMarkov
 from trellium.vocabulary import Name, Vocabulary
 
 _TOLERANCE = 1e-3
@@ -94,8 +96,9 @@ def _counted(
         raise TrelliumError("supervised training needs labels; without them, use fit")
     if not states:
         raise TrelliumError("there are no labelled observations to train on")
+    structure = Structure.taken_from(options)
     if given is None:
-        model = blank_model(tables, states, family, Structure.taken_from(options), options)
+        model = blank_model(tables, states, family, structure, options)
     else:
         model = _widened(given, states, tables)
     data = TrainingData.of(model, tables)
@@ -107,10 +110,12 @@ def _counted(
         rng = np.random.default_rng(0)
         seeded = with_emissions(blank_step, model.parts, clipped(data.sample), shares, rng)
         model = model.replace(emissions=seeded.emissions)
+    model = with_durations(model, structure, data)
     m_step = MStep(model, restrictions_for(model, lock, prior, data))
     parts = model.parts
     parts = m_step(parts, count_shards(partial(labelled_counts, m_step.wanted), parts, data.shards))
     is_plain = type(parts.start) is FreeStart and not parts.transitions.varies
+    is_plain = is_plain and not isinstance(parts.transitions, SemiMarkov)
     if not (are_symbols and is_plain and m_step.is_closed_form):
         # One step need not reach the peak: a mixture's components, for instance, are still hidden.
         vector = CellVector(parts)
@@ -143,6 +148,7 @@ def _widened(model: HMM, states: list[Name], tables: Tables) -> HMM:
     symbols = _lacking(known, symbols_used(tables))
     if not states and not symbols:
         return model
+    model.require_markov("adding states or symbols")
     options: dict[str, object] = {"symbols": [*known.names, *symbols]}
     names = [*model.states, *states]
     size = len(model.states)

@@ -26,7 +26,7 @@ from trellium.model.observations import Observations
 from trellium.model.parts import Parts
 from trellium.model.seen_states import LabelRows, Markers, as_labels, checked_markers
 from trellium.start import FreeStart, Start, StationaryStart
-from trellium.transitions import TransitionMatrix, TransitionRates, Transitions
+from trellium.transitions import SemiMarkov, TransitionMatrix, TransitionRates, Transitions
 from trellium.vocabulary import Name, Vocabulary
 
 
@@ -70,6 +70,10 @@ class ModelDefinition(Frozen):
         varies = self.end is not None or len(self.transition_family.typical)
         if varies and isinstance(self.start_family, StationaryStart):
             raise TrelliumError("a stationary start needs one matrix, without an end or covariates")
+        has_durations = isinstance(self.transition_family, SemiMarkov)
+        if has_durations and isinstance(self.start_family, StationaryStart):
+            cause = "with durations the first stay begins at the first row"
+            raise TrelliumError(f"{cause}, so the start cannot be stationary")
         self.parts = Parts(self.start_family, self.transition_family, emissions)
         self.start: Floats = read_only(self.start_family.distribution(self.transitions))
         if not is_built_in(type(self.start_family)):
@@ -116,6 +120,12 @@ class ModelDefinition(Frozen):
         if self.columns is None and self.transition_family.is_timed:
             names = [*names[:-1], "time"]
         return Design(names, self.levels)
+
+    def require_markov(self, thing: str) -> None:
+        """Refuse a model with durations, as this `thing` takes a state to be all that matters."""
+        if isinstance(self.transition_family, SemiMarkov):
+            cause = "where what follows a state depends on how long its stay has lasted"
+            raise TrelliumError(f"{thing} is not for a model with durations, {cause}")
 
     def stationary(self) -> Floats:
         """The long-run share of the time in each state. An end leads back to the start."""

@@ -16,10 +16,11 @@ from trellium.families.base import cell_labels, kind_of, walk
 from trellium.families.parameters import Fraction, Probabilities
 from trellium.model.definition import ModelDefinition
 from trellium.start import FreeStart, StartLogit, StationaryStart
-from trellium.transitions import TransitionLogit, TransitionMatrix, TransitionRates
+from trellium.transitions import SemiMarkov, TransitionLogit, TransitionMatrix, TransitionRates
 
 _WIDEST_MATRIX = 12
 _ARCS_LISTED = 6
+_STAYS_LISTED = 20  # lengths of a free table
 _FOR_EVER = 1e9  # a stay that no data could tell from an endless one
 _BRIEF_CELLS = 12
 _Z95 = 1.959964
@@ -89,7 +90,9 @@ def _wrapped(label: str, text: str) -> str:
 
 def _transitions(model: ModelDefinition, errors: Floats | None) -> str:
     states = list(map(str, model.states))
-    table = model.transition_family.table()
+    family = model.transition_family
+    table = family.jumps if isinstance(family, SemiMarkov) else family.table()
+    title = "Jumps at the end of a stay" if isinstance(family, SemiMarkov) else "Transitions"
     targets = [*states, "(end)"][: table.shape[1]]
     if len(states) <= _WIDEST_MATRIX:
         cells = (
@@ -98,8 +101,8 @@ def _transitions(model: ModelDefinition, errors: Floats | None) -> str:
         )
         rows = [[name, *own] for name, own in zip(states, cells, strict=True)]
         where = ", at the covariates' means" * bool(model.covariate_columns)
-        return f"Transitions, from row to column{where}\n" + aligned([["", *targets], *rows])
-    lines = ["The likeliest transitions"]
+        return f"{title}, from row to column{where}\n" + aligned([["", *targets], *rows])
+    lines = [f"The likeliest {title.lower()}"]
     for name, row in zip(states, table, strict=True):
         order = np.argsort(-row, kind="stable")[:_ARCS_LISTED]
         lines.append(_wrapped(name, _listed(targets, row, order[row[order] > 0])))
@@ -165,6 +168,9 @@ def _axis_names(
         part, word = ("start", "in") if owner is model.start_family else ("transitions", "to")
         covariates = [f"on {name}" for name in covariate_names(model, part)]
         return [[f"{word} {state}" for state in model.states], covariates][: len(shape)]
+    if isinstance(owner, SemiMarkov) and shape:
+        lengths = [f"of {length + 1}" for length in range(shape[0])]
+        return [[f"to {state}" for state in model.states] if own == "jumps" else lengths]
     names: list[Sequence[str]] = []
     for size in shape:
         by_column = size == len(observed) and owner is emissions
@@ -277,6 +283,29 @@ def _rates(model: ModelDefinition, family: TransitionRates, errors: Errors) -> l
     return sections
 
 
+def _durations(model: ModelDefinition, family: SemiMarkov, errors: Errors, top: int) -> list[str]:
+    """The jumps, and a table of each stay's spread and parameters."""
+    columns = [
+        ("shortest", [str(stay.shortest) for stay in family.stays]),
+        ("mean", list(map(_number, family.mean_stays()))),
+        ("standard deviation", list(map(_number, family.stay_deviations()))),
+    ]
+    rows = [
+        [
+            title,
+            *(
+                "" if for_ever else cell
+                for cell, for_ever in zip(own, family.never_left, strict=True)
+            ),
+        ]
+        for title, own in columns
+    ]
+    rows += _parameter_rows(model, "transitions", errors, min(top, _STAYS_LISTED))
+    rows = [["state", *map(str, model.states)], *(row for row in rows if "jumps" not in row[0])]
+    table = aligned(rows if len(model.states) <= _WIDEST_MATRIX // 2 else zip(*rows, strict=True))
+    return [_transitions(model, errors.get("transitions.jumps")), f"Stays, in steps\n{table}"]
+
+
 def _title(model: ModelDefinition) -> str:
     emissions = model.emissions
     count = f"{len(model.states):,} state{'s' * (len(model.states) > 1)}"
@@ -370,6 +399,8 @@ def describe(model: ModelDefinition, top: int = 40, fitted: FitFigures | None = 
         sections.append("The start\n" + _parameters(model, "start", errors, top))
     if isinstance(model.transition_family, TransitionRates):
         sections += _rates(model, model.transition_family, errors)
+    elif isinstance(model.transition_family, SemiMarkov):
+        sections += _durations(model, model.transition_family, errors, top)
     else:
         sections.append(_transitions(model, errors.get("transitions")))
         if type(model.transition_family) is not TransitionMatrix:

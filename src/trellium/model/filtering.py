@@ -1,37 +1,62 @@
 """Following one sequence as it arrives."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats
+from trellium.arrays import Array, Floats
 from trellium.data.batch import Batch, Sequences
 from trellium.data.table import Table, as_table
-from trellium.errors import SequenceError, TrelliumError
-from trellium.inference.forward import refuse_dead_end, stretches
-from trellium.inference.underflow import total
+from trellium.errors import SequenceError, TrelliumError, check_count, option
+from trellium.inference.durations.passes import StayGraph
+from trellium.inference.durations.streams import LaggingStayStream, StayStream
+from trellium.inference.streams import Hindsight, LaggingStream, Stream
 from trellium.model import inputs
 from trellium.model.definition import ModelDefinition
 from trellium.model.forecasting import Forecast, rows_ahead
 from trellium.model.observations import Observations
+from trellium.vocabulary import Name
+
+
+class Smoothed(NamedTuple):
+    """Some rows in turn, as a filter with a lag saw them."""
+
+    first: int
+    """The number of the first, counted from 0."""
+    posteriors: Floats
+    """N x K: P(the state in each row | the observations up to a lag later, or all so far)."""
+    states: Array
+    """N: the name of each one's state on the path that was the likeliest at that time."""
 
 
 class Filter:
     """The forward algorithm, fed a little at a time, in constant memory. `HMM.filter` makes one.
 
-    An observation that is refused leaves the filter as it was.
+    With a `lag`, it also smooths and decodes each row once so many more have come, at a constant
+    cost for each. An observation that is refused leaves the filter as it was.
     """
 
-    def __init__(self, model: ModelDefinition) -> None:
+    def __init__(self, model: ModelDefinition, lag: int | None = None) -> None:
         self._model = model
-        self._log_state: Floats | None = None
+        self.lag = lag
+        has_durations = isinstance(model.graph, StayGraph)
+        self._stream: Stream = StayStream() if has_durations else Stream()
+        if lag is not None:
+            check_count(lag, "the lag", 0)
+            self._stream = (LaggingStayStream if has_durations else LaggingStream)(lag=int(lag))
+        self._took_rows = False  # in the last call
         # What a row means can depend on those before it, or on whether there are any.
         looks_back = model.transition_family.is_timed or model.start_columns or model.first_seen
         self._memory = max(model.emissions.observation_space.lags, int(bool(looks_back)))
         self._recent = np.empty((0, len(model.design.terms)))
         self.count = 0
         """How many observations it has taken in."""
-        self.log_likelihood = 0.0
+
+    @property
+    def log_likelihood(self) -> float:
         """log P(the observations so far), whether or not the sequence goes on."""
+        return self._stream.log_likelihood
 
     def update(self, observation: object) -> "Filter":
         """Take in one `observation`, or None for a missing one."""
@@ -44,10 +69,10 @@ class Filter:
             with table.naming_rows():
                 encoded, recent = self._encoded(table)
                 if len(encoded.values):
-                    self._log_state, gain = self._after(encoded)
-                    self.log_likelihood += gain
+                    self._stream = self._after(self._stream, encoded)
                     self.count += len(encoded.values)
                     self._recent = recent
+                self._took_rows = len(encoded.values) > 0
         except SequenceError as error:
             raise type(error)(0, self.count + error.position, error.cause) from None
         return self
@@ -65,27 +90,54 @@ class Filter:
         new = whole.take(slice(old, None), np.array([0, len(rows) - old]), None)
         return new, rows[-self._memory :].copy()
 
-    def _after(self, observations: Observations) -> tuple[Floats, float]:
-        """The logs of the state's probabilities, and the log-likelihood of these values."""
-        lattice = self._model.parts.lattice(observations, self._model.graph)
-        gain = 0.0
-        for stretch in stretches(lattice, lattice.sequences, self._log_state):
-            refuse_dead_end(lattice, stretch)
-            gain += total(stretch.log_scales)
-        return stretch.log_state, gain
+    def _after(self, stream: Stream, observations: Observations) -> Stream:
+        return stream.after(self._model.parts.lattice(observations, self._model.graph))
 
     @property
     def state(self) -> Floats:
         """P(the present state | the observations so far); before any, the start distribution."""
-        return self._model.start.copy() if self._log_state is None else np.exp(self._log_state)
+        logs = self._stream.log_state
+        return self._model.start.copy() if logs is None else np.exp(logs)
+
+    @property
+    def smoothed(self) -> Floats | None:
+        """P(the state `lag` rows before the latest | all so far); None until there is one."""
+        found = self._found()[:-1]
+        return found[-1].posteriors[-1].copy() if found and len(found[-1].path) else None
+
+    @property
+    def decoded(self) -> Name | None:
+        """That row's state on the likeliest path so far."""
+        found = self._found()[:-1]
+        return self._model.states[found[-1].path[-1]] if found and len(found[-1].path) else None
+
+    @property
+    def settled(self) -> Smoothed:
+        """Both of those, for every row that the last `update` or `extend` put `lag` rows behind."""
+        found = self._found()[:-1]
+        return self._joined(found if self._took_rows else [], max(self.count - (self.lag or 0), 0))
+
+    @property
+    def pending(self) -> Smoothed:
+        """Likewise for the rows after those, given all so far, which complete a sequence."""
+        return self._joined(self._found()[-1:], self.count)
+
+    def _found(self) -> list[Hindsight]:
+        if self.lag is None:
+            raise TrelliumError(f"only a filter with a lag looks back, as with {option('lag', 20)}")
+        return self._stream.found
+
+    def _joined(self, found: list[Hindsight], stop: int) -> Smoothed:
+        nothing = Hindsight(np.empty((0, len(self._model.states))), np.empty(0, np.int32))
+        posteriors, path = map(np.concatenate, zip(nothing, *found, strict=True))
+        return Smoothed(stop - len(path), posteriors, self._model.state_names.name_array(path))
 
     def forecast(
         self, steps: int = 1, covariates: Sequences | None = None, *, times: ArrayLike | None = None
     ) -> Forecast:
         """The next so many `steps` or `times`, with their `covariates`, as from `HMM.forecast`."""
-        state = None if self._log_state is None else self.state
         ahead = rows_ahead(self._model, steps, covariates, times)
-        return Forecast(self._model, state, self._recent, ahead)
+        return Forecast(self._model, self._stream, self._recent, ahead)
 
     @property
     def next_state(self) -> Floats:
@@ -93,13 +145,15 @@ class Filter:
 
         Any covariates are taken to be at their means, and a gap of time to be the usual one.
         """
-        if self._log_state is None:
+        if self._stream.log_state is None:
             return self.state
         missing = self._model.emissions.observation_space.missing(1)
         try:
-            return np.exp(self._after(Observations(missing, np.array([0, 1])))[0])
+            ahead = self._after(self._stream.without_lag(), Observations(missing, np.array([0, 1])))
         except SequenceError:
             raise TrelliumError("the sequence has to end here, so nothing comes next") from None
+        assert ahead.log_state is not None
+        return np.exp(ahead.log_state)
 
     @property
     def next_observation(self) -> Floats:
@@ -110,5 +164,4 @@ class Filter:
         row = inputs.terms_at(model, {})
         if model.transition_family.is_timed:
             row[-1] = self._recent[-1:, -1].sum() + model.transition_family.typical_row()[0, -1]
-        state = None if self._log_state is None else self.state
-        return np.asarray(Forecast(model, state, self._recent, row[None]).mean[0])
+        return np.asarray(Forecast(model, self._stream, self._recent, row[None]).mean[0])

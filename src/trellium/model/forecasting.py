@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,10 @@ from trellium.errors import (
     check_limit,
     option,
 )
+from trellium.inference.durations.chain import Phases
+from trellium.inference.durations.passes import StayGraph
+from trellium.inference.durations.streams import StayStream
+from trellium.inference.streams import Stream
 from trellium.model import inputs
 from trellium.model.definition import ModelDefinition
 
@@ -30,9 +35,9 @@ class Forecast:
     """The next steps of a sequence, given all of it so far and that it goes on."""
 
     def __init__(
-        self, model: ModelDefinition, state: Floats | None, recent: Floats, ahead: Floats
+        self, model: ModelDefinition, stream: Stream, recent: Floats, ahead: Floats
     ) -> None:
-        """From the `state` now, the `recent` rows of terms, and those of the steps `ahead`."""
+        """From the `stream` so far, its `recent` rows of terms, and those of the steps `ahead`."""
         self._model = model
         space = model.emissions.observation_space
         self._ahead = ahead
@@ -46,6 +51,12 @@ class Forecast:
             self._steps = self._steps[-len(self._ahead) :]
         window = np.vstack([np.full((space.lags, recent.shape[1]), np.nan), recent])
         self._recent = window[::-1][: space.lags, : space.observed].ravel()
+        state = None if stream.log_state is None else np.exp(stream.log_state)
+        self._phases = None
+        self._owners = np.arange(len(model.states))  # the state of each of the chain's own
+        if isinstance(stream, StayStream) and isinstance(model.graph, StayGraph):
+            self._phases = Phases.of(model.graph, stream.under_way)
+            _, self._owners, state = self._phases
         self._state = state
         rows = []
         shares = np.ones(1) if state is None else state
@@ -53,7 +64,8 @@ class Forecast:
             shares = shares @ matrix
             if not shares.sum() > 0:
                 raise TrelliumError("the sequence has to end before that")
-            rows.append(shares := shares / shares.sum())
+            shares = shares / shares.sum()
+            rows.append(np.bincount(self._owners, shares))
         self.states: Floats = np.array(rows)
         """steps x K: the probability of each state."""
 
@@ -67,12 +79,15 @@ class Forecast:
     def _emits(self) -> Bools:
         return ~np.isin(np.arange(len(self._model.states)), list(self._model.markers))
 
-    def _matrices(self) -> Iterator[Floats]:
-        """Into each step. Before any observation, the first has the start as its only row."""
+    def _matrices(self) -> Iterator[Any]:
+        """Into each step, dense or sparse. Before any observation, the first is the start's row."""
         model = self._model
         for step, row in enumerate(self._ahead):
             if step == 0 and self._state is None:
-                yield model.first_states(row[None])
+                first = model.first_states(row[None])
+                yield first if self._phases is None else self._phases.opening(first)
+            elif self._phases is not None:
+                yield self._phases.steps
             elif model.transition_family.varies:
                 yield model.transition_family.chances(self._steps[step, None])[0]
             else:
@@ -86,13 +101,15 @@ class Forecast:
             return emissions.mixed_mean(self._emitting)
         dynamics = _Dynamics(emissions, self._recent)
         means = []
+        emits = self._emits[self._owners]
         shares = np.ones(1) if self._state is None else self._state
         moments = shares[:, None] * dynamics.window  # E[the window, where the state is k]
         for matrix, row in zip(self._matrices(), self._ahead, strict=True):
-            shares = shares @ matrix * self._emits
-            moments = (matrix * self._emits).T @ moments
-            moments = np.einsum("kab,kb->ka", dynamics.matrices, moments)
-            moments = (moments + shares[:, None] * dynamics.shifts(row)) / shares.sum()
+            shares = shares @ matrix * emits
+            moments = matrix.T @ moments * emits[:, None]
+            moments = np.einsum("kab,kb->ka", dynamics.matrices[self._owners], moments)
+            moments = moments + shares[:, None] * dynamics.shifts(row)[self._owners]
+            moments /= shares.sum()
             shares = shares / shares.sum()
             means.append(moments[:, : dynamics.size].sum(axis=0))
         return np.array(means)
@@ -130,14 +147,19 @@ class Forecast:
         means = np.tile(dynamics.window, (len(weights), 1))
         spreads = np.zeros((*means.shape, means.shape[1]))
         for step, (matrix, row) in enumerate(zip(self._matrices(), self._ahead, strict=True)):
-            onward = weights[:, None] * matrix[states] * self._emits
+            rows = matrix[states]
             if step == 0 or not emissions.lags:  # the paths so far have left no trace
-                onward = onward.sum(axis=0, keepdims=True)
-            chosen, weights = _thinned(onward.ravel() / onward.sum(), rng)
-            parents, states = np.divmod(chosen, matrix.shape[1])
-            own = dynamics.matrices[states]
-            means = np.einsum("nab,nb->na", own, means[parents]) + dynamics.shifts(row)[states]
-            spreads = own @ spreads[parents] @ own.mT + dynamics.noise[states]
+                rows = weights[None] @ rows
+                weights = np.ones(1)
+            parents, states = rows.nonzero()
+            onward = weights[parents] * rows[parents, states] * self._emits[self._owners[states]]
+            chosen, weights = _thinned(onward / onward.sum(), rng)
+            parents = parents[chosen]
+            states = states[chosen]
+            owners = self._owners[states]
+            own = dynamics.matrices[owners]
+            means = np.einsum("nab,nb->na", own, means[parents]) + dynamics.shifts(row)[owners]
+            spreads = own @ spreads[parents] @ own.mT + dynamics.noise[owners]
             deviations = np.sqrt(spreads.diagonal(0, 1, 2)[:, :size])
             yield partial(_normal_mixture, weights, means[:, :size], deviations)
 

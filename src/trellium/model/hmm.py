@@ -88,6 +88,8 @@ class HMM(ModelDefinition):
         arguments = self._arguments()
         new_family = isinstance(changes.get("transitions"), Transitions)
         if changes.keys() & {"transitions", "end"} and not new_family:
+            if "transitions" not in changes:
+                self.require_markov("an end")
             arguments |= {"transitions": self.transitions, "end": self.end}
         changed = {"transitions" if name == "end" else name for name in changes}
         zeros = self.estimated_zeros.items()
@@ -122,6 +124,7 @@ class HMM(ModelDefinition):
         row = inputs.terms_at(self, covariates or {})[list(self.covariate_columns)]
         if isinstance(family, TransitionRates):
             return family.over(interval, row)
+        self.require_markov("a matrix over an interval")
         check_count(interval, "the number of steps", 0)
         matrix = family.matrices(row[None])[0] if family.varies else self.transitions
         return np.linalg.matrix_power(matrix, int(interval))
@@ -148,6 +151,7 @@ class HMM(ModelDefinition):
 
     def score_backward(self, batch: Sequences) -> Floats:
         """The same as `score`, but from the backward table: a slower way that checks the other."""
+        self.require_markov("the backward table")
         return self._infer(partial(log_beta, keep_table=False), batch, None)[0][1]
 
     def decode(self, batch: Sequences, labels: Labels | None = None) -> Paths:
@@ -174,6 +178,7 @@ class HMM(ModelDefinition):
 
     def backward(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: log P(all that follows t | the state at t)."""
+        self.require_markov("the backward table")
         return self._by_state(lambda lattice: log_beta(lattice)[0], batch, labels)
 
     def best_paths(self, batch: Sequences, n: int, labels: Labels | None = None) -> list[Paths]:
@@ -242,12 +247,16 @@ class HMM(ModelDefinition):
         with table.naming_rows():
             return table.in_row_order(pseudo_residuals(self, table))
 
-    def filter(self) -> Filter:
-        """A new filter, to follow one sequence as it arrives."""
-        return Filter(self)
+    def filter(self, lag: int | None = None) -> Filter:
+        """A new filter, to follow one sequence as it arrives.
+
+        lag: also smooth and decode the state that is so many steps behind the latest.
+        """
+        return Filter(self, lag)
 
     def explain(self, sequence: Iterable[object]) -> Trellis:
         """All the tables for one short `sequence`, in the order of time."""
+        self.require_markov("a trellis of single steps")
         observations = encode(self, [sequence])
         shown = self.emissions.observation_space.as_text(observations.values)
         lattice = self.parts.lattice(observations, self.graph)
@@ -262,6 +271,7 @@ class HMM(ModelDefinition):
         if self.transition_family.varies or self.start_columns or self.first_seen or self.markers:
             cause = "text files cannot hold covariates, rates or states that are seen"
             raise TrelliumError(f"{cause}; save a model file instead")
+        self.require_markov("a pair of text files")
         table = self.transition_family.table()
         text_model.write_pair(base, self.start, table, self.emissions, self.states)
 

@@ -9,13 +9,15 @@ from trellium.arrays import Bools, Floats, Ints
 from trellium.emissions import Emissions
 from trellium.families.base import Family, goes_side_by_side, parameters_of, walk
 from trellium.families.parameters import Estimate
+from trellium.inference.durations.algorithms import StayLattice
+from trellium.inference.durations.passes import StayGraph
 from trellium.inference.graph import Graph, VaryingSteps
 from trellium.inference.lattice import Lattice
 from trellium.model.likelihoods import OpeningLikelihoods, likelihoods_of
 from trellium.model.observations import Observations
 from trellium.model.steps import steps_of
 from trellium.start import Start
-from trellium.transitions import Transitions
+from trellium.transitions import SemiMarkov, Transitions
 
 PART_NAMES = "start", "transitions", "emissions"
 
@@ -100,6 +102,8 @@ class Parts(NamedTuple):
         start = np.asarray(self.start.distribution(matrix), np.float64).reshape(-1, states)
         if len(self.start.typical):  # its chances are among the likelihoods of the first rows
             start = np.ones(start.shape)
+        if isinstance(self.transitions, SemiMarkov):
+            return StayGraph(start[0], self.transitions.jumps, self.transitions.stays)
         if (end := self.transitions.endings()) is not None:
             end = np.asarray(end, np.float64).reshape(-1, states)
         matrices = matrix.reshape(-1, states, states)
@@ -115,4 +119,5 @@ class Parts(NamedTuple):
         if observations.openings is not None:
             likelihoods = OpeningLikelihoods(*arguments, start=self.start)
         sequences = observations.sequences
-        return Lattice(graph, likelihoods, observations.offsets, sequences, observations.passes)
+        kind = StayLattice if isinstance(graph, StayGraph) else Lattice
+        return kind(graph, likelihoods, observations.offsets, sequences, observations.passes)

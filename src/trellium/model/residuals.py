@@ -2,13 +2,24 @@
 
 import numpy as np
 
-from trellium.arrays import log, slices
+from trellium.arrays import Floats, log, slices
 from trellium.data.batch import Batch
 from trellium.data.table import Table
 from trellium.errors import TrelliumError
 from trellium.inference import costs
+from trellium.inference.durations.algorithms import StayLattice, predicted
 from trellium.inference.forward import filtered
+from trellium.inference.lattice import Lattice
 from trellium.model.definition import ModelDefinition
+
+
+def _stepped_on(lattice: Lattice) -> Floats:
+    """Each row's states, from those that were filtered a row earlier."""
+    before = np.roll(filtered(lattice), 1, axis=0)
+    shares = np.empty(before.shape)
+    for span in slices(0, len(before), max(1, costs.TASK_CELLS // lattice.graph.cells)):
+        shares[span] = (before[span, None] @ lattice.graph.at(span).transitions)[:, 0]
+    return shares
 
 
 def pseudo_residuals(model: ModelDefinition, table: Table) -> Batch:
@@ -20,10 +31,7 @@ def pseudo_residuals(model: ModelDefinition, table: Table) -> Batch:
         raise TrelliumError("symbols have no order, and so no residuals")
     observations = model.encode(table)
     lattice = model.parts.lattice(observations)
-    before = np.roll(filtered(lattice), 1, axis=0)
-    shares = np.empty(before.shape)
-    for span in slices(0, len(before), max(1, costs.TASK_CELLS // lattice.graph.cells)):
-        shares[span] = (before[span, None] @ lattice.graph.at(span).transitions)[:, 0]
+    shares = predicted(lattice) if isinstance(lattice, StayLattice) else _stepped_on(lattice)
     firsts = observations.sequences.firsts
     shares[firsts] = model.first_states(model.numbers(table).values[firsts])
     shares[:, list(model.markers)] = 0.0  # as a row with a value is in none of those

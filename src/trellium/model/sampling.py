@@ -9,6 +9,8 @@ from trellium.data.batch import Batch, NamedBatch, Sample, Sequences, offsets_of
 from trellium.data.table import as_table
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_count, check_limit
 from trellium.inference import markov, paths
+from trellium.inference.durations import chain
+from trellium.inference.durations.passes import StayGraph
 from trellium.model import inputs
 from trellium.model.definition import ModelDefinition
 from trellium.model.observations import Observations
@@ -103,6 +105,10 @@ def _draw_states(model: ModelDefinition, terms: Batch, rng: np.random.Generator)
         drawn = paths.drawn_paths(model.parts.lattice(unseen), 1, rng)
         return np.concatenate([np.empty(0, np.int32), *(states[0] for states in drawn)])
     family = model.transition_family
+    firsts = offsets[:-1][terms.lengths > 0]
+    if isinstance(model.graph, StayGraph):
+        starts = model.first_states(terms.values[firsts if model.start_columns else firsts[:1]])
+        return chain.walk(model.graph, starts, offsets, rng)
     if not (family.varies or model.start_columns):
         return markov.walk(model.start, model.transitions, offsets, rng)
     covariates = model.step_covariates(terms)
@@ -114,7 +120,6 @@ def _draw_states(model: ModelDefinition, terms: Batch, rng: np.random.Generator)
             model.transitions, (span.stop - span.start, *model.transitions.shape)
         )
 
-    firsts = offsets[:-1][terms.lengths > 0]
     starts = model.first_states(terms.values[firsts])
     return markov.walk_varying(starts, firsts, matrices, offsets[-1], rng)
 

@@ -1,8 +1,20 @@
 """Families of transitions: how the chain moves from state to state."""
 
 from trellium.transitions.base import Transitions
+from trellium.transitions.durations import GeometricDurations, SemiMarkov, TransitionDurations
 from trellium.transitions.logit import TransitionLogit
 from trellium.transitions.matrix import TransitionMatrix
 from trellium.transitions.rates import TransitionRates
+from trellium.transitions.shaped_durations import GammaDurations, NegativeBinomialDurations
 
-__all__ = ["TransitionLogit", "TransitionMatrix", "TransitionRates", "Transitions"]
+__all__ = [
+    "GammaDurations",
+    "GeometricDurations",
+    "NegativeBinomialDurations",
+    "SemiMarkov",
+    "TransitionDurations",
+    "TransitionLogit",
+    "TransitionMatrix",
+    "TransitionRates",
+    "Transitions",
+]

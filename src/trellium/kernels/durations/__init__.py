@@ -1,0 +1,1 @@
+"""The recursions for states whose stays have distributions of their own."""
