@@ -38,7 +38,9 @@ def with_durations(model: HMM, structure: Structure, data: TrainingData) -> HMM:
     np.fill_diagonal(arcs, False)
     jumps = arcs / arcs.sum(axis=1, keepdims=True).clip(1)
     ones = np.ones(size)
-    minimum = 1 if structure.min_duration is None else structure.min_duration
+    minimum = structure.min_duration
+    if minimum is None:
+        minimum = getattr(source, "minimum", 1)
     family: SemiMarkov
     family = geometric = GeometricDurations(jumps, ones / 2, minimum)
     if structure.durations == "negbinomial":

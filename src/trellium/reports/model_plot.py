@@ -24,6 +24,8 @@ from trellium.reports.figures import (
     state_legend,
 )
 from trellium.reports.series_plot import column_names, is_angle, observed
+from trellium.reports.stay_plot import StayPanels
+from trellium.transitions import SemiMarkov
 from trellium.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -128,26 +130,33 @@ def _can_be_drawn(emissions: Emissions) -> bool:
 def plot_model(
     model: HMM, batch: Sequences | None = None, path: PathLike | None = None
 ) -> "Figure":
-    """Draw a model's transitions, beside what each state emits.
+    """Draw a model's transitions, beside what each state emits, and any durations below.
 
     batch: data to draw behind the states' distributions, as in `plot_densities`.
     path: a .png, .svg or .pdf file to save it in.
     """
     states = list(map(str, model.states))
     emissions = model.emissions
-    steps = model.transition_family.table()
+    family = model.transition_family
+    steps = family.jumps if isinstance(family, SemiMarkov) else family.table()
+    stays = StayPanels(model, batch) if isinstance(family, SemiMarkov) else None
     side = min(3 + 0.17 * len(states), 11)
     densities = None
     if batch is not None or _can_be_drawn(emissions):
         densities = Densities(model, batch)
     width, height = densities.size if densities else (8, side)
-    with figure(path, side + width, max(side, height)) as drawing:
-        grid = drawing.add_gridspec(1, 2, width_ratios=[side, width])
+    heights = [max(side, height), *([stays.size[1]] if stays else [])]
+    with figure(path, side + width, sum(heights)) as drawing:
+        grid = drawing.add_gridspec(
+            len(heights), 2, width_ratios=[side, width], height_ratios=heights
+        )
+        if stays:
+            stays.draw(drawing.add_subfigure(grid[1, :]))
         left = drawing.add_subfigure(grid[0])
         right = drawing.add_subfigure(grid[1])
         axes = left.subplots()
         _grid(axes, steps, steps, states, [*states, "(end)"][: steps.shape[1]])
-        title = "Transitions"
+        title = "Jumps" if stays else "Transitions"
         if model.covariate_columns:
             title += "\nat the covariates' means"
         axes.set(title=title, xlabel="to", ylabel="from", box_aspect=1)

@@ -131,7 +131,8 @@ def _offer(
     rank = len(scores) - 1
     while rank > taken and scores[rank - 1] < score:
         scores[rank] = scores[rank - 1]
-        forks[rank] = forks[rank - 1]
+        for field in range(4):
+            forks[rank, field] = forks[rank - 1, field]
         rank -= 1
     scores[rank] = score
     forks[rank, 0], forks[rank, 1], forks[rank, 2], forks[rank, 3] = fork
@@ -158,7 +159,8 @@ def rank_paths(
         if rank:
             after = forks[rank, 1]
             row = forks[rank, 2] - 1
-            paths[rank] = paths[forks[rank, 0]]
+            for later in range(forks[rank, 3] + 1 - origin, paths.shape[1]):
+                paths[rank, later] = paths[forks[rank, 0], later]
             paths[rank, row + 1 - origin : forks[rank, 3] + 1 - origin] = after
         while row >= origin:
             way = LASTS if after < 0 else ENDS
