@@ -1,4 +1,4 @@
-"""Classifying whole sequences, with a model for each class.
+"""Classifying whole sequences, with a model for each class. This needs scikit-learn.
 
     python examples/classifier.py [RECORDINGS.csv SEQUENCE_COLUMN CLASS_COLUMN VALUE_COLUMN...]
 
@@ -10,8 +10,9 @@ import sys
 
 import numpy as np
 from matplotlib.figure import Figure
+from sklearn.model_selection import cross_val_predict
 
-from trellium import HMM, Gaussian, fit, read_sequences
+from trellium import HMM, Gaussian, HMMClassifier, read_sequences
 
 if len(sys.argv) > 4:
     path, sequence, label, *columns = sys.argv[1:]
@@ -27,22 +28,15 @@ else:
         sequences += truth.sample(60, 50, seed=seed).observations
     classes = np.repeat(["steady", "restless"], 60)
 
-# Every third sequence of each class is kept from training, to test on.
-names, training, testing = sorted(set(classes.tolist())), {}, []
-for name in names:
-    own = np.flatnonzero(classes == name)
-    training[name] = [sequences[i] for i in np.setdiff1d(own, own[2::3])]
-    testing += list(own[2::3])
-models = {name: fit(training[name], 2, Gaussian).model for name in names}
+# Each third of the sequences is classified by models that were trained on the rest.
+classifier = HMMClassifier(2, Gaussian)
+scores = cross_val_predict(classifier, sequences, classes, cv=3, method="predict_log_proba")
+names, truths = np.unique(classes, return_inverse=True)
+is_true = np.arange(len(names)) == truths[:, None]
+margins = scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)
+print(f"{(margins > 0).sum()} of {len(margins)} held-out sequences are right.")
+assert sys.argv[1:] or (margins > 0).mean() > 0.9
 
-# By Bayes' rule, the likeliest class has the highest log-likelihood plus log prior.
-tests = [sequences[i] for i in testing]
-scores = np.array([models[name].score(tests) + np.log(len(training[name])) for name in names])
-truths = np.searchsorted(names, classes[testing])
-print(f"{(scores.argmax(axis=0) == truths).sum()} of {len(tests)} held-out sequences are right.")
-
-is_true = np.arange(len(names))[:, None] == truths
-margins = scores[truths, np.arange(len(tests))] - np.where(is_true, -np.inf, scores).max(axis=0)
 figure = Figure(figsize=(7, 1.5 + 0.5 * len(names)), layout="constrained")
 axes = figure.subplots()
 axes.scatter(margins, truths, c=np.where(margins > 0, "#0072b2", "#d55e00"), alpha=0.6)

@@ -39,6 +39,8 @@ from .inference.viterbi import ViterbiResult as ViterbiResult
 from .inference.viterbi import viterbi as viterbi
 from .interop.hmmlearn import from_hmmlearn as from_hmmlearn
 from .interop.hmmlearn import to_hmmlearn as to_hmmlearn
+from .interop.sklearn.classifier import HMMClassifier as HMMClassifier
+from .interop.sklearn.estimator import HMMEstimator as HMMEstimator
 from .learning.baum_welch import baum_welch as baum_welch
 from .learning.choice import Choice as Choice
 from .learning.choice import aic as aic
