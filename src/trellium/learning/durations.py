@@ -19,7 +19,9 @@ from trellium.transitions import (
     TransitionMatrix,
 )
 
-_WITHIN_TABLE = 0.99  # of a state's decoded stays; the longer ones are left to the tail
+# The share and the least number of a state's decoded stays that are left to the tail to learn from
+_TAIL_SHARE = 0.01
+_FEWEST_IN_TAIL = 5
 _WIDEST_TABLE = 1000  # past the minimum
 _GEOMETRIC_SHARE = 0.1  # in a table that is made from other stays, so that none starts at zero
 
@@ -63,13 +65,14 @@ def with_durations(model: HMM, structure: Structure, data: TrainingData) -> HMM:
 
 
 def _widths(model: HMM, data: TrainingData, shortest: Ints) -> Ints:
-    """For each state, a length that nearly all its stays are shorter than, by the best paths."""
+    """For each state, a length that just a few of its stays reach, by the best paths."""
     size = len(model.states)
     counts = StayCounts(np.zeros((size, size)), np.ones(1, np.int64), np.zeros((2, size, 1)))
     for _, observations in data.shards:
         sequences = observations.sequences
         path = best_path(model.parts.lattice(observations)).path
         counts += StayCounts.of_path(path, size, sequences.firsts, np.ones(len(sequences)))
-    totals = counts.stays.sum(axis=0).cumsum(axis=1)
-    usual = counts.lengths[(totals >= _WITHIN_TABLE * totals[:, -1:]).argmax(axis=1)]
-    return np.asarray((usual + 1).clip(shortest + 1, shortest + _WIDEST_TABLE))
+    reaching = counts.stays.sum(axis=0)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    are_enough = reaching >= np.maximum(_TAIL_SHARE * reaching[:, :1], _FEWEST_IN_TAIL)
+    widths = (are_enough * counts.lengths).max(axis=1)
+    return np.asarray(widths.clip(shortest + 1, shortest + _WIDEST_TABLE))

@@ -100,7 +100,7 @@ def _panel(axes: Any, stay: Stay, lengths: Ints, counts: Floats, colour: Floats)
     marker = "o" if len(points) <= _MOST_BARS else ""
     chances = np.exp(stay.log_probabilities(points))
     axes.plot(points, chances, color=colour, marker=marker, markersize=3, label="model")
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.2 * axes.get_ylim()[1])
     axes.xaxis.get_major_locator().set_params(integer=True)
     if len(lengths):
         axes.legend(frameon=False)

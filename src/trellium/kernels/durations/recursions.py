@@ -13,10 +13,10 @@ from trellium.kernels.compiler import kernel, no_refcount, reduction
 from trellium.kernels.durations.layout import ENDS, LASTS, RANGE, Chain, Tallies, Trellis
 
 ZERO = -math.inf
-_MARGIN = 50.0  # a million terms this far below a logarithm cannot change it
+_MARGIN = 46.0  # ten thousand terms this far below a logarithm cannot change it
 _DRIFT = 200.0  # how far below 0 the logarithms may sink before they are shifted back
 _SMALLEST = 1e-250  # sum that has all its digits
-_NEGLIGIBLE = 1e-30  # posterior, which is not handed on
+_NEGLIGIBLE = 1e-22  # posterior, which is not handed on
 
 
 @reduction
@@ -31,7 +31,8 @@ def _dot(left: Floats, right: Floats) -> float:
 def _largest_product(left: Floats, right: Floats) -> float:
     largest = 0.0
     for index in range(len(left)):
-        largest = max(largest, left[index] * right[index])
+        term = left[index] * right[index]
+        largest = term if term > largest else largest
     return largest
 
 
@@ -58,7 +59,8 @@ def _joined(left: float, right: float, best: bool) -> float:
     low = min(left, right)
     if best or low <= top - _MARGIN:
         return top
-    return top + math.log(1 + math.exp(low - top))
+    share = math.exp(low - top)
+    return top + (share if share < 1e-8 else math.log(1 + share))
 
 
 @no_refcount
@@ -83,15 +85,18 @@ def _over_stays(
     shift = width - 1 - row  # from the row at which a stay began to the column of its length
     oldest = max(origin, row + 1 - width)
     total = trellis.tails[state, row] + chain.log_leaving[way, state]
+    margin = 0.0 if best else _MARGIN
+    if posterior > 0:
+        total = trellis.totals[way, state, row]
     emitted = trellis.sums[state, row]  # since the first row of the present run
     stop = row + 1
     while stop > oldest:
         ceiling = trellis.ceilings[state, stop - 1] + chain.ceilings[way, state, stop - 1 + shift]
-        if ceiling + emitted <= total - (0.0 if best else _MARGIN):
+        if ceiling + emitted <= total - margin:
             break
         first = trellis.firsts[state, stop - 1]
         begin = max(oldest, first, chain.firsts[way, state, stop - 1 + shift] - shift)
-        begin = max(begin, stop - 64 - 2 * (row + 1 - stop))
+        begin = max(begin, stop - 128 - 2 * (row + 1 - stop))
         entries = trellis.values[state, begin:stop]
         lengths = chain.values[way, state, begin + shift : stop + shift]
         piece = _largest_product(entries, lengths) if best else _dot(entries, lengths)
@@ -100,9 +105,10 @@ def _over_stays(
                 trellis.entries[state, first] + emitted + chain.levels[way, state, begin + shift]
             )
             term = level + math.log(piece)
-            total = _joined(total, term, best)
-            if posterior > 0:
-                factor = posterior * math.exp(term - trellis.totals[way, state, row]) / piece
+            if posterior == 0:
+                total = _joined(total, term, best)
+            elif term > total - margin:
+                factor = posterior * math.exp(term - total) / piece
                 tally = counts[begin + shift : stop + shift]
                 _add_products(entries, lengths, factor, begun[begin:stop], tally)
         if begin == first and begin > origin:
