@@ -15,10 +15,13 @@ from trellium import (
     Categorical,
     Combined,
     Gamma,
+    GammaDurations,
     Gaussian,
     GaussianMixture,
+    GeometricDurations,
     Multinomial,
     NegativeBinomial,
+    NegativeBinomialDurations,
     Poisson,
     Regression,
     StudentT,
@@ -26,8 +29,9 @@ from trellium import (
     VonMises,
 )
 
-DISTRIBUTIONS = "start", "moves", "table", "weights"  # whose rows sum to 1
-FRACTIONS = "probabilities", "zeros", "stays", "chance"
+DISTRIBUTIONS = "start", "moves", "jumps", "table", "weights"  # whose rows sum to 1
+FRACTIONS = "probabilities", "zeros", "stays", "staying", "chance"
+WITHOUT_DURATIONS = {"left_to_right", "stationary", "end", "transitions_on", "times"}
 
 
 @dataclass
@@ -242,6 +246,20 @@ def draw_chain(case, rng):
     return start, matrix, None
 
 
+def draw_durations(case, rng, matrix):
+    """In place of a true matrix, with its arcs as the jumps."""
+    jumps = matrix * (1 - np.eye(case.states))
+    jumps /= jumps.sum(axis=1, keepdims=True)
+    means = rng.uniform(4, 9, case.states)
+    case.options["min_duration"] = minimum = int(rng.integers(2, 4))
+    kind = [None, "negbinomial", "gamma"][rng.integers(3)]
+    if kind is None:
+        return GeometricDurations(jumps, 1 - 1 / means, minimum)
+    case.options["durations"] = kind
+    family = GammaDurations if kind == "gamma" else NegativeBinomialDurations
+    return family(jumps, means, rng.uniform(2, 4, case.states), minimum)
+
+
 def draw_training(case, rng, states):
     """Locks, a prior, labels and weights."""
     training = case.training
@@ -270,6 +288,12 @@ def draw_case(seed):
     case.emissions = FAMILIES[name](case, rng)
     case.family = case.family or (Gaussian if name == "regression" else type(case.emissions))
     start, transitions, end = draw_chain(case, rng)
+    if (
+        seed % 7 == 3
+        and isinstance(transitions, np.ndarray)
+        and not case.options.keys() & WITHOUT_DURATIONS
+    ):
+        transitions = draw_durations(case, rng, transitions)
     if case.family is not Gaussian and not case.from_truth and rng.random() < 0.03:
         case.options["lags"] = 1
         case.refusal = f"Gaussian|{case.refusal or 'Gaussian'}"
