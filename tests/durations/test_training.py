@@ -1,5 +1,7 @@
 """Fitting durations: against direct maximisation, the truth, and R's mhsmm."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -207,3 +209,11 @@ def test_the_commands(cli, tmp_path, sample):
         "--min-duration"
         in cli("fit", "y.csv", "--states", 2, "--min-duration", "x", fails=True).stderr
     )
+
+
+@pytest.mark.parametrize("kind", ["tails", "geometric", "negbinomial", "gamma"])
+def test_models_saved_in_format_3_still_open(kind):
+    start, _, logs = random_chain(kind, 3, np.random.default_rng(0))
+    model = HMM.load(Path(__file__).parents[1] / "saved" / f"format3-stays-{kind}.hmm")
+    assert model.start == pytest.approx(start)
+    assert model.transition_family.stay_probabilities(20) == pytest.approx(np.exp(logs[:, :20]))
