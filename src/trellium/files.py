@@ -14,7 +14,7 @@ import struct
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
@@ -41,7 +41,7 @@ _WELL_KNOWN = {
     *(".png", ".svg", ".pdf", ".jpg", ".obs", ".trans", ".emit", ".tt", ".conllu"),
     *(".bedgraph", ".bdg", ".bg", ".bw", ".bigwig", ".gff", ".fa", ".fasta", ".fna"),
 }
-_unfinished: set[Path] = set()
+_unfinished: dict[Path, IO[bytes] | None] = {}  # each with its stream, once that is open
 
 
 def display_name(path: PathLike) -> str:
@@ -239,14 +239,17 @@ def _open_stream(path: PathLike) -> Iterator[IO[bytes]]:
 def _open_replacement(path: PathLike) -> Iterator[IO[bytes]]:
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".trellium-{os.urandom(6).hex()}.part")
-    _unfinished.add(temporary)
+    _unfinished[temporary] = None
     try:
         with temporary.open("xb") as stream:
+            _unfinished[temporary] = stream
             if target.exists():
                 temporary.chmod(stat.S_IMODE(target.stat().st_mode))
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
+        if temporary not in _unfinished:
+            raise InterruptedError("the file was discarded")
         temporary.replace(target)
     except OSError as error:
         if error.errno and error.filename in (None, str(temporary)):
@@ -255,7 +258,7 @@ def _open_replacement(path: PathLike) -> Iterator[IO[bytes]]:
     finally:
         if temporary.exists():
             temporary.unlink()
-        _unfinished.discard(temporary)
+        _unfinished.pop(temporary, None)
 
 
 @contextmanager
@@ -339,4 +342,11 @@ def check_output(path: PathLike, *inputs: PathLike | None) -> None:
 def discard_unfinished() -> None:
     """Delete the files still being written, for a process that is about to end abruptly."""
     for temporary in list(_unfinished):
-        temporary.unlink(missing_ok=True)
+        stream = _unfinished.pop(temporary, None)
+        # Windows deletes no open file. Closing the stream would fail the thread that writes to it,
+        # so it is pointed elsewhere instead.
+        with suppress(OSError, ValueError), Path(os.devnull).open("wb") as nowhere:
+            if stream is not None:
+                os.dup2(nowhere.fileno(), stream.fileno())
+        with suppress(OSError):
+            temporary.unlink()

@@ -18,17 +18,29 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_QUOTA_FILES = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
 _this_thread = threading.local()
 
 
 @functools.cache
-def _cpu_quota(root: Path) -> int | None:
-    """How many cores' worth of time a container may use, by cgroups of version 2 or 1."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        with suppress(OSError, ValueError):  # which "max", for no quota, raises too
-            quota, period = map(int, " ".join((root / name).read_text() for name in names).split())
-            return -(-quota // period) if quota > 0 else None
-    return None
+def _cpu_quota(root: Path, memberships: Path) -> int | None:
+    """How many cores' worth of time this process may use: the least in its cgroup or any above."""
+    groups = {"": "/", "cpu": "/"}  # by controller, which version 2 leaves unnamed
+    with suppress(OSError, ValueError):
+        for line in memberships.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            groups |= dict.fromkeys(controllers.split(","), group)
+    quotas = []
+    for controller, names in _QUOTA_FILES.items():
+        own = Path(groups[controller].lstrip("/"))
+        for folder in (root / controller / each for each in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # which "max", for no quota, raises too
+                text = " ".join((folder / name).read_text() for name in names)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    quotas.append(-(-quota // period))
+    return min(quotas, default=None)
 
 
 def thread_count() -> int:
@@ -39,7 +51,7 @@ def thread_count() -> int:
     if not setting:
         if hasattr(os, "sched_getaffinity"):
             cores = len(os.sched_getaffinity(0))
-            return min(cores, _cpu_quota(_CGROUPS) or cores)
+            return min(cores, _cpu_quota(_CGROUPS, _OWN_CGROUPS) or cores)
         return os.cpu_count() or 1
     if not setting.isdecimal() or int(setting) < 1:
         raise TrelliumError(f"TRELLIUM_THREADS must be a whole number from 1, not {setting!r}")

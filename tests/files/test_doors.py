@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import shutil
 import struct
+import subprocess
 import zlib
 
 import dask.dataframe
@@ -238,3 +240,19 @@ def test_gzip_is_written_in_blocks_that_tabix_can_seek_to(tmp_path):
         blocks.append(zlib.decompress(rest[: size + 1], wbits=31))
         rest = rest[size + 1 :]
     assert b"".join(blocks) == content and max(map(len, blocks)) <= 65_536
+
+
+@pytest.mark.skipif(not shutil.which("tabix"), reason="needs tabix")
+def test_tabix_finds_the_runs_in_a_region(command, tmp_path):
+    size = 20_000  # rows in no order, and runs enough for several blocks
+    sites = {"chr": RNG.choice(["chr2", "chr10"], size), "pos": RNG.permutation(size) * 7 + 1}
+    pd.DataFrame(sites | {"x": RNG.choice([0.0, 9.0], size)}).to_csv("sites.csv", index=False)
+    levels = Gaussian([[0.0], [9.0]], [[1.0], [1.0]])
+    HMM([0.5, 0.5], np.full((2, 2), 0.5), levels, columns=["x"]).save("m.hmm")
+    command("decode", "sites.csv", "--sequence-column", "chr", "-m", "m.hmm", "-o", "s.bed.gz")
+    subprocess.run(["tabix", "-p", "bed", "s.bed.gz"], check=True)
+    found = subprocess.check_output(["tabix", "s.bed.gz", "chr2:100001-101000"], text=True)
+    runs = pd.read_csv(tmp_path / "s.bed.gz", sep="\t", names=["chr", "start", "end", "state"])
+    inside = runs.query("chr == 'chr2' and end > 100_000 and start < 101_000")
+    assert len(inside) > 10
+    assert found == inside.to_csv(sep="\t", header=False, index=False)

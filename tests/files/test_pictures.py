@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import dates
+from matplotlib.legend import Legend
 from scipy import stats
 
 from trellium import (
@@ -137,3 +138,12 @@ def test_progress_shows_in_a_notebook(monkeypatch, capsys):
     with progress_bar("Training", 2, "steps") as advance:
         advance(1, "")
     assert "Training" in capsys.readouterr().out
+
+
+def test_a_state_whose_name_begins_with_an_underscore_is_in_every_legend():
+    model = HMM([0.5, 0.5], STEPS, REGIMES, states=["_calm", "wild"])
+    coins = model.replace(emissions=Categorical([[0.5, 0.5], [0.1, 0.9]], "HT"))
+    for figure in plot_states(model, [[0.1, 3.0, 2.0]]), plot_densities(model), plot_model(coins):
+        (legend,) = figure.findobj(Legend)
+        # Matplotlib 3.9 would drop the name without its space.
+        assert [text.get_text() for text in legend.get_texts()] == [" _calm", "wild"]

@@ -143,3 +143,17 @@ def test_hmmlearn_goes_on_fitting_varying_totals():
     assert theirs.score(counts) == pytest.approx(model.score([counts])[0])
     assert theirs.fit(counts).score(counts) > model.score([counts])[0]
     assert theirs.sample(3)[0].sum(axis=-1).ravel().tolist() == [8, 8, 8]
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+@pytest.mark.parametrize(
+    ("index", "firsts"),
+    [
+        (pd.period_range("2020", periods=6, freq="Y"), ["2020-01-01", "2022-01-01", "2025-01-01"]),
+        (pd.MultiIndex.from_product([["a", "b"], [1, 2, 3]]), ["a, 1", "a, 3", "b, 3"]),
+    ],
+)
+def test_an_index_that_only_pandas_has_goes_into_other_libraries(index, firsts, library):
+    paths = MODEL.decode(pd.DataFrame({"level": LEVELS}, index))
+    assert pl.DataFrame(paths.to_frame(library))["state"].to_list() == STATES
+    assert [str(first)[:10] for first in pl.DataFrame(paths.segments(library))["first"]] == firsts

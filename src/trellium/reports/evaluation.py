@@ -9,7 +9,7 @@ from typing import Any
 from trellium.display import aligned
 from trellium.errors import option
 from trellium.files import PathLike, write_text
-from trellium.reports.figures import ACCENT, MUTED, figure, shortened
+from trellium.reports.figures import ACCENT, MUTED, figure, legend_name
 from trellium.tagging.evaluation import Evaluation, Score
 from trellium.tagging.experiments import LearningPoint, SpeedPoint
 
@@ -147,10 +147,7 @@ def _draw_lines(axes: Any, points: Sequence[Any], x: str, y: str) -> None:
         own = [point for point in points if point.tagger == name and getattr(point, y) is not None]
         colour, marker = _LINES[place % len(_LINES)]
         xs, ys = ([getattr(point, field) for point in own] for field in (x, y))
-        # Matplotlib leaves out of the legend a label that begins with an underscore.
-        axes.plot(
-            xs, ys, color=colour, marker=marker, markersize=4, label=f" {shortened(name, 32)}"
-        )
+        axes.plot(xs, ys, color=colour, marker=marker, markersize=4, label=legend_name(name, 32))
     axes.set_xscale("log")
     _plain_labels(axes.xaxis)
     axes.grid(color="#e2e8f0")

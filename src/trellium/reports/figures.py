@@ -68,7 +68,7 @@ def state_legend(drawing: Any, states: Sequence[object], colours: Floats) -> Non
 
     if len(states) <= _MOST_IN_LEGEND:
         names = [
-            f"state {state}" if str(state).isdecimal() else shortened(state) for state in states
+            f"state {state}" if str(state).isdecimal() else legend_name(state) for state in states
         ]
         patches = [Patch(color=colour) for colour in colours]
         across = min(len(states), max(60 // (max(map(len, names)) + 4), 1))
@@ -84,3 +84,9 @@ def chosen_columns(names: Sequence[str], columns: Iterable[str] | None) -> list[
 def shortened(label: object, length: int = 18) -> str:
     text = str(label)
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def legend_name(label: object, length: int = 18) -> str:
+    """Matplotlib leaves out a name that begins with an underscore: before 3.10, even if given."""
+    text = shortened(label, length)
+    return f" {text}" if text.startswith("_") else text

@@ -19,6 +19,7 @@ from trellium.reports.figures import (
     MUTED,
     chosen_columns,
     figure,
+    legend_name,
     shortened,
     state_colours,
     state_legend,
@@ -102,7 +103,7 @@ def _symbols(axes: Any, emissions: Categorical, states: list[str]) -> None:
     _label(axes.xaxis, names, **_turned(names))
     axes.set_ylabel("P(symbol | state)")
     axes.margins(x=0.01)
-    axes.legend(bars, [shortened(state) for state in states], title="state", frameon=False)
+    axes.legend(bars, [legend_name(state) for state in states], title="state", frameon=False)
 
 
 def _expectations(axes: Any, model: HMM, states: list[str]) -> None:
