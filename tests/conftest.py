@@ -17,6 +17,7 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 def pytest_addoption(parser):
     parser.addoption("--cases", type=int, default=45, help="how many crossings of options to draw")
+    parser.addoption("--replicates", type=int, default=10, help="data sets for the coverage tests")
 
 
 @pytest.fixture(autouse=True)

@@ -47,7 +47,11 @@ from .learning.choice import aic as aic
 from .learning.choice import bic as bic
 from .learning.choice import choose_states as choose_states
 from .learning.choice import count_parameters as count_parameters
+from .learning.comparison import Comparison as Comparison
+from .learning.comparison import compare as compare
 from .learning.conformance import check_family as check_family
+from .learning.draws import Draws as Draws
+from .learning.draws import PosteriorDraws as PosteriorDraws
 from .learning.fitting import fit as fit
 from .learning.many import fit_each as fit_each
 from .learning.result import Fit as Fit

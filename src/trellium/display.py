@@ -1,11 +1,13 @@
 """Showing things to a person: probabilities of any size, aligned tables, and progress."""
 
+import html
 import math
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import MIN_EMIN, Context, Decimal
+from typing import Any, NamedTuple
 
 _LOG_RANGE = 700  # beyond this, a float loses digits and then everything
 
@@ -48,6 +50,49 @@ def aligned(rows: Iterable[Iterable[object]], indent: str = "  ") -> str:
         for row in cells
     )
     return "\n".join((indent + line).rstrip() for line in lines)
+
+
+class Section(NamedTuple):
+    """Some lines of text, over any table. Its first row has the headings."""
+
+    text: str
+    rows: Sequence[Sequence[object]] = ()
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.text, aligned(self.rows)]))
+
+    def as_html(self) -> str:
+        lines = [
+            "".join(f"<{tag} style='text-align: left'>{_as_html(cell)}</{tag}>" for cell in row)
+            for row, tag in zip(self.rows, ["th", *["td"] * len(self.rows)], strict=False)
+        ]
+        table = "".join(f"<tr>{line}</tr>" for line in lines)
+        text = f"<p style='white-space: pre-wrap'>{_as_html(self.text)}</p>" if self.text else ""
+        return text + (f"<table>{table}</table>" if table else "")
+
+
+def _as_html(text: object) -> str:
+    return f"<bdi>{html.escape(str(text))}</bdi>"
+
+
+class Report(str):
+    """Text, which a notebook shows with real tables."""
+
+    sections: Sequence[Section] = ()
+
+    @staticmethod
+    def of(sections: Sequence[Section]) -> "Report":
+        report = Report("\n\n".join(map(str, sections)))
+        report.sections = sections
+        return report
+
+    def _repr_html_(self) -> str:
+        # The classes keep a notebook from reading names with dollar signs as formulas.
+        body = "".join(section.as_html() for section in self.sections)
+        return f"<div class='tex2jax_ignore mathjax_ignore'>{body}</div>"
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(str(self))
 
 
 def on_terminal() -> bool:

@@ -8,6 +8,8 @@ from types import ModuleType
 
 # Anything larger is refused before memory is spent on it.
 MAX_PARAMETERS_WITH_ERRORS = 2_000  # the information matrix has their square
+MAX_PARAMETERS_WITH_POSTERIOR = 500
+MAX_DRAWS = 1_000_000
 MAX_STATES = 10_000
 MAX_STATES_WITH_RATES = 200  # each gap takes some products of their matrices
 MAX_COUNT = 10**15

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import expm
 from scipy.special import logsumexp, softmax
 from scipy.stats import kstest, norm
+from transplants import MISCLASSIFIED, SEEN, cav_fit
 
 from trellium import (
     HMM,
@@ -366,22 +367,6 @@ def test_refusals(options, message):
     frame = pd.DataFrame({"y": [1.0, 2, 3, 4], "t": range(4), "x": [0, 1, 0, 1], "same": 7})
     with pytest.raises(TrelliumError, match=message):
         fit(frame, 2, None if "seen" in options else Gaussian, columns="y", **options)
-
-
-BOTH_WAYS = [(1, 2), (1, 4), (2, 1), (2, 3), (2, 4), (3, 2), (3, 4)]
-SEEN = {"seen": True, "allowed": BOTH_WAYS}
-MISCLASSIFIED = {
-    "allowed": [(1, 2), (1, 4), (2, 3), (2, 4), (3, 4)],
-    "misclassified": [(1, 2), (2, 1), (2, 3), (3, 2)],
-    "seen": "first",
-    "exact": 4,
-}
-
-
-def cav_fit(data, **options):
-    path = data / "series" / "cav.csv"
-    visits = read_sequences(path, ["state", "sex", "dage"], sequence_column="PTNUM", times="years")
-    return fit(visits, 4, columns="state", times="years", first_states=1, **options)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ from trellium.files import (
 )
 from trellium.learning.shards import numbered_from
 from trellium.model import inputs
-from trellium.model.description import column_headings
+from trellium.model.estimates import column_headings
 from trellium.model.hmm import with_text_names
 from trellium.model.pair import model_files
 

@@ -18,7 +18,7 @@ from trellium.files import (
     write_csv,
     write_text,
 )
-from trellium.model.description import column_headings
+from trellium.model.estimates import column_headings
 from trellium.model.hmm import HMM, with_text_names
 from trellium.model.pair import model_files
 

@@ -57,6 +57,14 @@ class Table:
         self.labels = labels
         self.weights = weights
         self._clock: str | None = None
+        self.hidden: Bools | None = None
+        """The positions, in the order of time, whose observations count as missing."""
+
+    def hiding(self, positions: Bools) -> "Table":
+        """A copy in which these are `hidden` too. They still serve as lags."""
+        table = copy(self)
+        table.hidden = positions if self.hidden is None else positions | self.hidden
+        return table
 
     def take_time_from(self, name: str) -> None:
         """Have `numbers` give this column as elapsed time, and a frame follow its order.

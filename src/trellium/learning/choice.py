@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from trellium.arrays import Bools
 from trellium.data.batch import Sequences
+from trellium.data.table import Table, as_table
 from trellium.emissions import Categorical
-from trellium.errors import TrelliumError, check_count
+from trellium.errors import TrelliumError, check_count, option
 from trellium.learning.constraints import Lock, restrictions_for
-from trellium.learning.fitting import STARTS, fit, reusable
+from trellium.learning.fitting import STARTS, fit, reusable, with_rows_of
 from trellium.learning.new_columns import default_family, symbols_used
-from trellium.learning.result import Fit, fit_of
-from trellium.learning.shards import Shards, naming_rows, tables_of
+from trellium.learning.result import Fit, fit_of, without_warnings
+from trellium.learning.shards import Shards, Tables, changed, naming_rows, tables_of
 from trellium.learning.structure import FamilyChoice, Structure, family_class
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector
@@ -73,6 +78,7 @@ def choose_states(
     *,
     criterion: Literal["aic", "bic"] = "bic",
     held_out: Sequences | Shards | None = None,
+    folds: int | None = None,
     start: Mapping[str, object] | None = None,
     restarts: int = 0,
     **training: Any,
@@ -84,6 +90,8 @@ def choose_states(
     family: of the emissions. By default, the one that `fit` would take.
     criterion: what to score the models by.
     held_out: other data, by -2 times whose log-likelihood they are scored instead.
+    folds: score them so by cross-validation instead. Each fold holds out some sequences or, if
+        there are fewer sequences than folds, one stretch of each.
     start: the structure and the family's options, as for `initial_model`.
     restarts: race at least so many starts besides the first, if `fit` has fewer.
     training: for `fit`. A `checkpoint` becomes one file for each candidate, with its number added.
@@ -91,6 +99,10 @@ def choose_states(
     if criterion not in ("aic", "bic"):
         raise TrelliumError(f"the criterion must be aic or bic, not {criterion!r}")
     check_count(restarts, "restarts", 0)
+    if folds is not None:
+        check_count(folds, "the number of folds", 2)
+        if held_out is not None:
+            raise TrelliumError(f"give {option('held_out')} or {option('folds')}, but not both")
     if not isinstance(candidates, Iterable):
         raise TrelliumError("give the numbers of states to choose among, such as range(1, 5)")
     options = reusable(
@@ -100,6 +112,8 @@ def choose_states(
     unseen = None if held_out is None else tables_of(held_out)
     family_options = dict(options)
     structure = Structure.taken_from(family_options)
+    if (other := options.pop("same_rows_as", None)) is not None:
+        tables = with_rows_of(other, tables)
     family = family or default_family(tables, structure, family_options)
     symbolic = not isinstance(family, Mapping) and issubclass(family_class(family), Categorical)
     if unseen and symbolic and "symbols" not in options and not structure.inputs:
@@ -110,16 +124,75 @@ def choose_states(
     checkpoint = options.get("checkpoint")
     for states in candidates:
         options["checkpoint"] = checkpoint and f"{checkpoint}.{states}"
-        result = fit(batch if isinstance(batch, Shards) else tables, states, family, **options)
-        fits[states] = result
-        scores[states] = getattr(result, criterion)
+        if folds is None:
+            fits[states] = _fit_to(tables, states, family, options)
+            scores[states] = getattr(fits[states], criterion)
+        else:
+            scores[states] = -2 * _cross_validated(tables, folds, states, family, options)
         if unseen is not None:
-            with naming_rows(unseen):
-                workers = Workers(TrainingData.of(result.model, unseen), result.model.parts, False)
-                scores[states] = -2 * workers.log_likelihood(result.model.parts)
+            scores[states] = -2 * _log_likelihood(fits[states].model, unseen)
     if not scores:
         raise TrelliumError("there are no candidates for the number of states")
     best = min(scores, key=scores.__getitem__)
     if scores[best] == math.inf:
         raise TrelliumError("the held-out data is impossible under every model; give a prior")
-    return Choice(best, fits[best], scores)
+    options["checkpoint"] = checkpoint and f"{checkpoint}.{best}"
+    return Choice(best, fits.get(best) or _fit_to(tables, best, family, options), scores)
+
+
+def _fit_to(tables: Tables, states: int, family: FamilyChoice, options: dict[str, Any]) -> Fit:
+    if isinstance(tables, list):
+        return fit(tables[0], states, family, **options)
+    shards = Shards()
+    shards.tables = tables
+    return fit(shards, states, family, **options)
+
+
+def _log_likelihood(model: HMM, tables: Tables) -> float:
+    with naming_rows(tables):
+        return Workers(TrainingData.of(model, tables), model.parts, False).log_likelihood(
+            model.parts
+        )
+
+
+def _cross_validated(
+    tables: Tables, folds: int, states: int, family: FamilyChoice, options: dict[str, Any]
+) -> float:
+    """The sum of each fold's log-likelihood, given the rest and under the model of the rest."""
+    lengths = np.concatenate([np.diff(table.offsets) for table in tables])
+    by_sequence = np.count_nonzero(lengths) >= folds
+    if not by_sequence and lengths.max(initial=0) < 2 * folds:
+        raise TrelliumError(f"there is too little data for {folds} folds")
+    # Dealt out from the longest, so that the folds are about as large as each other
+    owners = np.empty(len(lengths), np.int64)
+    owners[np.argsort(-lengths, kind="stable")] = np.arange(len(lengths)) % folds
+    options = options | {"checkpoint": None}
+    total = 0.0
+    for fold in range(folds):
+        with without_warnings():
+            if by_sequence:
+                model = _fit_to(_only(tables, owners != fold), states, family, options).model
+                total += _log_likelihood(model, _only(tables, owners == fold))
+            else:
+                rest = changed(tables, partial(_without_block, fold=fold, folds=folds))
+                model = _fit_to(rest, states, family, options).model
+                total += _log_likelihood(model, tables) - _log_likelihood(model, rest)
+    return total
+
+
+def _only(tables: Tables, chosen: Bools) -> Tables:
+    """With the weight 0 for the other sequences."""
+    flags = iter(chosen.tolist())
+
+    def weighted(table: Table) -> Table:
+        weights = table.sequence_weights(len(table))
+        own = np.fromiter(flags, np.float64, len(table))
+        return as_table(table, weights=own if weights is None else own * weights)
+
+    return changed(tables, weighted)
+
+
+def _without_block(table: Table, fold: int, folds: int) -> Table:
+    lengths = np.diff(table.offsets)
+    places = np.arange(table.offsets[-1]) - table.offsets[:-1].repeat(lengths)
+    return table.hiding(places * folds // lengths.repeat(lengths) == fold)

@@ -6,7 +6,7 @@ import numpy as np
 
 from trellium.arrays import Bools, Floats
 from trellium.learning.training_data import TrainingData
-from trellium.model.description import covariate_names
+from trellium.model.estimates import covariate_names
 from trellium.model.hmm import HMM
 
 _LEAST_NEW_SHARE = 1e-11  # of a covariate's variance; less than this is rounding

@@ -123,6 +123,8 @@ def restrictions_for(
     model: HMM, lock: Lock = None, prior: Prior = None, data: TrainingData | None = None
 ) -> Restrictions:
     """By the whole names of the model's parameters. A covariate that adds nothing is locked too."""
+    if isinstance(lock, Restrictions):  # those of an earlier fit, for one to data like its own
+        return Restrictions(lock.locks, lock.priors, None if data is None else data.sample)
     locks = _locks(model, lock) if lock else {}
     for name, cells in _never_emitted(model).items():
         locks[name] = cells | locks.get(name, False)

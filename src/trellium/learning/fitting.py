@@ -20,7 +20,7 @@ from trellium.learning.em import own_counts
 from trellium.learning.new_columns import default_family
 from trellium.learning.result import Fit
 from trellium.learning.search import Search
-from trellium.learning.shards import Shards, naming_rows, tables_of
+from trellium.learning.shards import Shards, Tables, changed, naming_rows, tables_of
 from trellium.learning.starts import CLUSTERINGS, first_start
 from trellium.learning.structure import Arcs, Durations, FamilyChoice, Structure
 from trellium.learning.training import Method, Settings, Training, any_seed
@@ -68,6 +68,7 @@ def fit(
     shared: Iterable[str] | None = None,
     transitions_on: Iterable[str] | Mapping[str, Arcs | None] | None = None,
     start_on: Iterable[str] | None = None,
+    same_rows_as: Fit | HMM | None = None,
     labels: Labels | None = None,
     weights: Iterable[float] | None = None,
     lock: Lock = None,
@@ -111,6 +112,8 @@ def fit(
     transitions_on: the columns of covariates that the transitions depend on. A dict gives the arcs
         that each acts on, in either form of `allowed`.
     start_on: those that the first state depends on.
+    same_rows_as: another fit. The rows that it leaves out, for its lags or for gaps in its
+        covariates, are left out here too, so that the two likelihoods compare.
     labels, weights, lock, prior, max_iterations, tolerance, method, progress, checkpoint, client:
         as for `baum_welch`.
 
@@ -128,6 +131,8 @@ def fit(
     are_named = isinstance(states, HMM) or structure.exact or structure.reports_states
     may_reorder = not (are_named or lock or _is_by_state(prior))
     with naming_rows(tables):
+        if same_rows_as is not None:
+            tables = with_rows_of(same_rows_as, tables)
         if isinstance(states, HMM):
             asked = set(structure.asked()) - ({"times"} if times == states.times else set())
             if family or options or asked - {"durations", "min_duration"}:
@@ -160,6 +165,15 @@ def fit(
             if "start.probabilities" not in training.m_step.restrictions.locks:
                 parts = _with_open_start(parts, model, data)
             return training.result(best, parts, histories)
+
+
+def with_rows_of(other: Fit | HMM, tables: Tables) -> Tables:
+    """With the rows hidden that an `other` model does not count."""
+    model = other.model if isinstance(other, Fit) else other
+    if not isinstance(model, HMM):
+        raise TrelliumError("same_rows_as takes a fit, or a model")
+    space = model.emissions.observation_space
+    return changed(tables, lambda table: table.hiding(~space.present(model.encode(table).values)))
 
 
 def _usual_starts(model: HMM) -> int:
@@ -224,13 +238,7 @@ def _in_order(parts: Parts, vector: FreeVector) -> Parts:
     keys = np.nan_to_num(keys).reshape(len(keys), -1)
     if parts.emissions.observation_space.vocabulary is not None:
         keys = keys @ np.arange(keys.shape[1])[:, None]
-    ordered = parts.permuted(np.lexsort(keys.T[::-1]))
-    if ordered is None:
-        return parts
-    allowed = vector.parts(vector.of(ordered))
-    pairs = zip(ordered.parameters().values(), allowed.parameters().values(), strict=True)
-    holds = all(abs(own - kept).max() <= 1e-10 * abs(own).max() for own, kept in pairs)
-    return allowed if holds else parts
+    return vector.permuted(parts, np.lexsort(keys.T[::-1]))
 
 
 def _with_open_start(parts: Parts, origin: HMM, data: TrainingData) -> Parts:

@@ -1,146 +1,144 @@
-"""Standard errors from the observed information.
+"""The covariance of a fit's free numbers, from the observed information.
 
-One E-step gives the exact gradient of the log-likelihood, by Fisher's identity. Central differences
-of that gradient along the free numbers give the curvature, whose inverse is their covariance. The
-delta method carries that over to the parameters.
+Central differences of the exact gradient along the free numbers give the curvature, whose inverse
+is their covariance. The delta method carries that over to the estimates.
 """
 
-from functools import partial
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, Ints, slices
+from trellium.arrays import Bools, Floats, Ints
+from trellium.errors import TrelliumError
 from trellium.families.base import cell_labels, kind_of
 from trellium.families.restrictions import Restrictions
-from trellium.inference.counts import Counts
-from trellium.learning.em import Wanted, e_step
-from trellium.learning.m_step import MStep, firsts_in, longest_steps, start_follows_transitions
+from trellium.learning.m_step import longest_steps
 from trellium.learning.numerical import difference_steps
+from trellium.learning.scores import score_products
+from trellium.learning.surface import Surface
 from trellium.learning.training_data import TrainingData
-from trellium.learning.workers import Workers
+from trellium.model.estimates import derived_tables, estimate_tables
 from trellium.model.hmm import HMM
-from trellium.model.parts import Parts
-from trellium.start import FreeStart, StationaryStart
-from trellium.transitions import TransitionMatrix
+
+Robust = bool | Literal["sequence", "row"]
+"""Whether a covariance is to hold for a wrong model too, and what it takes to be independent."""
+
+NOT_AT_A_PEAK = "no standard errors, as the model is not at a peak of the likelihood"
 
 _FLAT = 1e-10  # an eigenvalue of the information, scaled to a diagonal of ones
+_ROUNDING = 1e-12  # a change in a derived value, against that value, which is none at all
+_MANY_SEQUENCES = 20
 
 
-def _estimates(parts: Parts) -> dict[str, Floats]:
-    """What has standard errors: the parameters, and the start, table and stays that they make."""
-    estimates = parts.parameters()
-    if not isinstance(parts.start, FreeStart):
-        estimates["start"] = parts.first_states()
-    if not isinstance(parts.transitions, TransitionMatrix):
-        estimates["transitions"] = parts.transitions.table()
-    stays = parts.transitions.mean_stays()
-    estimates["stays"] = np.where(stays < np.inf, stays, 0.0)
-    return estimates
+class Information:
+    """What the data says of a model's free numbers. `floored` marks the states that collapsed.
 
-
-class _Surface:
-    """The log-likelihood, with the log of any prior, about a model.
-
-    Its `cells` are those of the estimates that can move, laid end to end.
+    The numbers that are not `inside` their range are held where they are, and the others'
+    covariance is conditional on that. `notes` names them, and those that are `flat`.
     """
 
-    def __init__(self, model: HMM, data: TrainingData, restrictions: Restrictions) -> None:
-        self._m_step = MStep(model, restrictions)
-        self._workers = Workers(data, model.parts, self._m_step.is_closed_form)
-        self._start_follows = start_follows_transitions(model.parts)
-        self.vector = self._m_step.vector
-        self.point = self.vector.of(model.parts)[0]
-        self.cells: dict[str, Ints] = {}
-        for name, values in _estimates(model.parts).items():
-            fixed = self.vector.fixed.get(name, values == 0 if "." not in name else np.False_)
-            self.cells[name] = np.flatnonzero(~np.broadcast_to(fixed, values.shape))
-        self.has_gradient = np.ones(self.vector.size, np.bool_)
+    def __init__(
+        self, model: HMM, data: TrainingData, restrictions: Restrictions, floored: Bools
+    ) -> None:
+        self.model = model
+        self.data = data
+        self.surface = Surface(model, data, restrictions)
+        self.vector = self.surface.vector
+        size = self.vector.size
+        self.names = np.array(
+            [
+                name
+                for name, span in self.vector.spans.items()
+                for _ in range(span.start, span.stop)
+            ],
+            object,
+        )
+        """The parameter that each number belongs to."""
+        self._cells = np.concatenate([self.vector.cells(name) for name in self.vector.spans])
+        self.inside = ~self._at_bounds(floored)
+        self.flat = np.zeros(size, np.bool_)
+        """The numbers that take part in a direction in which there is no peak."""
+        self.steps = np.full(size, np.nan)
+        """For differences: about a hundredth of a number's error, if all the others are held."""
+        self.is_at_peak = True
+        self._covariance = np.zeros((size, size))
+        self._jacobian = np.zeros((size, sum(map(len, self.surface.cells.values()))))
+        if self.inside.any():
+            self._measure(np.flatnonzero(self.inside))
 
-    def at(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
-        """For each of N `vectors`: the height, the gradient by the cells, and the cells' values."""
-        at_once = self._workers.at_once(len(vectors))
-        groups = [self._side_by_side(vectors[span]) for span in slices(0, len(vectors), at_once)]
-        heights, gradients, values = map(np.concatenate, zip(*groups, strict=True))
-        for row in np.flatnonzero(np.isnan(heights)) if at_once > 1 else ():
-            heights[row, None], gradients[row], values[row] = self._side_by_side(vectors[row, None])
-        return heights, gradients, values
+    def _at_bounds(self, floored: Bools) -> Bools:
+        """The numbers that stand for a cell at the edge of its range, or of a collapsed state."""
+        found = []
+        for name, owner, own in self.model.parts.walk():
+            edge = kind_of(owner, own).at_bounds(getattr(owner, own))
+            if name.startswith("emissions") and len(edge) == len(floored):
+                edge[floored] = True
+            found.append(edge.flat[self.vector.cells(name)])
+        return np.concatenate(found)
 
-    def _side_by_side(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
-        wanted = Wanted(self._m_step.wanted.transitions, self._m_step.wanted.emissions)
-        try:
-            parts = self.vector.parts(vectors)
-            counts = self._workers.count(partial(e_step, wanted), parts)
-        except ValueError:  # a step left the valid parameters
-            nothing = np.full((len(vectors), sum(map(len, self.cells.values()))), np.nan)
-            return np.full(len(vectors), np.nan), nothing, nothing
-        assert counts.log_likelihood is not None
-        heights = counts.log_likelihood + self._m_step.log_prior(parts)
-        gradients = self._flat(self._gradients(parts, counts), parts.models)
-        return heights, gradients, self._flat(_estimates(parts), parts.models)
+    def _measure(self, indices: Ints) -> None:
+        with np.errstate(all="ignore"):
+            slopes, information = self._derivatives(indices)
+        for row, index in enumerate(indices):
+            is_finite = np.isfinite(slopes[row] + information[row, row])
+            self.inside[index] = is_finite and not self._heads_out(
+                index, slopes[row], information[row, row]
+            )
+        kept = self.inside[indices]
+        covariance, self.flat[self.inside] = _inverse(information[np.ix_(kept, kept)])
+        self._covariance[np.ix_(self.inside, self.inside)] = covariance
+        self._jacobian[~self.inside] = 0.0
+        # Otherwise the peak is over a standard error away.
+        self.is_at_peak = not slopes[kept] @ covariance @ slopes[kept] > 1
 
-    def _flat(self, tables: dict[str, Floats], models: int) -> Floats:
-        columns = [
-            tables[name].reshape(models, -1)[:, cells]
-            if name in tables
-            else np.zeros((models, len(cells)))
-            for name, cells in self.cells.items()
-        ]
-        return np.hstack(columns)
+    def _heads_out(self, index: int, slope: float, curvature: float) -> bool:
+        """EM only ever nears a boundary, but a step of Newton's would go over half the way."""
+        name = self.names[index]
+        if (kind := self.vector.kinds[name]) is None:
+            return False
+        cell = self._cells[index]
+        pull = slope * self._by_name[name][index, self.surface.cells[name].searchsorted(cell)]
+        gap = kind.gap(self._tables[name].flat[cell], pull > 0)
+        return bool(gap < np.inf and 2 * abs(pull) > gap * abs(curvature))
 
-    def _gradients(self, parts: Parts, counts: Counts) -> dict[str, Floats]:
-        """By each parameter whose family can give it."""
-        firsts = firsts_in(counts)
-        statistics = {
-            "start": firsts,
-            "transitions": counts.transitions,
-            "emissions": counts.emissions,
-        }
-        found: dict[str, Floats] = {}
-        for part, family in parts.families().items():
-            own = None if statistics[part] is None else family.gradient(statistics[part])
-            found |= {f"{part}.{name}": values for name, values in (own or {}).items()}
-        if self._start_follows:
-            steps = found.get("transitions.probabilities")
-            found = {name: own for name, own in found.items() if not name.startswith("transitions")}
-            is_matrix = type(parts.transitions) is TransitionMatrix
-            if isinstance(parts.start, StationaryStart) and is_matrix and steps is not None:
-                through_start = parts.start.matrix_gradient(parts.transitions.matrix(), firsts)
-                found["transitions.probabilities"] = steps + through_start
-        priors = self._m_step.restrictions.repeated(parts.models).priors
-        for name, owner, own_name in parts.walk():
-            if name not in found:
-                self.has_gradient[self.vector.spans[name]] = False
-            elif name in priors:
-                pull = kind_of(owner, own_name).prior_gradient(
-                    getattr(owner, own_name), priors[name]
-                )
-                found[name] = found[name] + pull
-        return found
+    @cached_property
+    def _tables(self) -> dict[str, Floats]:
+        return estimate_tables(self.model)
 
-    def derivatives(self, indices: Ints) -> tuple[Floats, Floats, Floats]:
-        """Along these numbers: the slopes, the information, and the cells' slopes (P x cells)."""
+    @cached_property
+    def _by_name(self) -> dict[str, Floats]:
+        """Views of the cells' slopes by the numbers."""
+        bounds = np.cumsum([len(own) for own in self.surface.cells.values()])
+        return dict(zip(self.surface.cells, np.split(self._jacobian, bounds, axis=1), strict=False))
+
+    def _derivatives(self, indices: Ints) -> tuple[Floats, Floats]:
+        """The slopes and the information along these numbers. It fills in their steps too."""
+        surface = self.surface
         axes = np.eye(self.vector.size)[indices]
-        (peak,), (gradient,), _ = self.at(self.point[None])
+        (peak,), (gradient,), _ = surface.at(surface.point[None])
         gradients = np.empty((2, len(indices), len(gradient)))
         values = np.empty(gradients.shape)
 
         def either_side(rows: Ints, steps: Floats) -> Floats:
             moves = axes[rows] * steps[:, None]
-            found = self.at(self.point + np.concatenate([moves, -moves]))
-            gradients[:, rows] = found[1].reshape(2, len(rows), -1)
-            values[:, rows] = found[2].reshape(2, len(rows), -1)
-            return found[0].reshape(2, -1)
+            found = surface.at(surface.point + np.concatenate([moves, -moves]))
+            gradients[:, rows] = found.gradients.reshape(2, len(rows), -1)
+            values[:, rows] = found.values.reshape(2, len(rows), -1)
+            return found.heights.reshape(2, -1)
 
         longest = longest_steps(self.vector)[indices] / 3
-        steps, heights = difference_steps(either_side, self.point[indices], peak, longest)
+        steps, heights = difference_steps(either_side, surface.point[indices], peak, longest)
         spans = 2 * steps[:, None]
         jacobian = (values[0] - values[1]) / spans
         slopes = jacobian @ gradient
         information = (gradients[1] - gradients[0]) / spans @ jacobian.T
+        self.steps[indices] = steps
+        self._jacobian[indices] = jacobian
 
         # A number whose family gives no gradient has differences of the height in its place.
         moves = axes * steps[:, None]
-        known = self.has_gradient[indices]
+        known = surface.has_gradient[indices]
         for row in np.flatnonzero(~known):
             slopes[row] = (heights[0, row] - heights[1, row]) / (2 * steps[row])
             information[known, row] = information[row, known]
@@ -148,84 +146,89 @@ class _Surface:
                 bend = self._bend(moves[row], moves[other]) / (steps[row] * steps[other])
                 information[row, other] = bend
                 information[other, row] = bend
-        return slopes, (information + information.T) / 2, jacobian
+        return slopes, (information + information.T) / 2
 
     def _bend(self, first: Floats, second: Floats) -> float:
         """Minus the second difference of the height, along two moves."""
 
         def height(move: Floats) -> float:
-            parts = self.vector.parts((self.point + move / 2)[None])
-            return self._workers.log_likelihood(parts) + float(self._m_step.log_prior(parts)[0])
+            return self.surface.height(self.surface.point + move / 2)
 
         apart = height(first - second) + height(second - first)
         return apart - height(first + second) - height(-first - second)
 
+    def covariance(self, robust: Robust = False) -> Floats:
+        """P x P, of the free numbers. A robust one is White's (1982) sandwich."""
+        if robust not in (False, True, "sequence", "row"):
+            raise TrelliumError(f"robust must be True, False, 'sequence' or 'row', not {robust!r}")
+        if not robust:
+            return self._covariance
+        are_many = self.data.starts >= max(_MANY_SEQUENCES, 2 * int(self.inside.sum()))
+        by_sequence = robust == "sequence" or (robust != "row" and bool(are_many))
+        if by_sequence and self.data.starts <= np.count_nonzero(self.inside):
+            raise TrelliumError("errors by sequence need more sequences than there are parameters")
+        return self._covariance @ self._score_products(by_sequence) @ self._covariance
 
-def standard_errors(
-    model: HMM, data: TrainingData, restrictions: Restrictions, floored: Bools
-) -> tuple[dict[str, Floats], list[str]]:
-    """As `FitFigures.errors` has them, with NaN where there is none; and the reasons why.
+    def _score_products(self, by_sequence: bool) -> Floats:
+        products = np.zeros(self._covariance.shape)
+        if self.inside.any():
+            moves = np.diag(np.nan_to_num(self.steps))[self.inside]
+            found = score_products(self.vector, self.surface.point, moves, self.data, by_sequence)
+            products[np.ix_(self.inside, self.inside)] = found
+        return products
 
-    The others are conditional on those. `floored` marks the states that have collapsed.
-    """
-    surface = _Surface(model, data, restrictions)
-    vector = surface.vector
-    estimates = _estimates(model.parts)
-    names = np.array([name for name in vector.spans for _ in vector.cells(name)], object)
-    cells = np.concatenate([vector.cells(name) for name in vector.spans])
-    errors = {name: np.full(values.shape, np.nan) for name, values in estimates.items()}
-    inside = ~_at_bounds(model.parts, surface, floored)
-    flat = np.zeros(vector.size, np.bool_)
-    if inside.any():
-        indices = np.flatnonzero(inside)
-        with np.errstate(all="ignore"):
-            slopes, information, jacobian = surface.derivatives(indices)
-        by_name = np.split(
-            jacobian, np.cumsum([len(own) for own in surface.cells.values()]), axis=1
-        )
-        rates = dict(zip(surface.cells, by_name, strict=False))
-        for row, (name, cell) in enumerate(zip(names[indices], cells[indices], strict=True)):
-            # EM only ever nears a boundary, but a step of Newton's would go over half the way.
-            rate = rates[name][row, surface.cells[name].searchsorted(cell)]
-            kind = vector.kinds[name]
-            gap = kind.gap(estimates[name].flat[cell], slopes[row] * rate > 0) if kind else np.inf
-            heads_out = gap < np.inf and 2 * abs(slopes[row] * rate) > gap * abs(
-                information[row, row]
+    @cached_property
+    def slopes(self) -> dict[str, tuple[Ints, Floats]]:
+        """For each table of estimates: the cells that can move, and their slopes by the numbers."""
+        found = {name: (cells, self._by_name[name]) for name, cells in self.surface.cells.items()}
+        derived = derived_tables(self.model)
+        of_chain = np.array([not name.startswith("emissions") for name in self.names], np.bool_)
+        rates = {name: np.zeros((self.vector.size, own.size)) for name, own in derived.items()}
+        for index in np.flatnonzero(self.inside & of_chain).tolist():
+            move = np.eye(1, self.vector.size, index) * self.steps[index]
+            ahead, behind = (
+                derived_tables(self.model.with_parts(self.vector.parts(self.surface.point + own)))
+                for own in (move, -move)
             )
-            inside[indices[row]] = not heads_out and np.isfinite(
-                slopes[row] + information[row, row]
-            )
-        kept = inside[indices]
-        covariance, flat[inside] = _inverse(information[np.ix_(kept, kept)])
-        if slopes[kept] @ covariance @ slopes[kept] > 1:  # the peak is over a standard error away
-            note = "no standard errors, as the model is not at a peak of the likelihood"
-            return _by_public_name(errors), [note]
-        for name, own in rates.items():
-            variances = np.einsum("pc,pc->c", covariance @ own[kept], own[kept])
-            is_known = (variances > 0) & ~own[kept][flat[inside]].any(axis=0)
-            errors[name].flat[surface.cells[name][is_known]] = np.sqrt(variances[is_known])
-    for name, owner, own_name in model.parts.walk():
-        outside = cells[~inside & (names == name)]
-        labels = cell_labels(owner, own_name)
-        errors[name].flat[outside] = np.nan
-        if labels is not None:
-            errors[name][np.isin(labels, labels.flat[outside])] = np.nan
-    causes = {
-        "on the boundary of their range": names[~inside].tolist(),
-        "that the data does not pin down": names[flat].tolist(),
-    }
-    return _by_public_name(errors), [_note(c, own) for c, own in causes.items() if own]
+            for name, own in rates.items():
+                with np.errstate(invalid="ignore"):
+                    change = (ahead[name] - behind[name]).ravel()
+                is_real = abs(change) > _ROUNDING * abs(derived[name].ravel())
+                own[index] = np.where(is_real, change, 0.0) / (2 * self.steps[index])
+        for name, values in derived.items():
+            cells = np.flatnonzero((values > 0) & (values < np.inf))
+            found[name] = cells, rates[name][:, cells]
+        return found
 
+    def errors(self, robust: Robust = False) -> dict[str, Floats]:
+        """As `FitFigures.errors` has them, with NaN where there is none."""
+        covariance = self.covariance(robust)
+        errors = {name: np.full(values.shape, np.nan) for name, values in self._tables.items()}
+        for name, (cells, slopes) in self.slopes.items() if self.is_at_peak else ():
+            variances = np.einsum("pc,pc->c", covariance @ slopes, slopes)
+            is_known = (variances > 0) & ~slopes[self.flat].any(axis=0)
+            errors[name].flat[cells[is_known]] = np.sqrt(variances[is_known])
+        for name, owner, own in self.model.parts.walk():
+            outside = self._cells[~self.inside & (self.names == name)]
+            errors[name].flat[outside] = np.nan
+            if (labels := cell_labels(owner, own)) is not None:
+                errors[name][np.isin(labels, labels.flat[outside])] = np.nan
+        return errors
 
-def _at_bounds(parts: Parts, surface: _Surface, floored: Bools) -> Bools:
-    """The numbers that stand for a cell at the edge of its range, or of a collapsed state."""
-    found = []
-    for name, owner, own in parts.walk():
-        edge = kind_of(owner, own).at_bounds(getattr(owner, own))
-        if name.startswith("emissions") and len(edge) == len(floored):
-            edge[floored] = True
-        found.append(edge.flat[surface.vector.cells(name)])
-    return np.concatenate(found)
+    @property
+    def notes(self) -> list[str]:
+        """Why some errors are missing."""
+        if not self.is_at_peak:
+            return [NOT_AT_A_PEAK]
+        causes = {
+            "on the boundary of their range": self.names[~self.inside].tolist(),
+            "that the data does not pin down": self.names[self.flat].tolist(),
+        }
+        return [
+            f"no standard errors for values {c}, in {parts_named(own)}"
+            for c, own in causes.items()
+            if own
+        ]
 
 
 def _inverse(information: Floats) -> tuple[Floats, Bools]:
@@ -237,19 +240,12 @@ def _inverse(information: Floats) -> tuple[Floats, Bools]:
     return covariance / units / units[:, None], (axes[:, ~peaked] ** 2).sum(axis=1) > 1e-4
 
 
-def _by_public_name(errors: dict[str, Floats]) -> dict[str, Floats]:
-    """A free start and a free matrix are their own parameters."""
-    for part in ("start", "transitions"):
-        if part not in errors:
-            errors[part] = errors.pop(f"{part}.probabilities")
-    return errors
-
-
-def _note(cause: str, names: list[str]) -> str:
+def parts_named(names: list[str]) -> str:
+    """Some parameters, as a user would name them."""
     short = (
         name.removeprefix("emissions.")
         if name.startswith("emissions")
         else name.removesuffix(".probabilities")
         for name in names
     )
-    return f"no standard errors for values {cause}, in {', '.join(dict.fromkeys(short))}"
+    return ", ".join(dict.fromkeys(short))

@@ -3,23 +3,37 @@
 import functools
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trellium.arrays import Floats
-from trellium.errors import MAX_PARAMETERS_WITH_ERRORS, TrelliumError, check_limit, option
+from trellium.data.origin import Library, Native, Origin
+from trellium.display import Report
+from trellium.errors import (
+    MAX_DRAWS,
+    MAX_PARAMETERS_WITH_ERRORS,
+    MAX_TABLE_CELLS,
+    TrelliumError,
+    check_count,
+    check_limit,
+    option,
+)
 from trellium.families.base import Family, kind_of
 from trellium.families.restrictions import Restrictions
 from trellium.files import PathLike
 from trellium.learning.collapse import ON_THE_FLOOR
 from trellium.learning.constraints import named_cells
-from trellium.learning.information import standard_errors
+from trellium.learning.draws import Draws, PosteriorDraws, normal_draws
+from trellium.learning.information import Information, Robust
+from trellium.learning.intervals import estimate_columns, estimate_covariance, tail_of
+from trellium.learning.posterior import posterior_chains
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector, fixed_cells
 from trellium.learning.workers import Workers
@@ -28,6 +42,13 @@ from trellium.model.hmm import HMM, save_with_figures
 from trellium.model.parts import PART_NAMES, Parts
 from trellium.vocabulary import Name
 
+DrawMethod = Literal["normal", "bootstrap", "posterior"]
+
+_DRAW_OPTIONS = {
+    "normal": {"robust"},
+    "bootstrap": {"starts", "client", "max_iterations", "tolerance"},
+    "posterior": {"chains", "warm_up"},
+}
 # Up to so many passes over the data, and cells in all, standard errors come unasked.
 _QUICK_PASSES = 400
 _QUICK_CELLS = 3e8
@@ -85,21 +106,24 @@ class Fit:
         return FitFigures(*numbers, errors, self.notes + reasons)
 
     @functools.cached_property
-    def _errors(self) -> tuple[dict[str, Floats], list[str]]:
+    def _information(self) -> Information:
         check_limit(self.parameters, MAX_PARAMETERS_WITH_ERRORS, "parameters with standard errors")
-        if self._data is None:
-            raise TrelliumError("this copy has no data; ask for standard errors before pickling")
         floored = np.array([state in self.floored for state in self.model.states])
-        return standard_errors(self.model, self._data, self._restrictions, floored)
+        return Information(self.model, *evidence_of(self), floored)
 
-    def standard_errors(self) -> dict[str, Floats]:
+    @functools.cached_property
+    def _errors(self) -> tuple[dict[str, Floats], list[str]]:
+        return _by_public_name(self._information.errors()), self._information.notes
+
+    def standard_errors(self, robust: Robust = False) -> dict[str, Floats]:
         """From the observed information: by the names that locks use, in each parameter's shape.
 
         A value that is locked or on a boundary has NaN, and `summary` says why. The fit refers to
-        its data for this, which must not have been changed since.
+        its data for this, which must not have been changed since. `robust` is as for `covariance`.
         """
-        errors = {name: values.copy() for name, values in self._errors[0].items()}
-        found = {"start": errors.pop("start").ravel(), "stays": errors.pop("stays")}
+        known = _by_public_name(self._information.errors(robust)) if robust else self._errors[0]
+        errors = {name: values.copy() for name, values in known.items()}
+        found = {name: errors.pop(name).ravel() for name in ("start", "stays", "shares")}
         table = errors.pop("transitions")
         found["transitions"] = table[:, : len(table)]
         if self.model.end is not None:
@@ -107,7 +131,85 @@ class Fit:
         named = named_cells(self.model, errors)
         return found | {name: views[0] for name, views in named.items() if name not in PART_NAMES}
 
-    def summary(self) -> str:
+    def estimates(
+        self, level: float = 0.95, *, robust: Robust = False, library: Library | None = None
+    ) -> Native:
+        """A data frame of each estimate's `name`, `estimate`, `error`, and `low` and `high` end.
+
+        level: of the intervals, which stay inside each parameter's range.
+        robust: as for `covariance`.
+        library: as for `Batch.to_frame`.
+        """
+        columns: dict[Any, Any] = estimate_columns(self._information, level, robust)
+        tables = self._information.data.tables
+        origin = Origin(library=tables[0].origin.library if len(tables) else None)
+        return origin.frame(columns, np.array([0, len(columns["name"])]), library)
+
+    def covariance(self, robust: Robust = False) -> Floats:
+        """Of the rows of `estimates`, in their order. A value that is on a boundary has zeros.
+
+        robust: whether it is to hold even if the model is wrong. The sequences are then taken to be
+            independent if they are many, and else the rows given their past; or say which, with
+            "sequence" or "row".
+        """
+        return estimate_covariance(self._information, robust)
+
+    def draws(
+        self,
+        count: int = 1000,
+        method: DrawMethod = "normal",
+        seed: int | None = 0,
+        *,
+        progress: bool = True,
+        **options: Any,
+    ) -> Draws:
+        """So many models that are plausible, given the data.
+
+        method: "normal" draws from the covariance, and takes the option `robust`. "bootstrap"
+            refits to data that is drawn from the model, and takes `starts` and `client`.
+            "posterior" is Bayesian, and takes `chains` and `warm_up`, the iterations for tuning.
+        seed: the same one gives the same draws.
+        progress: show a bar if standard error is a terminal.
+        """
+        check_count(count, "the number of draws")
+        check_limit(count, min(MAX_DRAWS, MAX_TABLE_CELLS // max(self.parameters, 1)), "draws")
+        if method not in _DRAW_OPTIONS:
+            raise TrelliumError(f"the method must be {', '.join(_DRAW_OPTIONS)}, not {method!r}")
+        if strangers := options.keys() - _DRAW_OPTIONS[method]:
+            raise TrelliumError(f"{method} draws have no option {min(strangers)!r}")
+        rng = np.random.default_rng(seed)
+        if method == "normal" or not self.parameters:
+            found = normal_draws(self._information, count, rng, options.get("robust", False))
+        elif method == "posterior":
+            priors = self._restrictions.priors
+            chains = posterior_chains(self._information, priors, count, rng, progress, **options)
+            found = PosteriorDraws(self.model, self._information.vector, chains, count)
+        else:
+            from trellium.learning.bootstrap import bootstrap_draws  # which makes fits in its turn
+
+            found = bootstrap_draws(self, count, rng, progress=progress, **options)
+        warn_of(found.notes)
+        return found
+
+    def interval(
+        self,
+        function: Callable[[HMM], ArrayLike],
+        level: float = 0.95,
+        method: DrawMethod = "normal",
+        *,
+        count: int = 1000,
+        seed: int | None = 0,
+        **options: Any,
+    ) -> tuple[Floats, Floats]:
+        """The low and the high end for any `function` of a model that gives a number or an array.
+
+        level: the share of the draws whose values lie between the two.
+        method, count, seed, options: as for `draws`, whose own `interval` can use them again.
+        """
+        tail_of(level)
+        return self.draws(count, method, seed, **options).interval(function, level)
+
+    def summary(self) -> Report:
         """The estimates with their standard errors, stays and long-run shares, AIC and BIC."""
         return describe(self.model, fitted=figures_of(self))
 
@@ -118,7 +220,8 @@ class Fit:
     def __getstate__(self) -> dict[str, object]:
         """A pickled fit carries no temporary files."""
         in_memory = self._data is not None and isinstance(self._data.shards, list)
-        return vars(self) | {"_data": self._data if in_memory else None}
+        kept = {name: own for name, own in vars(self).items() if name != "_information"}
+        return kept | {"_data": self._data if in_memory else None}
 
     def __repr__(self) -> str:
         ending = "converged" if self.converged else "not converged"
@@ -128,6 +231,21 @@ class Fit:
         if len(self.histories) > 1:
             parts.append(f"{self.starts_at_best} of {len(self.histories)} starts reached it")
         return f"<Fit: {'; '.join([*parts, *self.notes])}>"
+
+
+def evidence_of(fit: Fit) -> tuple[TrainingData, Restrictions]:
+    """What a fit was made from."""
+    if fit._data is None:
+        raise TrelliumError("this copy has no data; ask for errors and draws before pickling")
+    return fit._data, fit._restrictions
+
+
+def _by_public_name(errors: dict[str, Floats]) -> dict[str, Floats]:
+    """A free start and a free matrix are their own parameters."""
+    for part in ("start", "transitions"):
+        if part not in errors:
+            errors[part] = errors.pop(f"{part}.probabilities")
+    return errors
 
 
 def figures_of(fit: Fit, however_slow: bool = False) -> FitFigures:

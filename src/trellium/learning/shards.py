@@ -1,6 +1,6 @@
 """Batches kept on disk, for training on more data than memory holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from trellium.data.batch import Sequences
@@ -50,6 +50,17 @@ def tables_of(
     if labels is not None or weights is not None:
         raise TrelliumError("give the labels and weights of shards to `Shards.add`")
     return batch.tables
+
+
+def changed(tables: Tables, change: Callable[[Table], Table]) -> Tables:
+    """What a `change` makes of each, on disk if they were."""
+    new: Tables = [] if isinstance(tables, list) else Spool[Table]()
+    first = 0
+    for table in tables:
+        with numbered_from(first):
+            new.append(change(table))
+        first += len(table)
+    return new
 
 
 class _TimedTables(Spool[Table]):

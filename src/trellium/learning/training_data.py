@@ -46,6 +46,8 @@ class TrainingData:
     def __init__(self, space: ObservationSpace, on_disk: bool = False) -> None:
         self.space = space
         self.shards: Spool[Shard] | list[Shard] = Spool() if on_disk else []
+        self.tables: Tables = []
+        """What the shards were made from, which the bootstrap draws the like of."""
         self.positions = 0
         self.sequences = 0
         self.longest = 0
@@ -59,6 +61,7 @@ class TrainingData:
     def of(model: HMM, tables: Tables, passes: int = 1) -> "TrainingData":
         """For training that may make so many `passes` over it."""
         data = TrainingData(model.emissions.observation_space, on_disk=len(tables) > 1)
+        data.tables = tables
         left_out = 0
         for table in tables:
             try:
@@ -85,6 +88,10 @@ class TrainingData:
                 "likelihood, AIC and BIC compare only with those of fits to the same rows"
             )
         return data
+
+    def __getstate__(self) -> dict[str, object]:
+        """Tables on disk stay behind."""
+        return vars(self) | {"tables": self.tables if isinstance(self.tables, list) else []}
 
     def add(self, observations: Observations) -> None:
         """One more shard."""

@@ -12,7 +12,14 @@ import numpy as np
 from trellium.arrays import Bools, Floats, Ints
 from trellium.errors import TrelliumError
 from trellium.families.base import Family, cell_labels, declared, kind_of
-from trellium.families.parameters import Covariances, Estimate, Probabilities, Real
+from trellium.families.parameters import (
+    Covariances,
+    Estimate,
+    Fraction,
+    Positive,
+    Probabilities,
+    Real,
+)
 from trellium.model.parts import Parts
 
 FIXED = -1
@@ -58,6 +65,19 @@ class _Cells:
         values = np.ascontiguousarray(self._kind.constrained(every.reshape(shape)))
         values.reshape(every.shape)[:, self._fixed] = self._values.flat[self._fixed]
         return values
+
+    def log_odds(self, numbers: Floats) -> Floats:
+        is_fraction = isinstance(self._kind, Fraction)
+        return 2 * np.log(abs(np.tan(numbers))) if is_fraction else numbers
+
+    def from_log_odds(self, odds: Floats) -> tuple[Floats, Floats]:
+        if isinstance(self._kind, Fraction):
+            return np.arctan(np.exp(odds / 2)), (odds - 2 * np.logaddexp(0, odds)).sum(axis=1)
+        if isinstance(self._kind, Covariances) and self._kind.are_full(self._values):
+            size = self._values.shape[-1]
+            is_variance = self.cells % size**2 % (size + 1) == 0
+            return odds, odds @ is_variance * (size + 1) / 2
+        return odds, odds.sum(axis=1) * isinstance(self._kind, Positive | Covariances)
 
 
 class _Distributions:
@@ -107,6 +127,22 @@ class _Distributions:
             rows = rows * self._free_mass[:, None] + self._fixed
         return rows.reshape(self._shape)
 
+    def _row_sums(self, terms: Floats) -> Floats:
+        """For each number, the sum of the `terms` of all the numbers in its row."""
+        rows = np.zeros((len(terms), *self._rows))
+        rows.reshape(len(terms), -1)[:, self.cells] = terms
+        return np.asarray(rows.sum(axis=2)[:, self.cells // self._rows[1]])
+
+    def log_odds(self, numbers: Floats) -> Floats:
+        return 2 * np.log(abs(2 * numbers / (1 - self._row_sums(numbers * numbers))))
+
+    def from_log_odds(self, odds: Floats) -> tuple[Floats, Floats]:
+        totals = 1 + self._row_sums(np.exp(odds))
+        # The logarithms of all the cells, where a row's numbers share that of its largest
+        shares = 1 + 1 / self._row_sums(np.ones((1, self.size)))
+        volumes = (odds - shares * np.log(totals)).sum(axis=1)
+        return np.exp(odds / 2) / (1 + np.sqrt(totals)), volumes
+
 
 class _TiedDistributions:
     """The same with ties, as a table with one row for each set of tied rows.
@@ -150,6 +186,12 @@ class _TiedDistributions:
         values = self._values.reshape(1, -1).repeat(len(numbers), axis=0)
         values[:, self._free] = totals[:, self._slots] / self._copies
         return values.reshape(-1, *self._values.shape[1:])
+
+    def log_odds(self, numbers: Floats) -> Floats:
+        return self._table.log_odds(numbers)
+
+    def from_log_odds(self, odds: Floats) -> tuple[Floats, Floats]:
+        return self._table.from_log_odds(odds)
 
 
 _Block = _Cells | _Distributions | _TiedDistributions
@@ -268,13 +310,42 @@ class FreeVector:
                 vectors[:, self.spans[name]] = block.numbers(values[name], len(vectors))
         return vectors
 
-    def parts(self, vectors: Floats, like: Parts | None = None) -> Parts:
-        """The S models of S x P `vectors`, side by side. What those leave out is `like` this."""
+    def values(self, vectors: Floats) -> dict[str, Floats]:
+        """Each parameter of the S models of S x P `vectors`, with their rows in turn."""
         values = {
             name: own.values(vectors[:, self.spans[name]]) for name, own in self._blocks.items()
         }
         for intercepts, slopes, centres in self._centred:
             values[intercepts] = values[intercepts] - _shifts(values[slopes], centres)
+        return values
+
+    def log_odds(self, vectors: Floats) -> Floats:
+        """With log-odds for the probabilities, in which a posterior has no edges."""
+        each = (own.log_odds(vectors[:, self.spans[name]]) for name, own in self._blocks.items())
+        return np.hstack(list(each))
+
+    def from_log_odds(self, odds: Floats, names: Collection[str]) -> tuple[Floats, Floats]:
+        """The vectors, and the log-Jacobian of the named parameters' values by these `odds`."""
+        vectors = np.empty(odds.shape)
+        total = np.zeros(len(odds))
+        for name, block in self._blocks.items():
+            vectors[:, self.spans[name]], volumes = block.from_log_odds(odds[:, self.spans[name]])
+            total += volumes if name in names else 0.0
+        return vectors, total
+
+    def permuted(self, parts: Parts, order: Ints) -> Parts:
+        """One model with its states in this `order`, if the zeros, locks and ties then hold."""
+        ordered = parts.permuted(order)
+        if ordered is None:
+            return parts
+        allowed = self.parts(self.of(ordered))
+        pairs = zip(ordered.parameters().values(), allowed.parameters().values(), strict=True)
+        holds = all(abs(own - kept).max() <= 1e-10 * abs(own).max() for own, kept in pairs)
+        return allowed if holds else parts
+
+    def parts(self, vectors: Floats, like: Parts | None = None) -> Parts:
+        """The S models of S x P `vectors`, side by side. What those leave out is `like` this."""
+        values = self.values(vectors)
         changes: dict[str, object] = dict(values)
         for name in self._unchecked:
             changes[name] = Estimate(values[name])

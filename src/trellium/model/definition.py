@@ -155,10 +155,15 @@ class ModelDefinition(Frozen):
             observations = Observations(ids.values, ids.offsets)
             if (known := table.label_rows(ids.offsets, self.state_names)) is not None:
                 observations.label_rows, observations.allowed = known
-            return observations
-        numbers = self.numbers(table)
-        known = table.label_rows(numbers.offsets, self.state_names)
-        return self.observations_in(numbers, known and LabelRows(*known))
+        else:
+            numbers = self.numbers(table)
+            known = table.label_rows(numbers.offsets, self.state_names)
+            observations = self.observations_in(numbers, known and LabelRows(*known))
+        if table.hidden is not None:
+            missing = self.emissions.observation_space.missing(1)
+            hidden = table.hidden.reshape(-1, *[1] * (missing.ndim - 1))
+            observations.values = np.where(hidden, missing, observations.values)
+        return observations
 
     def numbers(self, table: Table) -> Batch:
         """The terms of a table's rows, with observed symbols as their ids."""

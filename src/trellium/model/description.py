@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from trellium.arrays import Floats, Ints
-from trellium.display import aligned
-from trellium.emissions import Categorical, Combined, GaussianMixture, Regression
+from trellium.display import Report, Section
+from trellium.emissions import Categorical, Combined
 from trellium.families.base import cell_labels, kind_of, walk
 from trellium.families.parameters import Fraction, Probabilities
 from trellium.model.definition import ModelDefinition
+from trellium.model.estimates import axis_names, covariate_names
 from trellium.start import FreeStart, StartLogit, StationaryStart
-from trellium.transitions import SemiMarkov, TransitionLogit, TransitionMatrix, TransitionRates
+from trellium.transitions import SemiMarkov, TransitionMatrix, TransitionRates
 
 _WIDEST_MATRIX = 12
 _ARCS_LISTED = 6
@@ -88,7 +89,7 @@ def _wrapped(label: str, text: str) -> str:
     return lines.replace("\0", " ")  # which kept each name on one line with its number
 
 
-def _transitions(model: ModelDefinition, errors: Floats | None) -> str:
+def _transitions(model: ModelDefinition, errors: Floats | None) -> Section:
     states = list(map(str, model.states))
     family = model.transition_family
     table = family.jumps if isinstance(family, SemiMarkov) else family.table()
@@ -101,12 +102,12 @@ def _transitions(model: ModelDefinition, errors: Floats | None) -> str:
         )
         rows = [[name, *own] for name, own in zip(states, cells, strict=True)]
         where = ", at the covariates' means" * bool(model.covariate_columns)
-        return f"{title}, from row to column{where}\n" + aligned([["", *targets], *rows])
+        return Section(f"{title}, from row to column{where}", [["", *targets], *rows])
     lines = [f"The likeliest {title.lower()}"]
     for name, row in zip(states, table, strict=True):
         order = np.argsort(-row, kind="stable")[:_ARCS_LISTED]
         lines.append(_wrapped(name, _listed(targets, row, order[row[order] > 0])))
-    return "\n".join(lines)
+    return Section("\n".join(lines))
 
 
 def preferences(emissions: Categorical) -> list[Ints]:
@@ -138,50 +139,6 @@ def _likeliest_symbols(model: ModelDefinition, emissions: Categorical, top: int)
     return "\n".join(lines)
 
 
-def column_headings(model: ModelDefinition) -> Sequence[str]:
-    """The model's own names for the data's columns, or else x1, x2 and so on."""
-    return model.design.columns
-
-
-def covariate_names(model: ModelDefinition, part: str) -> list[str]:
-    """What the slopes of the "start", the "transitions" or the "emissions" are on, lags too."""
-    columns = model.design.terms
-    if part != "emissions":
-        indices = model.start_columns if part == "start" else model.covariate_columns
-        return [columns[index] for index in indices]
-    space = model.emissions.observation_space
-    observed = columns[: space.observed]
-    lagged = [f"{name} lag {lag + 1}" for lag in range(space.lags) for name in observed]
-    return [*lagged, *columns[space.observed : space.columns]]
-
-
-def _axis_names(
-    model: ModelDefinition, owner: object, own: str, shape: tuple[int, ...]
-) -> Sequence[Sequence[str]]:
-    """What to call the cells along each axis of a parameter, after that of the states."""
-    columns = column_headings(model)
-    emissions = model.emissions
-    observed = columns[: emissions.observation_space.observed]
-    if isinstance(owner, Categorical):
-        return [list(map(str, owner.symbols))]
-    if isinstance(owner, StartLogit | TransitionLogit | TransitionRates):
-        part, word = ("start", "in") if owner is model.start_family else ("transitions", "to")
-        covariates = [f"on {name}" for name in covariate_names(model, part)]
-        return [[f"{word} {state}" for state in model.states], covariates][: len(shape)]
-    if isinstance(owner, SemiMarkov) and shape:
-        lengths = [f"of {length + 1}" for length in range(shape[0])]
-        return [[f"to {state}" for state in model.states] if own == "jumps" else lengths]
-    names: list[Sequence[str]] = []
-    for size in shape:
-        by_column = size == len(observed) and owner is emissions
-        names.append([""] if size == 1 else observed if by_column else list(map(str, range(size))))
-    if isinstance(emissions, Regression) and own == "coefficients":
-        names[1] = [f"on {name}" for name in covariate_names(model, "emissions")]
-    if isinstance(owner, GaussianMixture):
-        names[0] = [f"component {number}" for number in range(shape[0])]
-    return names
-
-
 def _parameter_rows(
     model: ModelDefinition, part: str, errors: Errors, top: int
 ) -> Iterator[list[str]]:
@@ -198,7 +155,7 @@ def _parameter_rows(
                 title = name if values.size == 1 else f"{name} {cell}"
                 yield [title, _estimate(value, error), *[""] * (len(model.states) - 1)]
             continue
-        axes = _axis_names(model, owner, own, values.shape[1:])
+        axes = axis_names(model, owner, own, values.shape[1:])
         seen = set[bytes]()
         for indices in product(*(range(size) for size in values.shape[1:])):
             cells: Any = (slice(None), *indices)
@@ -216,32 +173,18 @@ def _parameter_rows(
             yield [title, *(_estimate(v, error) if is_shown else "" for v, error, is_shown in each)]
 
 
-def named_estimates(model: ModelDefinition, errors: Errors) -> Iterator[tuple[str, float, float]]:
-    """Each cell of the start, the transitions and the parameters: its name, value and error."""
-    states = list(map(str, model.states))
-    targets = [f"to {state}" for state in states] + ["to end"] * (model.end is not None)
-    tables: list[tuple[str, str, Floats, Sequence[Sequence[str]]]] = [
-        ("start", "start", model.start, [states]),
-        ("transitions", "transitions", model.transition_family.table(), [states, targets]),
-    ]
-    for name, owner, own in model.parts.walk():
-        if not isinstance(owner, FreeStart | TransitionMatrix):
-            values = getattr(owner, own)
-            rows = states if len(values) == len(states) else list(map(str, range(len(values))))
-            axes = [rows, *_axis_names(model, owner, own, values.shape[1:])]
-            tables.append((name, name.partition(".")[2], values, axes))
-    for key, title, values, axes_names in tables:
-        known = errors.get(key, np.full(values.shape, np.nan))
-        for words, value, error in zip(product(*axes_names), values.flat, known.flat, strict=True):
-            yield " ".join(filter(None, [title, *words])), float(value), float(error)
+def _by_state(title: str, model: ModelDefinition, rows: Iterable[list[str]]) -> Section:
+    """With a column for each state or, if those are many, a row."""
+    table = [["state", *map(str, model.states)], *rows]
+    is_narrow = len(model.states) <= _WIDEST_MATRIX // 2
+    return Section(title, table if is_narrow else list(zip(*table, strict=True)))
 
 
-def _parameters(model: ModelDefinition, part: str, errors: Errors, top: int) -> str:
-    rows = [["state", *map(str, model.states)], *_parameter_rows(model, part, errors, top)]
-    return aligned(rows if len(model.states) <= _WIDEST_MATRIX // 2 else zip(*rows, strict=True))
+def _parameters(title: str, model: ModelDefinition, part: str, errors: Errors, top: int) -> Section:
+    return _by_state(title, model, _parameter_rows(model, part, errors, top))
 
 
-def _start_logits(model: ModelDefinition, family: StartLogit, errors: Errors) -> str:
+def _start_logits(model: ModelDefinition, family: StartLogit, errors: Errors) -> Section:
     rows = [["state", *map(str, model.states)]]
     titles = ["logit", *(f"slope on {name}" for name in covariate_names(model, "start"))]
     values = np.dstack([family.logits, family.slopes])[0]
@@ -253,10 +196,10 @@ def _start_logits(model: ModelDefinition, family: StartLogit, errors: Errors) ->
         each = zip(own, own_errors, is_free, strict=True)
         rows.append([title, *(_estimate(v, error) if free else "" for v, error, free in each)])
     baseline = model.states[int((model.start > 0).argmax())]
-    return f"The start, against state {baseline}\n" + aligned(rows)
+    return Section(f"The start, against state {baseline}", rows)
 
 
-def _rates(model: ModelDefinition, family: TransitionRates, errors: Errors) -> list[str]:
+def _rates(model: ModelDefinition, family: TransitionRates, errors: Errors) -> list[Section]:
     """A table of the arcs' rates, and one of the hazard ratios if there are covariates."""
     unit = f"in a unit of {model.design.columns[-1]}" if family.unit is None else f"a {family.unit}"
     where = ", at the covariates' means" * bool(family.typical)
@@ -266,7 +209,7 @@ def _rates(model: ModelDefinition, family: TransitionRates, errors: Errors) -> l
         name = f"{model.states[target]}{' (exact)' * (target in family.exact)}"
         rate = _estimate(family.rates[source, target], known[source, target])
         rows.append([str(model.states[source]), name, rate])
-    sections = [f"Rates, {unit}{where}\n" + aligned(rows)]
+    sections = [Section(f"Rates, {unit}{where}", rows)]
     if family.typical:
         names = covariate_names(model, "transitions")
         known = errors.get("transitions.slopes", np.full(family.slopes.shape, np.nan))
@@ -279,11 +222,13 @@ def _rates(model: ModelDefinition, family: TransitionRates, errors: Errors) -> l
             interval = f"{low:.4g} to {high:.4g}" if error > 0 else ""
             arc = str(model.states[source]), str(model.states[target]), names[index]
             rows.append([*arc, _estimate(slope, error), f"{np.exp(slope):.4g}", interval])
-        sections.append("Hazard ratios, for one more of each covariate\n" + aligned(rows))
+        sections.append(Section("Hazard ratios, for one more of each covariate", rows))
     return sections
 
 
-def _durations(model: ModelDefinition, family: SemiMarkov, errors: Errors, top: int) -> list[str]:
+def _durations(
+    model: ModelDefinition, family: SemiMarkov, errors: Errors, top: int
+) -> list[Section]:
     """The jumps, and a table of each stay's spread and parameters."""
     columns = [
         ("shortest", [str(stay.shortest) for stay in family.stays]),
@@ -301,9 +246,8 @@ def _durations(model: ModelDefinition, family: SemiMarkov, errors: Errors, top: 
         for title, own in columns
     ]
     rows += _parameter_rows(model, "transitions", errors, min(top, _STAYS_LISTED))
-    rows = [["state", *map(str, model.states)], *(row for row in rows if "jumps" not in row[0])]
-    table = aligned(rows if len(model.states) <= _WIDEST_MATRIX // 2 else zip(*rows, strict=True))
-    return [_transitions(model, errors.get("transitions.jumps")), f"Stays, in steps\n{table}"]
+    stays = _by_state("Stays, in steps", model, (row for row in rows if "jumps" not in row[0]))
+    return [_transitions(model, errors.get("transitions.jumps")), stays]
 
 
 def _title(model: ModelDefinition) -> str:
@@ -335,15 +279,16 @@ def _stay(stay: float, error: float, longest: float) -> str:
     return _estimate(stay, error) if error > 0 else _number(stay)
 
 
-def _states(model: ModelDefinition, errors: Errors) -> str:
+def _states(model: ModelDefinition, errors: Errors) -> Section:
     start = _probabilities(model.start, errors["start"].ravel() if "start" in errors else None)
     family = model.transition_family
     longest = _FOR_EVER * (family.typical_row()[0, -1] if family.is_timed else 1)
     known = errors.get("stays", np.full(len(start), np.nan))
     stays = [_stay(*each, longest) for each in zip(model.expected_stay(), known, strict=True)]
-    rows = zip(model.states, start, _probabilities(model.stationary(), None), stays, strict=True)
+    shares = _probabilities(model.stationary(), errors.get("shares"))
+    rows = zip(model.states, start, shares, stays, strict=True)
     heading = "stationary start" if isinstance(model.start_family, StationaryStart) else "start"
-    return aligned([["state", heading, "long-run share", "mean stay"], *rows])
+    return Section("", [["state", heading, "long-run share", "mean stay"], *rows])
 
 
 def _figures(fitted: FitFigures) -> str:
@@ -365,38 +310,35 @@ def shows_states(model: ModelDefinition) -> bool:
     return symbols is not None and not symbols.is_range and symbols.names == model.states
 
 
-def _emissions(model: ModelDefinition, errors: Errors, top: int) -> list[str]:
+def _emissions(model: ModelDefinition, errors: Errors, top: int) -> list[Section]:
     emissions = model.emissions
     is_small = emissions.observation_space.size <= _WIDEST_MATRIX
     if not isinstance(emissions, Categorical):
-        return ["Emissions\n" + _parameters(model, "emissions", errors, top)]
+        return [_parameters("Emissions", model, "emissions", errors, top)]
     if shows_states(model) and is_small:
         if (emissions.table.diagonal() == 1).all():
-            return ["The states are seen without error."]
+            return [Section("The states are seen without error.")]
         known = errors.get("emissions.table", np.full(emissions.table.shape, np.nan))
         each = zip(model.states, emissions.table, known, strict=True)
         rows = [[str(state), *_probabilities(row, own)] for state, row, own in each]
         title = "Each true state (row) is seen as (column)"
         title += ", but rightly in a first row" * model.first_seen
-        return [f"{title}\n" + aligned([["", *map(str, model.states)], *rows])]
-    table = _likeliest_symbols(model, emissions, top)
+        return [Section(title, [["", *map(str, model.states)], *rows])]
+    table = Section(_likeliest_symbols(model, emissions, top))
     if errors and is_small:
-        table = "Emissions\n" + _parameters(model, "emissions", errors, top)
-    return [_preferred_symbols(model, emissions, top), table]
+        table = _parameters("Emissions", model, "emissions", errors, top)
+    return [Section(_preferred_symbols(model, emissions, top)), table]
 
 
-def describe(model: ModelDefinition, top: int = 40, fitted: FitFigures | None = None) -> str:
+def describe(model: ModelDefinition, top: int = 40, fitted: FitFigures | None = None) -> Report:
     """The chain, and at most `top` symbols for each state, or cells of each parameter."""
     errors = {} if fitted is None else fitted.errors
-    sections = [
-        _title(model)
-        + "\nStandard errors are in brackets." * any((e > 0).any() for e in errors.values()),
-        _states(model, errors),
-    ]
+    brackets = "\nStandard errors are in brackets." * any((e > 0).any() for e in errors.values())
+    sections = [Section(_title(model) + brackets), _states(model, errors)]
     if isinstance(model.start_family, StartLogit):
         sections.append(_start_logits(model, model.start_family, errors))
     elif type(model.start_family) is not FreeStart and model.start_family.parameters():
-        sections.append("The start\n" + _parameters(model, "start", errors, top))
+        sections.append(_parameters("The start", model, "start", errors, top))
     if isinstance(model.transition_family, TransitionRates):
         sections += _rates(model, model.transition_family, errors)
     elif isinstance(model.transition_family, SemiMarkov):
@@ -404,9 +346,9 @@ def describe(model: ModelDefinition, top: int = 40, fitted: FitFigures | None = 
     else:
         sections.append(_transitions(model, errors.get("transitions")))
         if type(model.transition_family) is not TransitionMatrix:
-            sections.append("Leaving each state\n" + _parameters(model, "transitions", errors, top))
+            sections.append(_parameters("Leaving each state", model, "transitions", errors, top))
     for state, code in model.markers.items():
         shown = "labels show it" if code is None else f"{code:g} stands for it"
-        sections.append(f"State {model.states[state]} emits nothing, and {shown}.")
+        sections.append(Section(f"State {model.states[state]} emits nothing, and {shown}."))
     sections += _emissions(model, errors, top)
-    return "\n\n".join(sections + ([] if fitted is None else [_figures(fitted)]))
+    return Report.of(sections + ([] if fitted is None else [Section(_figures(fitted))]))

@@ -13,6 +13,7 @@ from trellium.arrays import Bools, Floats, Ints
 from trellium.data.batch import Batch, NamedBatch, Paths, Sample, Sequences
 from trellium.data.symbols import Labels
 from trellium.data.table import Table, as_table
+from trellium.display import Report
 from trellium.emissions import Categorical
 from trellium.errors import TrelliumError, check_count
 from trellium.files import PathLike
@@ -108,7 +109,7 @@ class HMM(ModelDefinition):
     def __repr__(self) -> str:
         return description.brief(self)
 
-    def summary(self) -> str:
+    def summary(self) -> Report:
         """The states with their long-run shares and mean stays, and all the parameters."""
         return description.describe(self)
 

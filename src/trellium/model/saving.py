@@ -23,7 +23,7 @@ KIND = "hmm"
 _Header = dict[str, Any]  # JSON
 _ZEROS = "estimated_zeros."
 _ERRORS = "standard_errors."
-_DERIVED = "start", "transitions", "stays"  # which have errors, and are no parameters
+_DERIVED = "start", "transitions", "stays", "shares"  # which have errors, and are no parameters
 _IN_FORMAT_1 = ("Categorical", "Gaussian", "GaussianMixture", "Multinomial", "Poisson")
 _RENAMED_IN_FORMAT_3 = {
     f"{_ZEROS}start": f"{_ZEROS}start.probabilities",
@@ -94,7 +94,7 @@ def stored_figures(record: Record, model: ModelDefinition) -> FitFigures | None:
     errors = under(_ERRORS[:-1], _migrated(record).arrays)
     estimates = model.parts.parameters()
     estimates |= {"start": model.start, "transitions": model.transition_family.table()}
-    estimates["stays"] = model.expected_stay()
+    estimates |= dict.fromkeys(("stays", "shares"), model.start)
     for name, values in errors.items():
         if values.size != estimates[name].size:
             raise ValueError(f"the standard errors of {name} have the wrong shape")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from trellium.errors import TrelliumError
 from trellium.learning.result import Fit, figures_of
-from trellium.model.description import named_estimates
+from trellium.model.estimates import cell_names, estimate_tables
 
 _FIGURES = "observations", "log_likelihood", "parameters", "aic", "bic", "converged"
 
@@ -30,9 +30,14 @@ def _cells(fit: Fit | TrelliumError, with_errors: bool) -> dict[str, object]:
         return {"notes": f"not fitted: {fit}"}
     cells: dict[str, object] = {name: getattr(fit, name) for name in _FIGURES}
     figures = figures_of(fit, however_slow=True) if with_errors else None
-    for name, value, error in named_estimates(fit.model, figures.errors if figures else {}):
-        cells[name] = value
-        if with_errors:
-            cells[f"{name} error"] = "" if math.isnan(error) else error
+    tables = estimate_tables(fit.model)
+    errors = figures.errors if figures else {}
+    for key, names in cell_names(fit.model).items():
+        known = errors.get(key, errors.get(key.removesuffix(".probabilities")))
+        for cell, name in enumerate(names):
+            cells[name] = float(tables[key].flat[cell])
+            if with_errors:
+                error = math.nan if known is None else float(known.flat[cell])
+                cells[f"{name} error"] = "" if math.isnan(error) else error
     cells["notes"] = "; ".join(figures.notes if figures else fit.notes)
     return {name: float(f"{v:.10g}") if type(v) is float else v for name, v in cells.items()}

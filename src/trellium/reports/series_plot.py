@@ -13,7 +13,7 @@ from trellium.data.table import Table, as_table
 from trellium.emissions import Combined, VonMises
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
-from trellium.model.description import column_headings
+from trellium.model.estimates import column_headings
 from trellium.model.hmm import HMM, encode, rounded_posteriors
 from trellium.reports.figures import (
     MUTED,

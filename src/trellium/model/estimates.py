@@ -1,0 +1,97 @@
+"""The numbers of a model that a fit estimates, and what each of them is called."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from trellium.arrays import Floats
+from trellium.emissions import Categorical, GaussianMixture, Regression
+from trellium.model.definition import ModelDefinition
+from trellium.start import FreeStart, StartLogit
+from trellium.transitions import SemiMarkov, TransitionLogit, TransitionMatrix, TransitionRates
+
+
+def derived_tables(model: ModelDefinition) -> dict[str, Floats]:
+    """What follows from the chain's parameters, and is not one of them."""
+    tables = {"stays": model.expected_stay(), "shares": model.stationary()}
+    if not isinstance(model.start_family, FreeStart):
+        tables["start"] = model.start
+    if not isinstance(model.transition_family, TransitionMatrix):
+        endings = [] if model.end is None else [model.end]
+        tables["transitions"] = np.column_stack([model.transitions, *endings])
+    return tables
+
+
+def estimate_tables(model: ModelDefinition) -> dict[str, Floats]:
+    """The parameters by their whole names, which have a dot, and the `derived_tables`."""
+    return model.parts.parameters() | derived_tables(model)
+
+
+def cell_names(model: ModelDefinition) -> dict[str, list[str]]:
+    """For those `estimate_tables` that are worth listing, in order: the name of each cell."""
+    states = list(map(str, model.states))
+    targets = [f"to {state}" for state in states] + ["to end"] * (model.end is not None)
+    family = model.transition_family
+    own_start = ".probabilities" * isinstance(model.start_family, FreeStart)
+    own_table = ".probabilities" * isinstance(family, TransitionMatrix)
+    words: dict[str, list[Sequence[str]]] = {f"start{own_start}": [["start"], states]}
+    if not isinstance(family, TransitionRates | SemiMarkov):
+        words[f"transitions{own_table}"] = [["transitions"], states, targets]
+    for name, owner, own in model.parts.walk():
+        if name not in words:
+            shape = getattr(owner, own).shape
+            rows = states if shape[0] == len(states) else list(map(str, range(shape[0])))
+            part, _, title = name.partition(".")
+            titles = [f"start {title}" if part == "start" else title]
+            rows = [""] if len(rows) == 1 < len(states) else rows
+            words[name] = [titles, rows, *axis_names(model, owner, own, shape[1:])]
+    words |= {"stays": [["mean stay"], states], "shares": [["long-run share"], states]}
+    return {
+        name: [" ".join(filter(None, cell)) for cell in product(*axes)]
+        for name, axes in words.items()
+    }
+
+
+def column_headings(model: ModelDefinition) -> Sequence[str]:
+    """The model's own names for the data's columns, or else x1, x2 and so on."""
+    return model.design.columns
+
+
+def covariate_names(model: ModelDefinition, part: str) -> list[str]:
+    """What the slopes of the "start", the "transitions" or the "emissions" are on, lags too."""
+    columns = model.design.terms
+    if part != "emissions":
+        indices = model.start_columns if part == "start" else model.covariate_columns
+        return [columns[index] for index in indices]
+    space = model.emissions.observation_space
+    observed = columns[: space.observed]
+    lagged = [f"{name} lag {lag + 1}" for lag in range(space.lags) for name in observed]
+    return [*lagged, *columns[space.observed : space.columns]]
+
+
+def axis_names(
+    model: ModelDefinition, owner: object, own: str, shape: tuple[int, ...]
+) -> Sequence[Sequence[str]]:
+    """What to call the cells along each axis of a parameter, after that of the states."""
+    columns = column_headings(model)
+    emissions = model.emissions
+    observed = columns[: emissions.observation_space.observed]
+    if isinstance(owner, Categorical):
+        return [list(map(str, owner.symbols))]
+    if isinstance(owner, StartLogit | TransitionLogit | TransitionRates):
+        part, word = ("start", "in") if owner is model.start_family else ("transitions", "to")
+        covariates = [f"on {name}" for name in covariate_names(model, part)]
+        return [[f"{word} {state}" for state in model.states], covariates][: len(shape)]
+    if isinstance(owner, SemiMarkov) and shape:
+        lengths = [f"of {length + 1}" for length in range(shape[0])]
+        return [[f"to {state}" for state in model.states] if own == "jumps" else lengths]
+    names: list[Sequence[str]] = []
+    for size in shape:
+        by_column = size == len(observed) and owner is emissions
+        names.append([""] if size == 1 else observed if by_column else list(map(str, range(size))))
+    if isinstance(emissions, Regression) and own == "coefficients":
+        names[1] = [f"on {name}" for name in covariate_names(model, "emissions")]
+    if isinstance(owner, GaussianMixture):
+        names[0] = [f"component {number}" for number in range(shape[0])]
+    return names
