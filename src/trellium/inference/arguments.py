@@ -40,13 +40,13 @@ def checked_graph(
 ) -> Scaled:
     """The graph that reads these T x C `scores`."""
     length, columns = scores.shape
-    reads = None if emits is None else _checked_emits(emits, columns)
+    reads = None if emits is None else checked_emits(emits, columns)
     states = columns if reads is None else len(reads)
     first = _weights(start, "start", (states,))
     topology = None
-    if _is_sparse(transitions):
+    if is_sparse(transitions):
         _check_shape(transitions.shape, "transitions", (states, states))
-        matrix = _by_target(transitions)
+        matrix = by_target(transitions)
         steps = _weights(matrix.data, "transitions", matrix.data.shape)
         topology = Topology(matrix.indptr, matrix.indices, reads, columns)
     else:
@@ -66,8 +66,8 @@ def checked_graph(
 
 def as_given(counts: Floats | None, graph: Graph, transitions: Matrix) -> Matrix:
     """The counts of a graph's transitions, in the form that their weights were given in."""
-    if _is_sparse(transitions):
-        matrix = _by_target(transitions)
+    if is_sparse(transitions):
+        matrix = by_target(transitions)
         matrix.data = np.zeros(graph.arc_count) if counts is None else counts[0]
         return matrix.asformat(transitions.format)
     shape = np.shape(transitions)
@@ -80,11 +80,11 @@ def as_given(counts: Floats | None, graph: Graph, transitions: Matrix) -> Matrix
     return matrices
 
 
-def _is_sparse(transitions: Matrix) -> bool:
+def is_sparse(transitions: Matrix) -> bool:
     return hasattr(transitions, "tocsc")
 
 
-def _by_target(sparse: Matrix) -> Matrix:
+def by_target(sparse: Matrix) -> Matrix:
     """A copy in compressed columns, with one entry for each arc."""
     check_limit(sparse.nnz, MAX_ARCS, "arcs")
     if sparse.dtype.kind not in "biuf":
@@ -95,8 +95,10 @@ def _by_target(sparse: Matrix) -> Matrix:
     return matrix
 
 
-def _checked_emits(emits: Iterable[int | None], columns: int) -> Ints:
-    wanted = f"emits must give each state's column of log_emissions, from 0 to {columns - 1}"
+def checked_emits(
+    emits: Iterable[int | None], columns: int, meaning: str = "column of log_emissions"
+) -> Ints:
+    wanted = f"emits must give each state's {meaning}, from 0 to {columns - 1}"
     if isinstance(emits, np.ndarray) and emits.ndim == 1 and emits.dtype.kind in "iu":
         entries = emits
         silent = np.zeros(len(emits), np.bool_)

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Bools, Floats, log
 from trellium.data.batch import error_at
-from trellium.errors import MAX_TABLE_CELLS, SequenceError, check_limit
+from trellium.errors import SequenceError
 from trellium.inference import costs
 from trellium.inference.arguments import Emits, Matrix
 from trellium.inference.backends import PLAIN, Call, Kernels, Result, lane_kernels
 from trellium.inference.chunking import longest_whole, solve
 from trellium.inference.chunks import Chunks
 from trellium.inference.lattice import Lattice, lattice_of_arrays
+from trellium.inference.many_sequences import fill_scores
 from trellium.inference.underflow import (
     LEAK,
     Rescaled,
@@ -109,7 +110,12 @@ class Forward(Rescaled):
 def log_likelihoods(lattice: Lattice) -> Floats:
     """Of each sequence, under one model."""
     algorithm = Forward(lattice)
-    return algorithm.every_score(solve_exactly(algorithm).scores)
+    if lattice.graph.topology is None or len(lattice.sequences) < 2:
+        return algorithm.every_score(solve_exactly(algorithm).scores)
+    scores = np.empty((len(lattice.sequences), 1))
+    if (left := ~fill_scores(lattice, scores)).any():
+        scores[left] = solve(algorithm, PLAIN, lattice.sequences[left]).scores
+    return algorithm.every_score(scores)
 
 
 class _Tables(Forward):
@@ -120,9 +126,7 @@ class _Tables(Forward):
     def __init__(self, lattice: Lattice, logs: bool, leak: float = 0.0) -> None:
         super().__init__(lattice, leak)
         self._logs = logs
-        if lattice.graph.topology is not None:  # whose table may be far larger than its arguments
-            cells = lattice.sequences.total * lattice.graph.states
-            check_limit(cells, MAX_TABLE_CELLS, "cells in a table of positions by states")
+        lattice.check_room_for_table()
         self.table = np.empty((lattice.offsets[-1], lattice.graph.states))
         self.log_scales = np.empty(len(self.table))
 

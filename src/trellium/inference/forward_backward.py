@@ -242,10 +242,13 @@ def weighted_total(sequences: Chunks, scores: Floats) -> Floats:
     return totals
 
 
+@singledispatch
 def log_beta(lattice: Lattice, keep_table: bool = True) -> tuple[Floats, Floats]:
     """log P(all that follows t | the state at t), and each sequence's score from that table."""
     sequences = lattice.sequences
     states = lattice.graph.states
+    if keep_table:
+        lattice.check_room_for_table()
     turned = lattice._replace(graph=lattice.graph.at(slice(0, sequences.total)).reversed)
     table = np.empty((sequences.total * keep_table, states))
 

@@ -17,7 +17,9 @@ from trellium.data.batch import offsets_of
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
 from trellium.inference.chunks import Positions
 from trellium.inference.counts import Statistics
-from trellium.kernels.hmm.layout import Arcs, TileArcs
+from trellium.inference.networks import bands_of, departures_of, network_of
+from trellium.kernels.hmm.bands import Bands
+from trellium.kernels.hmm.layout import Arcs, Departures, Network, TileArcs
 
 SILENT = -1
 MAX_ARCS = 2**31 - 1  # and as many states, so that 32 bits can number them
@@ -73,6 +75,15 @@ class Topology:
         """With an arc from i to j wherever `used[i, j]`."""
         sources = np.broadcast_to(np.arange(len(used), dtype=np.int32), used.shape)[used.T]
         return Topology(offsets_of(np.count_nonzero(used, axis=0)), sources, emits, columns)
+
+    @functools.cached_property
+    def unshared(self) -> "Topology":
+        """The same arcs, where state k reads column k unless it is silent."""
+        return Topology(
+            self.arcs.bounds,
+            self.sources,
+            np.where(self.silent, SILENT, self.arcs.states.astype(np.int64)),
+        )
 
     @property
     def targets(self) -> Ints:
@@ -216,15 +227,24 @@ class Graph:
 
     @functools.cached_property
     def reversed(self) -> "Graph":
-        """A dense graph with its arcs turned round, which starts where this one ends."""
-        self._require_matrix()
+        """With its arcs turned round, so that it starts where this one ends."""
         assert self.varying is None
+        if (topology := self.topology) is not None:
+            order = topology.sources.argsort(kind="stable")
+            bounds = offsets_of(np.bincount(topology.sources, minlength=self.states))
+            turned = Topology(bounds, topology.targets[order], topology.emits, self.columns)
+            weights, log_weights = (each[:, order] for each in self.arc_weights)
+            own = Logs(self.log_end, log_weights, self.log_start)
+            return Graph(self.end, weights, self.start, self.time_varying, turned, own)
         logs = self._logs and Logs(self._logs.end, self._logs.transitions.mT, self._logs.start)
         return Graph(self.end, self.transitions.mT, self.start, self.time_varying, logs=logs)
 
-    def _require_matrix(self) -> None:
-        if self.topology is not None:
-            raise TrelliumError("this needs a dense transition matrix, with no shared emissions")
+    @functools.cached_property
+    def unshared(self) -> "Graph":
+        """Of one that has a topology: the same, where each state has a column of its own."""
+        assert self.topology is not None
+        end = self.end if self.has_end else None
+        return Graph(self.start, self.transitions, end, topology=self.topology.unshared)
 
     @functools.cached_property
     def log_start(self) -> Floats:
@@ -239,7 +259,7 @@ class Graph:
     @functools.cached_property
     def log_arrivals(self) -> Floats:
         """The logarithms of the transitions, as [..., target, source]."""
-        self._require_matrix()
+        assert self.topology is None
         logs = self._logs
         return read_only(log(self.transitions.mT) if logs is None else logs.transitions.mT)
 
@@ -265,6 +285,19 @@ class Graph:
         weights = self._by_arc(self.transitions)
         logs = log(weights) if self._logs is None else self._by_arc(self._logs.transitions)
         return read_only(weights), read_only(logs)
+
+    @functools.cached_property
+    def network(self) -> Network:
+        """Of one model whose weights do not vary, as are the next two."""
+        return network_of(self.arcs, self.log_start[0], self.arc_weights[1][0], self.log_end[0])
+
+    @functools.cached_property
+    def departures(self) -> Departures:
+        return departures_of(self.network)
+
+    @functools.cached_property
+    def bands(self) -> Bands:
+        return bands_of(self.arcs, self.arc_weights[1][0])
 
     def _by_arc(self, transitions: Floats) -> Floats:
         if self.topology is not None:

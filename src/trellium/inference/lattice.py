@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Floats, Ints
 from trellium.data.batch import checked_offsets, offsets_of
+from trellium.errors import MAX_TABLE_CELLS, check_limit
 from trellium.inference.arguments import Emits, Matrix, checked_graph, checked_scores
 from trellium.inference.chunks import Chunks, Positions
 from trellium.inference.graph import Graph
@@ -50,6 +51,12 @@ class Lattice(NamedTuple):
     offsets: Ints
     sequences: Chunks  # those that are not empty
     passes: int = 1  # how often it may be gone over, by which a job is small or not
+
+    def check_room_for_table(self) -> None:
+        """Refuse a table by states that would be far larger than the graph and the data."""
+        if self.graph.topology is not None:
+            cells = self.sequences.total * self.graph.states
+            check_limit(cells, MAX_TABLE_CELLS, "cells in a table of positions by states")
 
     def part(self, first: int, stop: int) -> "Lattice":
         """The sequences from number `first` up to `stop`."""

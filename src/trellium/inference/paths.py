@@ -7,9 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from trellium.arrays import Floats, Ints
+from trellium.data.batch import Batch
 from trellium.errors import MAX_PATHS, MAX_TABLE_CELLS, check_count, check_limit
 from trellium.inference.forward import refuse_impossible, scaled_log_alpha
 from trellium.inference.lattice import Lattice
+from trellium.inference.routes import best_routes, drawn_routes
+from trellium.inference.silent import without_silent_states
 from trellium.inference.viterbi import scaled_log_delta
 from trellium.kernels.hmm import paths as kernels
 from trellium.threads import thread_map
@@ -55,9 +58,16 @@ def _each_sequence(
     return [each for found in thread_map(run, list(pairwise(bounds))) for each in found]
 
 
+def _as_rows(lattice: Lattice, routes: Batch) -> Ints:
+    paths = without_silent_states(lattice.graph, routes)
+    return paths.values.reshape(len(paths), paths.offsets[1])
+
+
 @singledispatch
 def best_paths(lattice: Lattice, count: int) -> Iterator[_Found]:
     """The `count` likeliest paths of each sequence, best first; fewer if fewer are possible."""
+    if lattice.graph.topology is not None:
+        return ((_as_rows(lattice, own), scores) for own, scores in best_routes(lattice, count))
     check_count(count, "the number of paths")
     check_limit(count, MAX_PATHS, "paths")
 
@@ -74,6 +84,8 @@ def best_paths(lattice: Lattice, count: int) -> Iterator[_Found]:
 @singledispatch
 def drawn_paths(lattice: Lattice, count: int, rng: np.random.Generator) -> Iterator[Ints]:
     """`count` paths (count x T) for each sequence, each drawn with its posterior probability."""
+    if lattice.graph.topology is not None:
+        return (_as_rows(lattice, own) for own in drawn_routes(lattice, count, rng))
     check_count(count, "the number of paths")
     check_limit(count * lattice.sequences.total, MAX_TABLE_CELLS, "states to draw")
     uniforms = rng.random((lattice.sequences.total, count))  # at once, so threads share no `rng`

@@ -4,13 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Bools, Floats, Ints
+from trellium.data.batch import Batch
 from trellium.errors import MAX_EXPLAINED, TrelliumError, check_limit
 from trellium.inference.forward import log_alpha, log_likelihoods
 from trellium.inference.forward_backward import log_beta, posteriors
 from trellium.inference.lattice import Lattice
+from trellium.inference.routes import whole_table
+from trellium.inference.silent import with_silent_states
 from trellium.inference.viterbi import best_path, scaled_log_delta
 from trellium.kernels.hmm.paths import back_pointers
+from trellium.kernels.hmm.routes import emitting_pointers
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Trellis:
     log_likelihood: float
     forward: Floats | None = None  # logarithms
     backward: Floats | None = None
+    silent: Bools | None = None  # K, if any state is; back-pointers pass over them
+    route: Ints | None = None  # `path` with its silent states
 
 
 def explain(lattice: Lattice, observations: list[str], states: list[str]) -> Trellis:
@@ -38,7 +44,17 @@ def explain(lattice: Lattice, observations: list[str], states: list[str]) -> Tre
     path, scores = best_path(lattice)
     delta, shifts = scaled_log_delta(lattice)
     pointers = np.full(delta.shape, -1)
-    back_pointers.sized(delta.size * len(states))(delta, lattice.graph.log_arrivals, pointers)
+    graph = lattice.graph
+    silent = None
+    route = None
+    if graph.topology is None:
+        back_pointers.sized(delta.size * len(states))(delta, graph.log_arrivals, pointers)
+    else:
+        fill = emitting_pointers.sized(len(delta) * graph.arc_count)
+        fill(graph.network, whole_table(lattice, best=True), pointers)
+        if graph.topology.has_silent:
+            silent = graph.topology.silent
+            route = with_silent_states(graph, Batch(path, lattice.offsets)).values
     return Trellis(
         observations,
         states,
@@ -50,4 +66,6 @@ def explain(lattice: Lattice, observations: list[str], states: list[str]) -> Tre
         float(log_likelihoods(lattice)[0]),
         log_alpha(lattice),
         log_beta(lattice)[0],
+        silent,
+        route,
     )

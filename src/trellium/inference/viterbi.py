@@ -8,14 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trellium.arrays import Floats, Ints
+from trellium.data.batch import Batch
+from trellium.inference import beam as beam_search
+from trellium.inference import costs
 from trellium.inference.arguments import Emits, Matrix
-from trellium.inference.backends import NO_PATH, PLAIN, Call, Kernels, Result
+from trellium.inference.backends import NO_PATH, PLAIN, Call, Kernels, Result, buffer
 from trellium.inference.chunking import Algorithm, solve
 from trellium.inference.chunks import Chunks
 from trellium.inference.forward import refuse_impossible
 from trellium.inference.lattice import Lattice, lattice_of_arrays
+from trellium.inference.silent import with_silent_states
 from trellium.inference.underflow import best_kernels
+from trellium.kernels.hmm import bands
 from trellium.kernels.hmm.paths import running_sums
+
+_FEWEST_STATES_IN_BANDS = 48
 
 
 class ViterbiResult(NamedTuple):
@@ -34,6 +41,9 @@ def viterbi(
     lengths: Iterable[int] | None = None,
     end: ArrayLike | None = None,
     emits: Emits = None,
+    *,
+    beam: float | None = None,
+    silent: bool = False,
 ) -> ViterbiResult:
     """Find the best path of K states through T steps. The weights need not sum to 1.
 
@@ -44,6 +54,9 @@ def viterbi(
     lengths: how the T steps divide into sequences. By default they are one.
     end: K weights for the last state. Without them, a path stops at its last observation.
     emits: for each state, the column of `log_emissions` that it reads, or None if it is silent.
+    beam: drop each path whose logarithm falls this far behind the best at any step. That is quicker
+        on a large graph, but may miss the best path.
+    silent: give the silent states too, so that the path may be longer than T.
 
     A sequence without any path raises a `SequenceError`.
 
@@ -51,7 +64,9 @@ def viterbi(
     array([0, 0, 1], dtype=int32)
     """
     lattice, log_factor = lattice_of_arrays(start, transitions, log_emissions, lengths, end, emits)
-    path, scores = best_path(lattice)
+    path, scores = best_path_within(lattice, beam)
+    if silent:
+        path = with_silent_states(lattice.graph, Batch(path, lattice.offsets)).values
     return ViterbiResult(path, scores + log_factor)
 
 
@@ -68,24 +83,43 @@ class _Viterbi(Algorithm):
     def run(self, kernels: Kernels, chunks: Chunks) -> Result:
         call = Call(self.lattice, kernels, chunks, best=True)
         path = self.path[call.positions]
-        kernels.viterbi(call, path)
+        self._run_kernel(kernels, call, path)
         if not isinstance(call.positions, slice):  # which would have given a view
             self.path[call.positions] = path
         return call.result()
 
     def send_forward(self, kernels: Kernels, chunks: Chunks, path: Ints = NO_PATH) -> Result:
         call = Call(self.lattice, kernels, chunks, best=True)
-        kernels.viterbi(call, path)
+        self._run_kernel(kernels, call, path)
         return call.result()
 
     def send_back(self, kernels: Kernels, chunks: Chunks) -> Result:
         return self.send_forward(kernels, chunks, np.empty(chunks.total, np.int32))
 
+    def _run_kernel(self, kernels: Kernels, call: Call, path: Ints) -> None:
+        kernels.viterbi(call, path)
+
+
+class _InBands(_Viterbi):
+    """For a large graph that lists its arcs."""
+
+    def _run_kernel(self, kernels: Kernels, call: Call, path: Ints) -> None:
+        if not call.chunks.total:
+            return kernels.viterbi(call, path)
+        graph = call.graph
+        rows = call.chunks.longest + 1
+        delta = buffer("trellis", (rows if len(path) else 2, graph.states))
+        weights = call.graph_arrays(*graph.arc_weights)
+        given = graph.arcs, weights, call.table, call.chunk_arrays, call.output, graph.bands
+        run = bands.viterbi.sized(self.lattice.sequences.total * costs.turns(graph))
+        with np.errstate(invalid="ignore"):  # what lies outside a span may be anything
+            run(*given, delta, np.empty((rows, 2), np.int64), path)
+
 
 @singledispatch
 def best_path(lattice: Lattice) -> ViterbiResult:
     """The likeliest path through each sequence, under one model."""
-    algorithm = _Viterbi(lattice)
+    algorithm = _algorithm_for(lattice)
     scores = np.zeros((0, 1))
     if lattice.sequences.total:
         scores = solve(algorithm, best_kernels(algorithm), lattice.sequences).scores
@@ -93,8 +127,27 @@ def best_path(lattice: Lattice) -> ViterbiResult:
     return ViterbiResult(algorithm.path, algorithm.every_score(scores))
 
 
+def _algorithm_for(lattice: Lattice) -> _Viterbi:
+    graph = lattice.graph
+    is_large = graph.topology is not None and graph.states >= _FEWEST_STATES_IN_BANDS
+    return _InBands(lattice) if is_large and not graph.time_varying else _Viterbi(lattice)
+
+
+def best_path_within(lattice: Lattice, beam: float | None) -> ViterbiResult:
+    """`best_path`, within any `beam`. A sequence that loses all its paths is searched in full."""
+    if beam is None:
+        return best_path(lattice)
+    algorithm = _algorithm_for(lattice)
+    scores = beam_search.search(lattice, beam, algorithm.path)[:, None]
+    if (lost := scores[:, 0] == -np.inf).any():
+        scores[lost] = solve(algorithm, best_kernels(algorithm), lattice.sequences[lost]).scores
+        refuse_impossible(lattice, scores)
+    return ViterbiResult(algorithm.path, algorithm.every_score(scores))
+
+
 def scaled_log_delta(lattice: Lattice) -> tuple[Floats, Floats]:
     """The score of the best path to each cell less a number for each position, and those."""
+    lattice.check_room_for_table()
     length = lattice.sequences.total
     table = np.empty((length, lattice.graph.states))
     shifts = np.empty(length)
@@ -104,3 +157,10 @@ def scaled_log_delta(lattice: Lattice) -> tuple[Floats, Floats]:
         shifts += 0.0 if call.tops is None else call.tops[0]
         running_sums.sized(length)(shifts, lattice.offsets.astype(np.int64))
     return table, shifts
+
+
+def log_delta(lattice: Lattice) -> Floats:
+    """The score of the best path to each cell."""
+    table, shifts = scaled_log_delta(lattice)
+    table += shifts[:, None]
+    return table

@@ -19,7 +19,8 @@ def shown_states(trellis: Trellis) -> Ints:
     interest[trellis.path] = 2
     if len(interest) <= _MOST_STATES:
         reached = (trellis.viterbi > -np.inf).any(axis=0)
-        return np.flatnonzero(reached | (len(interest) <= _MOST_STATES // 2))
+        shown = reached | (len(interest) <= _MOST_STATES // 2)
+        return np.flatnonzero(shown if trellis.silent is None else shown & ~trellis.silent)
     order = np.argsort(-interest, kind="stable")[: max(_MOST_STATES, len(set(trellis.path)))]
     return np.sort(order[interest[order] > 0])
 
@@ -55,10 +56,12 @@ def describe_trellis(trellis: Trellis, log: bool = False) -> str:
     title = "Posteriors: P(the state | all the observations)"
     sections.append(table(title, lambda t, state: f"{trellis.posteriors[t, state]:.4f}"))
     if len(states) < len(names):
-        sections.append(f"{len(names) - len(states):,} less likely states are not shown.")
+        kind = "less likely" if trellis.silent is None else "silent or less likely"
+        sections.append(f"{len(names) - len(states):,} {kind} states are not shown.")
+    route = trellis.path if trellis.route is None else trellis.route
     scale = "log " if log else ""
     sections.append(
-        f"Best path: {' '.join(names[state] for state in trellis.path)}\n"
+        f"Best path: {' '.join(names[state] for state in route)}\n"
         f"{scale}P(best path, observations) = {number(trellis.path_score, 5)}\n"
         f"{scale}P(observations) = {number(trellis.log_likelihood, 5)}"
     )

@@ -33,6 +33,31 @@ class Arcs(NamedTuple):
     emitting: int  # how many states are not silent
 
 
+class Network(NamedTuple):
+    """`Arcs` with their weights, and two more silent states: K is the start, and K + 1 the end.
+
+    Every path then leads from one to the other, and starting and ending are arcs like any others.
+    """
+
+    bounds: Ints
+    sources: Ints
+    logs: Floats
+    columns: Ints
+    order: Ints
+    emitting: int
+
+
+class Departures(NamedTuple):
+    """A `Network`'s arcs in the order of their sources."""
+
+    bounds: Ints
+    targets: Ints
+    logs: Floats
+    columns: Ints
+    order: Ints
+    ranks: Ints  # each state's place in the `order`
+
+
 class TileArcs(NamedTuple):
     """Which transitions of a matrix are not zero, for the lanes, which take a tile at a time.
 

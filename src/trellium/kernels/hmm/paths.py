@@ -13,7 +13,7 @@ from trellium.kernels.hmm.plain import back_pointer
 
 
 @helper
-def _offer(scores: Floats, forks: Ints, taken: int, score: float, fork: tuple[int, ...]) -> None:
+def offer(scores: Floats, forks: Ints, taken: int, score: float, fork: tuple[int, ...]) -> None:
     """Insert a candidate in order, behind the `taken` paths; the worst one drops out."""
     rank = len(scores) - 1
     if rank < taken or score <= scores[rank]:
@@ -58,7 +58,7 @@ def rank_paths(
     forks = np.empty((len(scores), 3), np.int64)  # the better path, the position and the state
     states = np.arange(delta.shape[1])
     for state in range(delta.shape[1]):
-        _offer(scores, forks, 0, delta[-1, state] + log_end[state], (0, len(delta) - 1, state))
+        offer(scores, forks, 0, delta[-1, state] + log_end[state], (0, len(delta) - 1, state))
     for rank in range(len(scores)):
         if scores[rank] == -math.inf:
             return
@@ -74,11 +74,11 @@ def rank_paths(
             for state in range(delta.shape[1]):
                 loss = (delta[t, best] + onward[best]) - (delta[t, state] + onward[state])
                 if state != best:
-                    _offer(scores, forks, rank + 1, scores[rank] - max(loss, 0), (rank, t, state))
+                    offer(scores, forks, rank + 1, scores[rank] - max(loss, 0), (rank, t, state))
 
 
 @helper
-def _pick(cumulative: Floats, uniform: float) -> int:
+def pick(cumulative: Floats, uniform: float) -> int:
     """The first index whose running total passes `uniform` of the whole, so none of weight 0."""
     low = 0
     high = len(cumulative) - 1
@@ -96,14 +96,14 @@ def _pick(cumulative: Floats, uniform: float) -> int:
 def draw_from_rows(cumulative: Floats, rows: Ints, uniforms: Floats, draws: Ints) -> None:
     """Draw a column from each of the given rows of running totals."""
     for t in range(len(rows)):
-        draws[t] = _pick(cumulative[rows[t]], uniforms[t])
+        draws[t] = pick(cumulative[rows[t]], uniforms[t])
 
 
 @kernel
 def walk_chain(cumulative: Floats, state: int, opens: Ints, uniforms: Floats, path: Ints) -> None:
     """Go on from `state`. The last row is the start, and the last column, the end, leads to it."""
     for t in range(len(path)):
-        state = _pick(cumulative[-1 if opens[t] else state], uniforms[t])
+        state = pick(cumulative[-1 if opens[t] else state], uniforms[t])
         path[t] = state
 
 
@@ -111,7 +111,7 @@ def walk_chain(cumulative: Floats, state: int, opens: Ints, uniforms: Floats, pa
 def walk_varying(cumulative: Floats, state: int, uniforms: Floats, path: Ints) -> None:
     """Go on from `state`, by a matrix of its own for each step."""
     for t in range(len(path)):
-        state = _pick(cumulative[t, state], uniforms[t])
+        state = pick(cumulative[t, state], uniforms[t])
         path[t] = state
 
 
@@ -133,4 +133,4 @@ def walk_back(
             for state in range(len(cumulative)):
                 total += math.exp(alpha[t, state] + onward[state] - top)
                 cumulative[state] = total
-            paths[draw, t] = _pick(cumulative, uniforms[draw, t])
+            paths[draw, t] = pick(cumulative, uniforms[draw, t])

@@ -65,7 +65,7 @@ def forward(
 ) -> None:
     """Score each chunk. The table is the logarithm of the scaled alpha."""
     for number in range(output.scores.size):
-        run = _run(graph, chunks, number)
+        run = run_of(graph, chunks, number)
         _fill_alpha(arcs, graph, table, run, output, alpha, terms)
         for t in range(run.length if len(output.states) else 0):
             for state in range(len(arcs.states)):
@@ -92,7 +92,7 @@ def forward_backward(
     Here a part's exit and its backward message are the logarithms of gamma, not of beta.
     """
     for number in range(output.scores.size):
-        run = _run(graph, chunks, number)
+        run = run_of(graph, chunks, number)
         total = _fill_alpha(arcs, graph, table, run, output, alpha, terms)
         weight = sums.weights[run.chunk] if len(sums.weights) else 1.0
         for state in range(len(arcs.states)):
@@ -122,7 +122,7 @@ def viterbi(
 ) -> None:
     """Score each chunk's best path, whose emitting states go to `path` unless that is empty."""
     for number in range(output.scores.size):
-        run = _run(graph, chunks, number)
+        run = run_of(graph, chunks, number)
         _fill_delta(arcs, graph, table, run, output, delta)
         for t in range(run.length if len(output.states) else 0):
             for state in range(len(arcs.states)):
@@ -130,7 +130,7 @@ def viterbi(
         for state in range(output.forward.shape[1]):
             output.forward[run.chunk, state] = delta[run.length % len(delta), state]
         if len(path):
-            origin = _trace_back(arcs, graph, run, delta, path)
+            origin = trace_back(arcs, graph, run, delta, path)
             for state in range(output.backward.shape[1]):  # the chunk before must end there
                 output.backward[run.chunk, state] = 0.0 if state == origin else -math.inf
 
@@ -148,33 +148,38 @@ def backward(
 ) -> None:
     """Score each whole sequence from its end. The table is the logarithm of beta, not scaled.
 
-    The graph is dense and reversed, so its arcs lead back in time, and its entries are the weights
-    of ending. `ahead` is the scaled beta together with the emission.
+    The graph is reversed, so its arcs lead back in time, and its entries are the weights of ending.
+    `ahead` is the scaled beta together with the emission, and beta itself for a silent state.
     """
     states = len(arcs.states)
     for number in range(output.scores.size):
-        run = _run(graph, chunks, number)
+        run = run_of(graph, chunks, number)
         score = 0.0
-        for t in range(run.length, 0, -1):
+        for state in range(states):
+            ahead[1 - run.length % 2, state] = ZERO
+        for t in range(run.length, -1, -1):
             position = run.first + t - 1
-            matrix = run.matrix + (t + 1) * run.stride
+            matrix = run.matrix + min(t + 1, run.length) * run.stride
+            later = ahead[1 - t % 2]
             total = ZERO
-            for state in range(states):
-                if t == run.length:
-                    beta = from_log(graph.entries[0, state])
+            for rank in range(arcs.emitting - states, arcs.emitting if t else 0):
+                state = arcs.order[rank]  # the silent ones first
+                end = graph.entries[0, state] if t == run.length else ZERO
+                ways, unit = _weigh(arcs, graph, matrix, state, later, end, terms, _FOR_THE_SUM)
+                beta = from_log(to_log(ways) + unit) if unit else ways
+                if t:
+                    output.states[position, 0, state] = to_log(beta) + score
+                if rank < 0:
+                    later[state] = beta
                 else:
-                    later = ahead[1 - t % 2]
-                    ways, unit = _weigh(
-                        arcs, graph, matrix, state, later, ZERO, terms, _FOR_THE_SUM
-                    )
-                    beta = from_log(to_log(ways) + unit) if unit else ways
-                output.states[position, 0, state] = to_log(beta) + score
-                ahead[t % 2, state] = times(beta, table.values[table.rows[position], 0, state])
-                total = plus(total, ahead[t % 2, state])
-            log_total = to_log(total)
-            for state in range(states):
-                ahead[t % 2, state] = over(ahead[t % 2, state], total, log_total)
-            score += log_total
+                    emission = table.values[table.rows[position], 0, arcs.columns[state]]
+                    ahead[t % 2, state] = times(beta, emission)
+                    total = plus(total, ahead[t % 2, state])
+            if t:
+                log_total = to_log(total)
+                for state in arcs.order[: arcs.emitting]:
+                    ahead[t % 2, state] = over(ahead[t % 2, state], total, log_total)
+                score += log_total
         total, unit = _weigh_logs(
             arcs.states, graph.exits[0], 0, states, ahead[1], ZERO, terms, _FOR_THE_SUM
         )
@@ -182,7 +187,7 @@ def backward(
 
 
 @lean
-def _run(graph: GraphArrays, chunks: ChunkArrays, number: int) -> Run:
+def run_of(graph: GraphArrays, chunks: ChunkArrays, number: int) -> Run:
     chunk = number // graph.models
     model = number % graph.models
     first = chunks.firsts[chunk]
@@ -379,13 +384,13 @@ def _fill_delta(
             emissions = table.values[table.rows[position], run.model]
             for state in arcs.order[: arcs.emitting]:
                 start = entry[state] if run.opens and t == 1 else -math.inf
-                best = _best_way(arcs, graph.log_arrivals[matrix], state, before, start)
+                best = best_way(arcs, graph.log_arrivals[matrix], state, before, start)
                 best += emissions[arcs.columns[state]]
                 top = best if best > top else top
                 now[state] = best
         for state in arcs.order[arcs.emitting :]:
             start = entry[state] if t == 0 else -math.inf
-            now[state] = _best_way(arcs, graph.log_arrivals[matrix], state, now, start)
+            now[state] = best_way(arcs, graph.log_arrivals[matrix], state, now, start)
         if t:
             is_message = t == run.length and not run.closes  # whose largest is 0
             shift = top if is_message or abs(top) > DRIFT else 0.0
@@ -404,7 +409,7 @@ def _fill_delta(
 
 
 @lean
-def _best_way(arcs: Arcs, logs: Floats, state: int, delta: Floats, start: float) -> float:
+def best_way(arcs: Arcs, logs: Floats, state: int, delta: Floats, start: float) -> float:
     """Into `state`: by one of its arcs from `delta`, or with the weight of a `start`."""
     best = start
     for arc in range(arcs.bounds[state], arcs.bounds[state + 1]):
@@ -414,7 +419,7 @@ def _best_way(arcs: Arcs, logs: Floats, state: int, delta: Floats, start: float)
 
 
 @lean
-def _trace_back(arcs: Arcs, graph: GraphArrays, run: Run, delta: Floats, path: Ints) -> int:
+def trace_back(arcs: Arcs, graph: GraphArrays, run: Run, delta: Floats, path: Ints) -> int:
     """Fill in the chunk's `path`, and return the state of row 0 that it comes from, or -1."""
     t = run.length
     state = back_pointer(arcs.states, graph.exits[run.boundary], 0, len(arcs.states), delta[t])

@@ -1,0 +1,75 @@
+"""A graph's arcs, laid out for the kernels that go through large and sparse graphs."""
+
+import numpy as np
+
+from trellium.arrays import Array, Floats, Ints
+from trellium.data.batch import offsets_of
+from trellium.kernels.hmm.bands import Bands
+from trellium.kernels.hmm.layout import Arcs, Departures, Network
+
+_SHORTEST_DIAGONAL = 32
+_EMPTIEST_DIAGONAL = 4  # cells for each arc
+
+
+def _targets(bounds: Ints) -> Ints:
+    return np.arange(len(bounds) - 1).repeat(np.diff(bounds))
+
+
+def network_of(arcs: Arcs, log_start: Floats, logs: Floats, log_end: Floats) -> Network:
+    """With the start and the end as two more states."""
+    states = len(arcs.states)
+    firsts = np.flatnonzero(log_start > -np.inf)
+    lasts = np.flatnonzero(log_end > -np.inf)
+    after = arcs.bounds[firsts + 1]
+    sources: Array = np.append(np.insert(arcs.sources, after, states), lasts).astype(np.uint32)
+    logs = np.append(np.insert(logs, after, log_start[firsts]), log_end[lasts])
+    bounds = offsets_of(np.append(np.diff(arcs.bounds) + (log_start > -np.inf), [0, len(lasts)]))
+    order = np.insert(arcs.order, [arcs.emitting, states], [states, states + 1])
+    return Network(bounds, sources, logs, np.append(arcs.columns, [-1, -1]), order, arcs.emitting)
+
+
+def departures_of(network: Network) -> Departures:
+    by_source = network.sources.argsort(kind="stable")
+    bounds = offsets_of(np.bincount(network.sources, minlength=len(network.columns)))
+    targets = _targets(network.bounds)[by_source]
+    order = network.order.astype(np.int64)
+    logs = network.logs[by_source]
+    return Departures(bounds, targets, logs, network.columns, order, order.argsort())
+
+
+def bands_of(arcs: Arcs, logs: Floats) -> Bands:
+    states = len(arcs.states)
+    sources = arcs.sources.astype(np.int64)
+    targets = _targets(arcs.bounds)
+    emitting = arcs.columns[targets] >= 0
+    reach = np.empty((2, 2, 2, states), np.int64)
+    for direction, (origins, ends) in enumerate([(sources, targets), (targets, sources)]):
+        reach[direction, 0] = _reach(origins, ends, states)
+        reach[direction, 1] = _reach(origins[~emitting], ends[~emitting], states)
+
+    keys = targets - sources + states  # the number of each arc's diagonal
+    firsts = np.full(2 * states, states)
+    stops = np.zeros(2 * states, np.int64)
+    np.minimum.at(firsts, keys[emitting], targets[emitting])
+    np.maximum.at(stops, keys[emitting], targets[emitting] + 1)
+    counts = np.bincount(keys[emitting], minlength=2 * states)
+    is_full = (counts >= _SHORTEST_DIAGONAL) & (counts * _EMPTIEST_DIAGONAL >= stops - firsts)
+    places = offsets_of((stops - firsts) * is_full)
+    swept = emitting & is_full[keys]
+    cells = np.full(places[-1], -np.inf)
+    cells[(places[keys] + targets - firsts[keys])[swept]] = logs[swept]
+    chosen = np.flatnonzero(is_full)
+    diagonals = np.column_stack([chosen - states, firsts[chosen], stops[chosen], places[chosen]])
+
+    rest = emitting & ~swept
+    bounds = offsets_of(np.bincount(targets[rest], minlength=states))
+    listed = arcs.sources[rest], targets[rest].astype(np.uint32), logs[rest]
+    return Bands(diagonals, cells, bounds, *listed, arcs.columns.clip(0).astype(np.uint32), reach)
+
+
+def _reach(origins: Ints, ends: Ints, states: int) -> tuple[Ints, Ints]:
+    lowest = np.arange(states)
+    highest = np.arange(states)
+    np.minimum.at(lowest, origins, ends)
+    np.maximum.at(highest, origins, ends)
+    return np.minimum.accumulate(lowest[::-1])[::-1], np.maximum.accumulate(highest) + 1
