@@ -20,6 +20,7 @@ import trellium
 from trellium import HMM, Categorical, Gaussian, SequenceError, TransitionDurations, TrelliumError
 from trellium.inference.durations import passes
 from trellium.inference.forward_backward import expected_counts
+from trellium.kernels.compiler import Kernel
 from trellium.model.hmm import encode
 
 SWAP = [[0, 1], [1, 0]]
@@ -265,3 +266,21 @@ def test_what_needs_a_markov_chain_is_refused_in_words(tmp_path):
 def test_a_bad_table_is_refused(arguments, cause):
     with pytest.raises(TrelliumError, match=cause):
         TransitionDurations(*arguments)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", KINDS[1::2])
+def test_small_jobs_give_the_same_as_plain_python(kind, monkeypatch):
+    def results():
+        for each in (model, model.replace(transitions=model.transitions)):
+            yield each.score([scores])
+            yield each.filter(lag=2).extend(scores).settled.posteriors
+        yield model.posteriors([scores]).values
+        yield model.best_paths([scores], 3)[0].values
+        yield model.sample_paths([scores], 3, seed=0)[0].values
+
+    model, scores, _ = case(kind, 5, 400)
+    compiled = list(results())
+    monkeypatch.setattr(Kernel, "sized", lambda kernel, *_: kernel.interpreted)
+    for ours, theirs in zip(results(), compiled, strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-12)

@@ -217,3 +217,12 @@ def test_models_saved_in_format_3_still_open(kind):
     model = HMM.load(Path(__file__).parents[1] / "saved" / f"format3-stays-{kind}.hmm")
     assert model.start == pytest.approx(start)
     assert model.transition_family.stay_probabilities(20) == pytest.approx(np.exp(logs[:, :20]))
+
+
+@pytest.mark.parametrize("durations", ["negbinomial", "gamma"])
+def test_a_stay_that_never_ends_in_the_data_keeps_a_table_of_the_datas_size(durations):
+    series = np.random.default_rng(0).normal(np.repeat([0, 5], 50))
+    found = fit([series], 2, durations=durations, starts=4)
+    assert found.model.decode([series])[0].tolist() == [0] * 50 + [1] * 50
+    assert found.model.expected_stay()[0] == pytest.approx(50, abs=0.1)
+    assert 50 < found.model.expected_stay()[1] < 500

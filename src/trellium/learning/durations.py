@@ -55,7 +55,7 @@ def with_durations(model: HMM, structure: Structure, data: TrainingData) -> HMM:
         lengths = np.arange(1, widths.max() + 1)
         table = (lengths >= shortest[:, None]) & (lengths <= widths[:, None])
         family = TransitionDurations(jumps, table / table.sum(axis=1)[:, None], ones / 2, widths)
-    family = family.seeded(model.transitions, Restrictions())
+    family = family.seeded(model.transitions, Restrictions(), data.longest)
     if isinstance(source, SemiMarkov):
         counts = source.expected_counts(1)
         if structure.durations == "free":

@@ -104,11 +104,13 @@ class SemiMarkov(Transitions, ABC):
     def gradient(self, counts: StayCounts) -> dict[str, Floats]:
         return {"jumps": ratio(counts.jumps, self.jumps)} | self._stay_gradient(counts)
 
-    def seeded(self, weights: Floats, restrictions: Restrictions) -> Self:
+    def seeded(self, weights: Floats, restrictions: Restrictions, longest: int = MAX_STAY) -> Self:
+        """No mean is past the `longest`, as a stay that the data cannot hold only costs time."""
+        longest = min(longest, restrictions.from_sample(len) or MAX_STAY, MAX_STAY)
         leaving = weights * (self.jumps > 0) * ~self.never_left[:, None]
         totals = leaving.sum(axis=1)
         shares = ratio(leaving, totals[:, None] + np.zeros(leaving.shape)) + _A_LITTLE * self.jumps
-        means = ratio(totals + weights.diagonal(), totals, MAX_STAY).clip(1.1, MAX_STAY)
+        means = ratio(totals + weights.diagonal(), totals, longest).clip(1.1, max(longest, 2))
         changes = {"jumps": restrictions.normalised("jumps", shares, self.jumps)}
         for name, values in self._geometric(means).items():
             old = getattr(self, name)

@@ -19,6 +19,7 @@ _BOUNDS = np.log([[1e-9, 1e-9], [MAX_STAY, _MOST_SHAPE]])  # of the logarithms, 
 _WIDEST_TABLE = 1 << 17
 _STEP = 1e-3  # for differences, along those logarithms
 _STENCIL = _STEP * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1], [1, 1], [-1, -1]])
+_FEW_STAYS = 1.5  # that have ended
 _MOST_NEWTON_STEPS = 30
 _LEAST_GAIN = 1e-9  # in the log-likelihood, for each stay
 _SURE_GAIN = 1e-5  # likewise, up to which a step of Newton's needs no check
@@ -77,16 +78,26 @@ class _ShapedDurations(SemiMarkov):
     def _peak(self, state: int, logs: Floats, free: Bools, counts: StayCounts) -> Floats:
         """By Newton's method from these `logs`, with each step halved until it climbs."""
         stays = counts.stays[:, state].sum()
+        low, high = _BOUNDS.copy()
+        if counts.stays[0, state].sum() < _FEW_STAYS:
+            # Both parameters are then on a ridge, which leads to ever wider tables for no gain.
+            steps = counts.stays[:, state].sum(axis=0) @ counts.lengths / min(stays, 1)
+            high[0] = min(high[0], np.log(2 * steps))
+            low[1] = 0.0
+        low = np.minimum(low, logs)
+        high = np.maximum(high, logs)
         height, slopes, hessian = self._quadratic(state, logs, counts)
         for _ in range(_MOST_NEWTON_STEPS):
-            moving = free & np.where(slopes > 0, logs < _BOUNDS[1] - 1e-9, logs > _BOUNDS[0])
+            if height > -_SURE_GAIN * stays:  # all but certain, as where no stay has ended
+                break
+            moving = free & np.where(slopes > 0, logs < high - 1e-9, logs > low + 1e-9)
             bends, axes = np.linalg.eigh(hessian * np.outer(moving, moving))
             pulls = (slopes * moving) @ axes
             step = axes @ (pulls / np.maximum(abs(bends), abs(pulls) + 1e-300)) * moving
             if abs(step).max() < 0.01 and step @ slopes < _SURE_GAIN * stays:
-                return np.asarray((logs + step).clip(None, _BOUNDS[1]))
+                return np.asarray((logs + step).clip(low, high))
             while step @ slopes > _LEAST_GAIN * stays:
-                tried = (logs + step).clip(None, _BOUNDS[1])
+                tried = (logs + step).clip(low, high)
                 there = self._quadratic(state, tried, counts)
                 if there[0] >= height:
                     break
