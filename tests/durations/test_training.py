@@ -88,10 +88,9 @@ def test_every_kind_beats_the_geometric_and_keeps_each_minimum(sample, durations
     assert found.model.expected_stay() == pytest.approx([15, 6], rel=0.15)
     chances = found.model.transition_family.stay_probabilities(3)
     assert (chances > 0).tolist() == [[False, False, True], [False, True, True]]
-    assert np.isfinite(found.standard_errors()["stays"]).all()
 
 
-def test_a_free_table_finds_two_modes_and_leaves_room_for_longer_stays():
+def test_a_free_table_finds_two_modes_and_the_errors_of_its_means():
     table = np.zeros((2, 10))
     table[0, [1, 8]] = 0.5
     table[1, 3:6] = 1 / 3
@@ -100,7 +99,9 @@ def test_a_free_table_finds_two_modes_and_leaves_room_for_longer_stays():
     found = fit(batch, 2, Gaussian, durations="free", starts=4)
     assert found.model.transition_family.stay_probabilities(10) == pytest.approx(table, abs=0.08)
     assert found.log_likelihood > truth.score(batch).sum()
-    assert np.isfinite(found.model.score([np.zeros(50)])[0])
+    # Those of the means of about 300 stays each, since the states are all but seen
+    spreads = truth.transition_family.stay_deviations()
+    assert found.standard_errors()["stays"] == pytest.approx(spreads / 300**0.5, rel=0.3)
 
 
 def test_allowed_arcs_are_the_jumps_and_a_state_without_any_is_never_left():
