@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from stay_oracles import KINDS, Scores, random_chain
 
 import trellium
 from trellium import HMM, Categorical, Gaussian, SequenceError, TrelliumError
 from trellium.inference import costs
 from trellium.inference.durations import passes
+from trellium.inference.lattice import lattice_of_arrays
+from trellium.inference.streams import LaggingStream
 
 STICKY = [[0.8, 0.15, 0.05], [0.1, 0.8, 0.1], [0, 0.3, 0.7]]
 
@@ -87,3 +90,20 @@ def test_a_lag_must_be_given_and_be_a_count():
         _ = model.filter().smoothed
     with pytest.raises(TrelliumError, match="the lag must be a whole number from 0"):
         model.filter(lag=-1)
+
+
+def test_a_sparse_graph_is_followed_by_its_arcs_unless_states_are_silent():
+    scores = np.random.default_rng(0).normal(size=(40, 2))
+    start = [0.5, 0.3, 0.2]
+    lattice, _ = lattice_of_arrays(start, csr_array(STICKY), scores, None, None, [1, 0, 1])
+    settled, _ = LaggingStream(lag=10).after(lattice).found
+    for row in (0, 9, 10, 29):
+        dense = start, STICKY, scores[: row + 11, [1, 0, 1]]
+        exact = trellium.forward_backward(*dense).posteriors[row]
+        assert settled.posteriors[row] == pytest.approx(exact)
+        assert settled.path[row] == trellium.viterbi(*dense).path[row]
+    silent, _ = lattice_of_arrays(
+        [1, 0], csr_array([[0.5, 0.5], [1, 0]]), scores, None, None, [0, None]
+    )
+    with pytest.raises(TrelliumError, match="silent states"):
+        LaggingStream(lag=1).after(silent)
