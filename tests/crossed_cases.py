@@ -294,9 +294,10 @@ def draw_case(seed):
         and not case.options.keys() & WITHOUT_DURATIONS
     ):
         transitions = draw_durations(case, rng, transitions)
-    if case.family is not Gaussian and not case.from_truth and rng.random() < 0.03:
+    is_odd = case.family is not Gaussian and not case.from_truth and rng.random() < 0.03
+    if is_odd and name in ("mixture", "vonmises", "multinomial"):
         case.options["lags"] = 1
-        case.refusal = f"Gaussian|{case.refusal or 'Gaussian'}"
+        case.refusal = f"no lags|{case.refusal or 'no lags'}"
 
     covariates = case.options.get("emissions_on", []) + ["z"] * isinstance(
         transitions, TransitionLogit

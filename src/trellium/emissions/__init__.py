@@ -2,10 +2,21 @@
 
 from trellium.emissions.base import Emissions
 from trellium.emissions.bernoulli import Bernoulli
+from trellium.emissions.binomial import BetaBinomial, Binomial
 from trellium.emissions.categorical import Categorical
 from trellium.emissions.combined import Combined
 from trellium.emissions.gamma import Gamma
 from trellium.emissions.gaussian import Gaussian
+from trellium.emissions.glm.columns import GeneralisedLinear
+from trellium.emissions.glm.counts import NegativeBinomialRegression, PoissonRegression
+from trellium.emissions.glm.logistic import (
+    BernoulliRegression,
+    BetaBinomialRegression,
+    BinomialRegression,
+)
+from trellium.emissions.glm.measurements import GammaRegression, StudentTRegression
+from trellium.emissions.glm.symbols import CategoricalRegression
+from trellium.emissions.lagged_categorical import LaggedCategorical
 from trellium.emissions.mixture import GaussianMixture
 from trellium.emissions.multinomial import Multinomial
 from trellium.emissions.negative_binomial import NegativeBinomial
@@ -16,17 +27,29 @@ from trellium.emissions.von_mises import VonMises
 
 __all__ = [
     "Bernoulli",
+    "BernoulliRegression",
+    "BetaBinomial",
+    "BetaBinomialRegression",
+    "Binomial",
+    "BinomialRegression",
     "Categorical",
+    "CategoricalRegression",
     "Combined",
     "Emissions",
     "Gamma",
+    "GammaRegression",
     "Gaussian",
     "GaussianMixture",
+    "GeneralisedLinear",
+    "LaggedCategorical",
     "Multinomial",
     "NegativeBinomial",
+    "NegativeBinomialRegression",
     "Poisson",
+    "PoissonRegression",
     "Regression",
     "StudentT",
+    "StudentTRegression",
     "VonMises",
 ]
 
@@ -38,8 +61,23 @@ FAMILIES: dict[str, type[Emissions]] = {
     "poisson": Poisson,
     "multinomial": Multinomial,
     "bernoulli": Bernoulli,
+    "binomial": Binomial,
+    "betabinomial": BetaBinomial,
     "negbinomial": NegativeBinomial,
     "gamma": Gamma,
     "vonmises": VonMises,
     "t": StudentT,
+}
+
+# What each family becomes with lags or covariates
+REGRESSIONS: dict[type[Emissions], type[Emissions]] = {
+    Categorical: CategoricalRegression,
+    Gaussian: Regression,
+    Poisson: PoissonRegression,
+    Bernoulli: BernoulliRegression,
+    Binomial: BinomialRegression,
+    BetaBinomial: BetaBinomialRegression,
+    NegativeBinomial: NegativeBinomialRegression,
+    Gamma: GammaRegression,
+    StudentT: StudentTRegression,
 }

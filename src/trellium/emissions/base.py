@@ -60,7 +60,41 @@ class Emissions(Family, ABC):
 
     def draw_sequences(self, path: Batch, covariates: Floats, rng: np.random.Generator) -> Array:
         """`draw`, for a family whose observations depend on earlier ones or on `covariates`."""
-        return self.draw(path.values, rng)
+        space = self.observation_space
+        covariates = covariates[:, : space.covariates]
+        if not space.lags:
+            return self.draw_given(covariates, path.values, rng)
+        values = np.empty((len(path.values), space.observed))
+        lags = np.tile(self.typical_regressors()[: space.lags * space.observed], (len(path), 1))
+        lengths = path.lengths
+        for step in range(lengths.max(initial=0)):  # of all the sequences together
+            going = lengths > step
+            positions = path.offsets[:-1][going] + step
+            regressors = np.hstack([lags[going], covariates[positions]])
+            values[positions] = self.draw_given(regressors, path.values[positions], rng)
+            lags[going] = space.moved_on(regressors, values[positions])
+        return values
+
+    def draw_given(self, regressors: Floats, states: Ints, rng: np.random.Generator) -> Array:
+        """`draw`, in rows that begin with these lags and covariates."""
+        return self.draw(states, rng)
+
+    def means_given(self, regressors: Floats) -> Floats:
+        """T x K x D: `expectations`, in rows that begin with these lags and covariates."""
+        return np.tile(self.expectations(), (len(regressors), 1, 1))
+
+    def typical_regressors(self) -> Floats:
+        """The usual beginning of a row, at which states are compared and samples set out."""
+        terms = self.linear_terms()
+        return np.zeros(self.observation_space.regressors) if terms is None else terms.centres
+
+    def regressors_in(self, rows: Floats) -> Floats:
+        """What any coefficients multiply, T x P."""
+        return rows[:, : self.observation_space.regressors]
+
+    def outcomes(self) -> int | None:
+        """If an observation is one of the numbers from 0 up to a few, how many those are."""
+        return None
 
     def expectations(self) -> Floats:
         """Each state's expected observation, K x D."""
@@ -201,8 +235,7 @@ def imagined_data(family: Emissions, visits: Floats) -> tuple[Array, Floats]:
     """Rows that the family draws, and weights that add up to so many `visits` to each state."""
     space = family.observation_space
     states = np.arange(len(visits)).repeat(_IMAGINED)
-    terms = family.linear_terms()
-    typical = np.empty(0) if terms is None else terms.centres[space.lags * space.size :]
+    typical = family.typical_regressors()[space.lags * space.observed :]
     covariates = np.tile(typical, (len(states), 1))
     path = Batch(states, np.array([0, len(states)]))
     drawn = family.draw_sequences(path, covariates, np.random.default_rng(0))
@@ -213,7 +246,8 @@ def imagined_data(family: Emissions, visits: Floats) -> tuple[Array, Floats]:
 
 def _far_tail(family: Emissions, values: Floats, column: int, upper: bool) -> Floats:
     """T x K logarithms of tails too small for a float, where the density falls geometrically."""
-    points = values[:, column]
+    first = family.observation_space.regressors
+    points = values[:, first + column]
     step = 1e-7 * (abs(points) + (points == 0))
     if family.is_discrete:
         points = np.floor(points) + upper
@@ -221,7 +255,8 @@ def _far_tail(family: Emissions, values: Floats, column: int, upper: bool) -> Fl
     both = np.concatenate([points, points + step if upper else points - step])
     outside = family.is_discrete & (both < 0)
     rows = np.full((len(both), values.shape[1]), np.nan)
-    rows[:, column] = np.where(outside, 0.0, both)
+    rows[:, :first] = np.tile(values[:, :first], (2, 1))
+    rows[:, first + column] = np.where(outside, 0.0, both)
     with np.errstate(all="ignore"):
         here, further = np.split(np.where(outside[:, None], -np.inf, family.log_density(rows)), 2)
         tails = here + np.log(step)[:, None] - np.log(-np.expm1(further - here))

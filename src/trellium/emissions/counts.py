@@ -1,15 +1,16 @@
-"""What the families of counts share: their check, factorials and Poisson probabilities."""
+"""What the families of counts share: their check, factorials, histograms and tails."""
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Floats, log
+from trellium.arrays import Floats, Ints, log
 from trellium.data.batch import Batch
 from trellium.emissions.space import refuse_values
 from trellium.errors import MAX_COUNT
-from trellium.kernels.hmm.arithmetic import linear_logs
+from trellium.kernels.hmm.arithmetic import linear_logs, sums_by_row
 
 _TABLE_SIZE = 4096
 # From here on, the terms of the usual formulas would cancel to fewer than nine decimals.
@@ -55,3 +56,55 @@ def log_poisson(counts: Floats, rates: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         ratios = np.where(abs(gaps) < some / 2, np.log1p(gaps / some), np.log(rates / some))
     return np.asarray(peaks + counts * np.where(counts > 0, ratios, 0.0) - gaps)
+
+
+def poisson_tails(values: Floats, rates: Floats, upper: bool) -> Floats:
+    """The chance of at most each value, or of more."""
+    from scipy.special import pdtr, pdtrc
+
+    tails = (pdtrc if upper else pdtr)(np.floor(values).clip(0), rates)
+    return np.where(values < 0, float(upper), tails)
+
+
+def binomial_tails(values: Floats, trials: Floats, chances: Floats, upper: bool) -> Floats:
+    """Likewise."""
+    from scipy.special import betainc, betaincc
+
+    counts = np.floor(values)
+    shapes = np.maximum(counts + 1, 1), np.maximum(trials - counts, 1), chances
+    if upper:
+        return np.where(counts < 0, 1.0, betainc(*shapes) * (counts < trials))
+    return np.where(counts >= trials, 1.0, betaincc(*shapes) * (counts >= 0))
+
+
+def distinct_counts(column: Floats) -> tuple[Floats, Ints]:
+    """Counts in order, and each value's rank among them. NaN comes after the last."""
+    most = np.fmax.reduce(column, initial=0)
+    if most < len(column) / 8:
+        return np.arange(most + 1), np.fmin(column, most + 1).astype(np.int64)
+    counts, ranks = np.unique(column, return_inverse=True)
+    return counts[~np.isnan(counts)], ranks
+
+
+class Histogram(NamedTuple):
+    """Each state's weight of each distinct count."""
+
+    counts: Floats  # V x 1
+    weights: Floats  # V x K
+
+    def __add__(self, other: "Histogram") -> "Histogram":  # type: ignore[override]
+        counts = np.append(self.counts, other.counts)
+        return histogram(counts, np.vstack([self.weights, other.weights]))
+
+    def __mul__(self, factor: float) -> "Histogram":  # type: ignore[override]
+        return Histogram(self.counts, self.weights * factor)
+
+    def total(self, values: Floats) -> Floats:
+        """For each state, over the counts."""
+        return np.asarray((self.weights * values).sum(axis=-2))
+
+
+def histogram(column: Floats, weights: Floats) -> Histogram:
+    counts, ranks = distinct_counts(column)
+    sums = sums_by_row(ranks, weights, len(counts) + 1)
+    return Histogram(counts[:, None], sums[:-1])

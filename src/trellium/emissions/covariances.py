@@ -6,6 +6,7 @@ import numpy as np
 
 from trellium.arrays import Floats, ratio
 from trellium.emissions.clustering import clipped
+from trellium.families.priors import InverseWishartPrior, NormalInverseWishartPrior
 from trellium.families.restrictions import Restrictions
 from trellium.kernels.hmm.arithmetic import weighted_moments
 
@@ -143,6 +144,15 @@ def _floored(covariances: Floats, old: Floats, floor: Floats) -> Floats:
     return np.where(variances[:, :1, None] < 1, (raised + raised.mT) / 2, covariances)
 
 
+def with_prior_means(moments: Moments, restrictions: Restrictions) -> Moments:
+    """With the observations that any conjugate prior on the means is worth."""
+    prior = restrictions.priors.get("covariances")
+    if not isinstance(prior, NormalInverseWishartPrior):
+        return moments
+    seen = np.broadcast_to(prior.weight[:, None], prior.mean.shape)
+    return moments + Moments(seen, prior.mean, np.zeros(moments.scatter.shape))
+
+
 def estimated(
     moments: Moments,
     old: Floats,
@@ -155,6 +165,9 @@ def estimated(
     locked = restrictions.locks.get("covariances")
     scatter = moments.scatter.reshape(old.shape)
     seen = moments.seen[:, :, None] if old.ndim == 3 else moments.seen
+    if isinstance(prior := restrictions.priors.get("covariances"), InverseWishartPrior):
+        scatter = scatter + prior.scale
+        seen = seen + prior.count
     if spherical or group > 1:
         totals = np.array(np.broadcast_arrays(scatter, seen))
         if spherical:

@@ -15,19 +15,27 @@ from trellium.families.parameters import Estimate, Fraction, Positive
 from trellium.families.restrictions import Restrictions
 from trellium.kernels.hmm.arithmetic import linear_logs
 
-_LARGEST_SHAPE = 1e7  # beyond this, the terms of the density would cancel
+LARGEST_SHAPE = 1e7  # beyond this, the terms of the density would cancel
 
 
 def likeliest_shapes(gaps: Floats) -> Floats:
     """Solve log(a) - digamma(a) = gap, by Minka's (2002) updates."""
     from scipy.special import digamma, zeta
 
-    gaps = np.maximum(gaps, 0.5 / _LARGEST_SHAPE)
+    gaps = np.maximum(gaps, 0.5 / LARGEST_SHAPE)
     shapes = (3 - gaps + np.sqrt((gaps - 3) ** 2 + 24 * gaps)) / (12 * gaps)
     for _ in range(2):
         errors = np.log(shapes) - digamma(shapes) - gaps
         shapes = shapes / (1 + errors / (1 - shapes * zeta(2, shapes)))
     return np.asarray(shapes)
+
+
+def tails(values: Floats, means: Floats, shapes: Floats, zeros: Floats, upper: bool) -> Floats:
+    """The chance of at most each value, or of more."""
+    from scipy.special import gammainc, gammaincc
+
+    amounts = (gammaincc if upper else gammainc)(shapes, values.clip(0) * (shapes / means))
+    return np.where(values < 0, float(upper), zeros * (not upper) + (1 - zeros) * amounts)
 
 
 class Gamma(Emissions):
@@ -124,7 +132,7 @@ class Gamma(Emissions):
 
     def headroom(self, restrictions: Restrictions) -> Floats:
         above_floor = self.means**2 / floor_for(restrictions)
-        return np.asarray((np.minimum(above_floor, _LARGEST_SHAPE) / self.shapes).min(axis=1))
+        return np.asarray((np.minimum(above_floor, LARGEST_SHAPE) / self.shapes).min(axis=1))
 
     def features(self, values: Array, rng: np.random.Generator) -> Floats:
         return np.cbrt(values)  # which makes a gamma distribution nearly normal
@@ -155,13 +163,7 @@ class Gamma(Emissions):
         return self.means * (1 - self._zeros)
 
     def cdf(self, values: Array) -> Floats:
-        from scipy.special import gammainc
-
-        amounts = gammainc(self.shapes, values[:, None].clip(0) * (self.shapes / self.means))
-        return np.asarray((values[:, None] >= 0) * (self._zeros + (1 - self._zeros) * amounts))
+        return tails(values[:, None], self.means, self.shapes, self._zeros, upper=False)
 
     def survival(self, values: Array) -> Floats:
-        from scipy.special import gammaincc
-
-        amounts = gammaincc(self.shapes, values[:, None].clip(0) * (self.shapes / self.means))
-        return np.where(values[:, None] < 0, 1.0, (1 - self._zeros) * amounts)
+        return tails(values[:, None], self.means, self.shapes, self._zeros, upper=True)

@@ -16,6 +16,7 @@ from trellium.emissions.space import has_gaps
 from trellium.errors import TrelliumError
 from trellium.families.base import tied_along
 from trellium.families.parameters import Covariances, Estimate, Real
+from trellium.families.priors import InverseWishartPrior
 from trellium.families.restrictions import Restrictions
 from trellium.kernels.hmm.arithmetic import diagonal_gaussian_logs, whitened_logs
 from trellium.kernels.hmm.families import impute
@@ -73,6 +74,7 @@ class Gaussian(Emissions):
     handles_gaps = True
     side_by_side = True
     heeds_constraints = True
+    heeded_priors = (InverseWishartPrior,)
 
     def __init__(
         self, means: ArrayLike, covariances: ArrayLike, tied: bool = False, spherical: bool = False
@@ -153,12 +155,14 @@ class Gaussian(Emissions):
         return Moments(*map(np.concatenate, zip(*parts, strict=True)))
 
     def updated(self, statistics: Moments, restrictions: Restrictions) -> Self:
+        seen = statistics.seen
+        statistics = estimation.with_prior_means(statistics, restrictions)
         means = likeliest_means(self, statistics, restrictions)
         if means is not statistics.means:
             statistics = statistics.about(means - statistics.means, statistics.seen)
         group = len(means) // restrictions.models if self.tied else 1
         covariances = estimation.estimated(
-            statistics,
+            Moments(seen, means, statistics.scatter),
             self.covariances,
             floor_of(self, restrictions),
             restrictions,

@@ -14,6 +14,7 @@ from trellium.emissions.clustering import responsibilities
 from trellium.emissions.gaussian import Gaussian, covariance_ties, floor_of, likeliest_means
 from trellium.errors import check_count
 from trellium.families.parameters import Covariances, Estimate, Probabilities, Real
+from trellium.families.priors import DirichletPrior, InverseWishartPrior
 from trellium.families.restrictions import Restrictions
 from trellium.families.statistics import Bundle
 from trellium.inference.markov import draw_from_rows
@@ -40,6 +41,7 @@ class GaussianMixture(Emissions):
     has_components = True
     side_by_side = True
     heeds_constraints = True
+    heeded_priors = DirichletPrior, InverseWishartPrior
 
     def __init__(
         self,
@@ -98,7 +100,9 @@ class GaussianMixture(Emissions):
         old = self._components
         (visits, moments) = statistics
         own = restrictions.reshaped(_by_component)
-        about_old = moments.about(old.means - moments.means, moments.seen)
+        seen = moments.seen
+        moments = estimation.with_prior_means(moments, own)
+        about_old = moments.about(old.means - moments.means, moments.seen)._replace(seen=seen)
         group = self.weights.shape[1] if self.tied else 1
         covariances = estimation.estimated(
             about_old, old.covariances, floor_of(old, own), own, group, self.spherical

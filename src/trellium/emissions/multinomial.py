@@ -10,6 +10,7 @@ from trellium.data.batch import Batch
 from trellium.emissions.base import Emissions
 from trellium.emissions.counts import (
     HUGE_COUNT,
+    binomial_tails,
     check_whole_numbers,
     log_factorials,
     log_poisson,
@@ -97,10 +98,5 @@ class Multinomial(Emissions):
         return log(self._binomial_tails(values, values.sum(axis=1).round()[:, None, None]))
 
     def _binomial_tails(self, values: Floats, trials: Floats) -> Floats:
-        from scipy.special import betainc, betaincc
-
-        counts = np.floor(values)[:, None]
-        shapes = np.maximum(counts + 1, 1), np.maximum(trials - counts, 1), self.table
-        below = np.where(counts >= trials, 1.0, betaincc(*shapes) * (counts >= 0))
-        above = np.where(counts < 0, 1.0, betainc(*shapes) * (counts < trials))
-        return np.array([below, above])
+        given = values[:, None], trials, self.table
+        return np.array([binomial_tails(*given, upper) for upper in (False, True)])

@@ -1,7 +1,7 @@
 """Counts that vary more than Poisson counts do."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,48 +9,22 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Array, Floats, Ints, log, ratio
 from trellium.data.batch import Batch
 from trellium.emissions.base import Emissions
-from trellium.emissions.counts import check_whole_numbers, log_factorials
+from trellium.emissions.counts import (
+    Histogram,
+    check_whole_numbers,
+    distinct_counts,
+    histogram,
+    log_factorials,
+)
 from trellium.errors import MAX_COUNT
 from trellium.families.parameters import Estimate, Positive, Rate
 from trellium.families.restrictions import Restrictions
 from trellium.families.statistics import Bundle
-from trellium.kernels.hmm.arithmetic import sums_by_row
 
-_LARGEST_SIZE = 1e5 * MAX_COUNT  # which is as good as Poisson, for any mean
+LARGEST_SIZE = 1e5 * MAX_COUNT  # which is as good as Poisson, for any mean
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _SMALL_COUNT = 500
 _SERIES_FROM = 30  # Stirling's series is exact from here on, and the plain formulas lose digits
-
-
-def _distinct(column: Floats) -> tuple[Floats, Ints]:
-    """Counts in order, and each value's rank among them. NaN comes after the last."""
-    most = np.fmax.reduce(column, initial=0)
-    if most < len(column) / 8:
-        return np.arange(most + 1), np.fmin(column, most + 1).astype(np.int64)
-    counts, ranks = np.unique(column, return_inverse=True)
-    return counts[~np.isnan(counts)], ranks
-
-
-class _Histogram(NamedTuple):
-    counts: Floats  # V x 1
-    weights: Floats  # V x K
-
-    def __add__(self, other: "_Histogram") -> "_Histogram":  # type: ignore[override]
-        counts = np.append(self.counts, other.counts)
-        return _histogram(counts, np.vstack([self.weights, other.weights]))
-
-    def __mul__(self, factor: float) -> "_Histogram":  # type: ignore[override]
-        return _Histogram(self.counts, self.weights * factor)
-
-    def total(self, values: Floats) -> Floats:
-        """For each state, over the counts."""
-        return np.asarray((self.weights * values).sum(axis=-2))
-
-
-def _histogram(column: Floats, weights: Floats) -> _Histogram:
-    counts, ranks = _distinct(column)
-    sums = sums_by_row(ranks, weights, len(counts) + 1)
-    return _Histogram(counts[:, None], sums[:-1])
 
 
 def _stirling_errors(numbers: Floats) -> Floats:
@@ -73,7 +47,7 @@ def _digamma_less_log(numbers: Floats) -> Floats:
     return np.where(numbers < _SERIES_FROM, digamma(numbers) - np.log(numbers), series)
 
 
-def _log_ratios(above: Floats, below: Floats, differences: Floats) -> Floats:
+def log_ratios(above: Floats, below: Floats, differences: Floats) -> Floats:
     """log(above / below), with all its digits where the two are close."""
     return np.where(above < below / 2, np.log(above / below), np.log1p(differences / below))
 
@@ -93,7 +67,7 @@ def _partial_sums(terms: Floats, counts: Ints) -> Floats:
     return terms.cumsum(axis=-2).take(counts, axis=-2)
 
 
-def _log_masses(counts: Floats, means: Floats, sizes: Floats) -> Floats:
+def log_masses(counts: Floats, means: Floats, sizes: Floats) -> Floats:
     """In forms whose terms do not cancel for any size: for large counts, Loader's (2000)."""
     if (few := _if_small(counts)) is not None:
         rising = _partial_sums(np.log1p(_below(few) / sizes), few)
@@ -105,14 +79,14 @@ def _log_masses(counts: Floats, means: Floats, sizes: Floats) -> Floats:
     scale = trials / (means + sizes)
     surplus = (some - means) / (means + sizes)
     with np.errstate(divide="ignore", invalid="ignore"):
-        logs = sizes * _log_ratios(scale, np.ones(1), surplus)
-        logs += some * _log_ratios(means * scale, some, -sizes * surplus)
+        logs = sizes * log_ratios(scale, np.ones(1), surplus)
+        logs += some * log_ratios(means * scale, some, -sizes * surplus)
     logs += _stirling_errors(trials) - _stirling_errors(sizes) - _stirling_errors(some)
     logs += np.log(sizes / trials / some) / 2 - _LOG_ROOT_TWO_PI
     return np.where(counts > 0, logs, -sizes * np.log1p(means / sizes))
 
 
-def _size_slopes(seen: _Histogram, means: Floats, sizes: Floats) -> Floats:
+def size_slopes(seen: Histogram, means: Floats, sizes: Floats) -> Floats:
     if (few := _if_small(seen.counts)) is not None:
         rising = _partial_sums(_below(few) / (_below(few) + sizes), few)
         share = means / (means + sizes)
@@ -122,22 +96,30 @@ def _size_slopes(seen: _Histogram, means: Floats, sizes: Floats) -> Floats:
     trials = seen.counts + sizes
     surplus = seen.counts - means
     with np.errstate(divide="ignore"):
-        gains = _log_ratios(trials, means + sizes, surplus) - surplus / (means + sizes)
+        gains = log_ratios(trials, means + sizes, surplus) - surplus / (means + sizes)
     return seen.total(gains + (_digamma_less_log(trials) - _digamma_less_log(sizes)))
 
 
-def _better_sizes(seen: _Histogram, means: Floats, sizes: Floats) -> Floats:
+def _better_sizes(seen: Histogram, means: Floats, sizes: Floats) -> Floats:
     """The likeliest of the old ones, those that match the variance, and Newton's steps."""
     nearby = sizes * np.array([1, 1.001])[:, None, None]
-    slope, further = _size_slopes(seen, means, nearby) * nearby[:, 0]
+    slope, further = size_slopes(seen, means, nearby) * nearby[:, 0]
     step = ratio(slope, (slope - further) / np.log(1.001), np.sign(slope)).clip(-2, 2)
     spare = seen.total((seen.counts - means) ** 2 - means)
-    matching = ratio(seen.total(means**2), spare, _LARGEST_SIZE)
+    matching = ratio(seen.total(means**2), spare, LARGEST_SIZE)
     options = np.array([sizes, sizes * np.exp(step), sizes * np.exp(step / 4), matching])
-    options = np.fmax(np.fmin(options, _LARGEST_SIZE), 1e-9)
-    logs = _log_masses(seen.counts, means, options[:, None])
+    options = np.fmax(np.fmin(options, LARGEST_SIZE), 1e-9)
+    logs = log_masses(seen.counts, means, options[:, None])
     best = seen.total(np.where(seen.weights > 0, logs, 0.0)).argmax(axis=0)
     return np.asarray(options[best, np.arange(len(sizes))])
+
+
+def tails(values: Floats, means: Floats, sizes: Floats, upper: bool) -> Floats:
+    """The chance of at most each value, or of more."""
+    from scipy.special import betainc, betaincc
+
+    arguments = np.floor(values).clip(0) + 1, sizes, means / (sizes + means)
+    return np.where(values < 0, float(upper), (betainc if upper else betaincc)(*arguments))
 
 
 class NegativeBinomial(Emissions):
@@ -148,7 +130,7 @@ class NegativeBinomial(Emissions):
     """
 
     means = Rate("K x D")
-    sizes = Positive("K x D", most=_LARGEST_SIZE)
+    sizes = Positive("K x D", most=LARGEST_SIZE)
     handles_gaps = True
     is_discrete = True
     side_by_side = True
@@ -164,9 +146,9 @@ class NegativeBinomial(Emissions):
     def log_density(self, values: Array) -> Floats:
         total = None
         for column, means, sizes in zip(values.T, self.means.T, self.sizes.T, strict=True):
-            counts, ranks = _distinct(column)
+            counts, ranks = distinct_counts(column)
             table = np.zeros((len(counts) + 1, len(means)))
-            table[:-1] = _log_masses(counts[:, None], means, sizes)
+            table[:-1] = log_masses(counts[:, None], means, sizes)
             logs = table.take(ranks, axis=0)
             total = logs if total is None else np.add(total, logs, out=total)
         assert total is not None
@@ -174,7 +156,7 @@ class NegativeBinomial(Emissions):
 
     def statistics(self, values: Array, weights: Floats) -> Bundle:
         """A histogram for each column, since no few sums determine the sizes."""
-        return Bundle(_histogram(column, weights) for column in values.T)
+        return Bundle(histogram(column, weights) for column in values.T)
 
     def updated(self, statistics: Bundle, restrictions: Restrictions) -> Self:
         events = np.column_stack([seen.total(seen.counts) for seen in statistics])
@@ -189,7 +171,7 @@ class NegativeBinomial(Emissions):
         excess = np.column_stack([seen.total(seen.counts - means) for seen, means, _ in columns])
         return {
             "means": ratio(excess, self.means * (1 + self.means / self.sizes)),
-            "sizes": np.column_stack([_size_slopes(*column) for column in columns]),
+            "sizes": np.column_stack([size_slopes(*column) for column in columns]),
         }
 
     def features(self, values: Array, rng: np.random.Generator) -> Floats:
@@ -199,9 +181,7 @@ class NegativeBinomial(Emissions):
         self, values: Array, weights: Floats, restrictions: Restrictions, rng: np.random.Generator
     ) -> Self:
         """Half an event more, as an event that the sample lacks must not become impossible."""
-        more = Bundle(
-            _Histogram(np.ones((1, 1)), 0.5 * (means[None] > 0)) for means in self.means.T
-        )
+        more = Bundle(Histogram(np.ones((1, 1)), 0.5 * (means[None] > 0)) for means in self.means.T)
         return self.updated(self.statistics(values, weights) + more, restrictions)
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
@@ -211,15 +191,7 @@ class NegativeBinomial(Emissions):
         return self.means
 
     def cdf(self, values: Array) -> Floats:
-        from scipy.special import betaincc
-
-        return np.where(values[:, None] < 0, 0.0, betaincc(*self._beta_arguments(values)))
+        return tails(values[:, None], self.means, self.sizes, upper=False)
 
     def survival(self, values: Array) -> Floats:
-        from scipy.special import betainc
-
-        return np.where(values[:, None] < 0, 1.0, betainc(*self._beta_arguments(values)))
-
-    def _beta_arguments(self, values: Floats) -> tuple[Floats, Floats, Floats]:
-        counts = np.floor(values)[:, None].clip(0)
-        return counts + 1, self.sizes, self.means / (self.sizes + self.means)
+        return tails(values[:, None], self.means, self.sizes, upper=True)

@@ -13,9 +13,11 @@ from trellium.emissions.counts import (
     check_whole_numbers,
     log_poisson,
     log_products,
+    poisson_tails,
 )
 from trellium.emissions.covariances import weighted_sums
 from trellium.families.parameters import Estimate, Rate
+from trellium.families.priors import GammaPrior
 from trellium.families.restrictions import Restrictions
 
 
@@ -33,6 +35,7 @@ class Poisson(Emissions):
     is_discrete = True
     side_by_side = True
     heeds_constraints = True
+    heeded_priors = (GammaPrior,)
 
     def __init__(self, rates: ArrayLike) -> None:
         self.rates = rates
@@ -64,24 +67,17 @@ class Poisson(Emissions):
 
     def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
         events, seen = statistics
-        rates = ratio(events, seen, self.rates)
-        return type(self)(Estimate(restrictions.keep("rates", rates, self.rates)))
+        return type(self)(Estimate(restrictions.rates("rates", events, seen, self.rates)))
 
     def gradient(self, statistics: Floats) -> dict[str, Floats]:
         events, seen = statistics
         return {"rates": ratio(events, self.rates) - seen}
 
     def cdf(self, values: Array) -> Floats:
-        from scipy.special import pdtr
-
-        counts = np.floor(values)[:, None]
-        return np.where(counts < 0, 0.0, pdtr(counts.clip(0), self.rates))
+        return poisson_tails(values[:, None], self.rates, upper=False)
 
     def survival(self, values: Array) -> Floats:
-        from scipy.special import pdtrc
-
-        counts = np.floor(values)[:, None]
-        return np.where(counts < 0, 1.0, pdtrc(counts.clip(0), self.rates))
+        return poisson_tails(values[:, None], self.rates, upper=True)
 
     def features(self, values: Array, rng: np.random.Generator) -> Floats:
         return np.sqrt(values)  # gives every rate about the same spread

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Bools, Floats, Ints, for_kernel, solve_normal_equations
+from trellium.arrays import Array, Floats, Ints, for_kernel, solve_normal_equations
 from trellium.data.batch import Batch
 from trellium.emissions import covariances as estimation
 from trellium.emissions.base import Emissions
@@ -17,10 +17,14 @@ from trellium.emissions.gaussian import Gaussian, covariance_ties, factors, norm
 from trellium.emissions.space import ObservationSpace
 from trellium.errors import TrelliumError, check_count
 from trellium.families.base import LinearTerms
+from trellium.families.linear import Coefficients, Sharing
 from trellium.families.parameters import Covariances, Estimate, Real
+from trellium.families.priors import InverseWishartPrior, NormalPrior
 from trellium.families.restrictions import Restrictions
 from trellium.kernels.hmm.arithmetic import whitened_logs
 from trellium.kernels.hmm.families import autoregress
+
+_NAMES = "intercepts", "coefficients"
 
 
 class Regression(Emissions):
@@ -46,6 +50,7 @@ class Regression(Emissions):
     handles_gaps = True
     side_by_side = True
     heeds_constraints = True
+    heeded_priors = NormalPrior, InverseWishartPrior
 
     def __init__(
         self,
@@ -98,7 +103,7 @@ class Regression(Emissions):
         return ObservationSpace(states, size, lags=self.lags, covariates=count - self.lags * size)
 
     def linear_terms(self) -> LinearTerms:
-        return LinearTerms("intercepts", "coefficients", np.array(self.typical[0]))
+        return LinearTerms(*_NAMES, np.array(self.typical[0]))
 
     def ties(self) -> Mapping[str, Ints]:
         ties = covariance_ties(self.covariances, 0 if self.tied else None, self.spherical)
@@ -165,7 +170,7 @@ class Regression(Emissions):
         }
 
     def updated(self, statistics: Moments, restrictions: Restrictions) -> Self:
-        coupled = self.shared or restrictions.locks.keys() & {"intercepts", "coefficients"}
+        coupled = self.shared or {*restrictions.locks, *restrictions.priors} & set(_NAMES)
         solve = self._generalised_least_squares if coupled else self._least_squares
         intercepts, coefficients = solve(statistics, restrictions)
         noise = self._noise(statistics, intercepts, coefficients)
@@ -194,35 +199,19 @@ class Regression(Emissions):
         The regressors are centred, or a large offset would leave the equations singular.
         """
         rows, size, count = self.coefficients.shape
-        models = restrictions.models
         centres = np.array(self.typical[0])
         means = np.column_stack([np.ones(rows), statistics.means[:, :count] - centres])
         squares = statistics.seen[:, :1, None] * means[:, :, None] * means[:, None]
         squares[:, 1:, 1:] += statistics.scatter[:, :count, :count]
         precisions = estimation.divided(np.eye(size) + np.zeros((rows, 1, 1)), self.covariances)
         cells = size * (1 + count)
-        blocks = np.einsum("kde,kpq->kdpeq", precisions, squares).reshape(models, -1, cells, cells)
-        design = self._design(restrictions, rows // models)
-        curvatures = (design.mT @ blocks @ design).sum(axis=1)
-        slopes = self._slopes(statistics, centres).reshape(models, -1, cells, 1)
-        free_steps = solve_normal_equations(curvatures, (design.mT @ slopes).sum(axis=1))
-        steps = (design @ free_steps[:, None]).reshape(rows, size, -1)
-        intercepts = self.intercepts + (steps[:, :, 0] - steps[:, :, 1:] @ centres)
-        intercepts = restrictions.keep("intercepts", intercepts, self.intercepts)
-        return intercepts, self.coefficients + steps[:, :, 1:]
-
-    def _design(self, restrictions: Restrictions, states: int) -> Floats:
-        """For one model, K x D(1 + P) x free numbers: how each moves the centred coefficients."""
-        intercepts = restrictions.locked("intercepts", self.intercepts)[:states]
-        coefficients = restrictions.locked("coefficients", self.coefficients)[:states]
-        locked: Bools = np.dstack([intercepts, coefficients])
-        cells = np.arange(locked.size).reshape(locked.shape)
-        shared = [1 + index for index in self.shared]
-        cells[:, :, shared] = cells[:1, :, shared]
-        design = np.asarray(cells[..., None] == np.setdiff1d(cells, cells[locked]), np.float64)
-        # Where the intercept is locked, a slope moves the mean at the centre.
-        design[intercepts, 0] = self.typical[0] @ design[intercepts, 1:]
-        return design.reshape(states, locked[0].size, -1)
+        blocks = np.einsum("kde,kpq->kdpeq", precisions, squares).reshape(rows, cells, cells)
+        linear = Coefficients(self.intercepts, self.coefficients, centres, _NAMES)
+        slopes = self._slopes(statistics, centres).reshape(rows, cells)
+        quadratic = linear.quadratic(slopes, blocks, means)
+        sharing = Sharing(self.shared, rows // restrictions.models)
+        intercepts, slopes = linear.step(quadratic, restrictions, None, sharing, is_exact=True)
+        return self.intercepts + intercepts, self.coefficients + slopes
 
     def _floor(self, restrictions: Restrictions) -> Floats:
         floor = estimation.floor_for(restrictions, full=True)[-self.intercepts.shape[1] :]

@@ -1,6 +1,6 @@
 """Measurements with heavy tails, such as daily returns."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,57 @@ from trellium.families.parameters import Estimate, Positive, Real
 from trellium.families.restrictions import Restrictions
 from trellium.families.statistics import Bundle
 
-_MOST_FREEDOM = 200.0  # which no data can tell from a Gaussian
+MOST_FREEDOM = 200.0  # which no data can tell from a Gaussian
+
+
+def log_peaks(scales: Floats, freedoms: Floats) -> Floats:
+    """The log-densities at the centres."""
+    from scipy.special import betaln
+
+    return np.asarray(-betaln(freedoms / 2, 0.5) - np.log(scales * np.sqrt(freedoms)))
+
+
+def log_precision_peaks(freedoms: Floats) -> Floats:
+    """The expected logarithm of the hidden precision, for a value at the centre."""
+    from scipy.special import digamma
+
+    return np.asarray(digamma((freedoms + 1) / 2) - np.log(freedoms / 2))
+
+
+def better_spreads(
+    old: Any,
+    scatter: Floats,
+    precisions: Floats,
+    visits: Floats,
+    log_precisions: Floats,
+    floor: Floats,
+    restrictions: Restrictions,
+) -> tuple[Floats, Floats]:
+    """New scales and freedoms for a family that has them, from sums under the hidden precisions."""
+    least = np.minimum(floor, old.scales**2)
+    average = ratio(precisions, visits, 1.0)
+    # Letting the precisions' mean vary, and then moving it into the scale, is much quicker.
+    can_move = (ratio(scatter, precisions) > least) & ~restrictions.locked("scales", least)
+    level = np.where(can_move, average, 1.0)
+    scales = np.sqrt(np.maximum(ratio(scatter, visits * level, old.scales**2), least))
+    gaps = np.log(level) - ratio(log_precisions, visits) + average / level - 1
+    freedoms = np.where(visits > 0, 2 * likeliest_shapes(gaps), old.freedoms)
+    freedoms = restrictions.keep("freedoms", freedoms.clip(max=MOST_FREEDOM), old.freedoms)
+    return restrictions.keep("scales", scales, old.scales), freedoms
+
+
+def spread_gradients(
+    family: Any, scatter: Floats, precisions: Floats, visits: Floats, log_precisions: Floats
+) -> dict[str, Floats]:
+    """By the same two parameters, from the same sums."""
+    from scipy.special import digamma
+
+    half = family.freedoms / 2
+    per_visit = np.log(half) + 1 - digamma(half)
+    return {
+        "scales": (scatter / family.scales**2 - visits) / family.scales,
+        "freedoms": (visits * per_visit + log_precisions - precisions) / 2,
+    }
 
 
 class StudentT(Emissions):
@@ -30,7 +80,7 @@ class StudentT(Emissions):
 
     means = Real("K x D")
     scales = Positive("K x D")
-    freedoms = Positive("K x D", most=_MOST_FREEDOM)
+    freedoms = Positive("K x D", most=MOST_FREEDOM)
     handles_gaps = True
     side_by_side = True
     heeds_constraints = True
@@ -56,11 +106,9 @@ class StudentT(Emissions):
         return np.fmax(excess, 1, out=excess) if has_gaps(values[:, d]) else excess
 
     def log_density(self, values: Array) -> Floats:
-        from scipy.special import betaln
-
         freedoms = self.freedoms
         total = None
-        peaks = -betaln(freedoms / 2, 0.5) - np.log(self.scales * np.sqrt(freedoms))
+        peaks = log_peaks(self.scales, freedoms)
         for d in range(values.shape[1]):
             logs = np.log(excess := self._excess(values, d), out=excess)
             logs *= -(freedoms[:, d, None] + 1) / 2
@@ -71,8 +119,6 @@ class StudentT(Emissions):
 
     def statistics(self, values: Array, weights: Floats) -> Bundle:
         """The moments under the expected precisions; the visits; the expected log-precisions."""
-        from scipy.special import digamma
-
         columns = []
         weights = np.ascontiguousarray(weights.T)
         freedoms = self.freedoms
@@ -85,7 +131,7 @@ class StudentT(Emissions):
             columns.append((*moments, shares.sum(axis=1)[:, None], logs[:, None]))
         seen, means, scatter, visits, logs = map(np.hstack, zip(*columns, strict=True))
         factors = 1 + 1 / freedoms
-        centre = digamma((freedoms + 1) / 2) - np.log(freedoms / 2)
+        centre = log_precision_peaks(freedoms)
         moments = Moments(seen * factors, means, scatter * factors[:, :, None])
         return Bundle([moments, visits, visits * centre - logs])
 
@@ -93,32 +139,16 @@ class StudentT(Emissions):
         moments, visits, log_precisions = statistics
         means = restrictions.keep("means", moments.means, self.means)
         scatter = moments.about(means - moments.means, moments.seen).scatter[:, :, 0]
-        least = np.minimum(floor_for(restrictions), self.scales**2)
-        average = ratio(moments.seen, visits, 1.0)
-        # Letting the precisions' mean vary, and then moving it into the scale, is much quicker.
-        can_move = (ratio(scatter, moments.seen) > least) & ~restrictions.locked("scales", least)
-        level = np.where(can_move, average, 1.0)
-        scales = np.sqrt(np.maximum(ratio(scatter, visits * level, self.scales**2), least))
-        gaps = np.log(level) - ratio(log_precisions, visits) + average / level - 1
-        freedoms = np.where(visits > 0, 2 * likeliest_shapes(gaps), self.freedoms)
-        scales = restrictions.keep("scales", scales, self.scales)
-        freedoms = restrictions.keep("freedoms", freedoms.clip(max=_MOST_FREEDOM), self.freedoms)
+        sums = scatter, moments.seen, visits, log_precisions
+        scales, freedoms = better_spreads(self, *sums, floor_for(restrictions), restrictions)
         return type(self)(Estimate(means), Estimate(scales), Estimate(freedoms))
 
     def gradient(self, statistics: Bundle) -> dict[str, Floats]:
-        from scipy.special import digamma
-
         (moments, visits, log_precisions) = statistics
-        half = self.freedoms / 2
         gaps = moments.means - self.means
-        variances = self.scales**2
         scatter = moments.about(gaps, moments.seen).scatter[:, :, 0]
-        per_visit = np.log(half) + 1 - digamma(half)
-        return {
-            "means": moments.seen * gaps / variances,
-            "scales": (scatter / variances - visits) / self.scales,
-            "freedoms": (visits * per_visit + log_precisions - moments.seen) / 2,
-        }
+        spreads = spread_gradients(self, scatter, moments.seen, visits, log_precisions)
+        return {"means": moments.seen * gaps / self.scales**2, **spreads}
 
     def headroom(self, restrictions: Restrictions) -> Floats:
         return np.asarray((self.scales**2 / floor_for(restrictions)).min(axis=1))

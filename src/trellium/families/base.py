@@ -13,6 +13,7 @@ from trellium.arrays import Floats, Ints
 from trellium.errors import TrelliumError
 from trellium.families.checks import frozen
 from trellium.families.parameters import Estimate, Real
+from trellium.families.priors import BetaPrior, DirichletPrior, Prior
 from trellium.families.restrictions import Restrictions, under
 from trellium.inference.counts import Statistics
 
@@ -56,6 +57,9 @@ class Family(Frozen):
     heeds_constraints: ClassVar[bool] = False
     """Whether `updated` finds the best parameters under any locks and priors, and under `ties`.
     Otherwise a numerical M-step does, wherever there are any."""
+
+    heeded_priors: ClassVar[tuple[type[Prior], ...]] = (DirichletPrior, BetaPrior)
+    """The kinds of prior of which that holds."""
 
     _declared: ClassVar[dict[str, Real]] = {}
     _arguments: ClassVar[tuple[str, ...]] = ()

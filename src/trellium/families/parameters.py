@@ -1,6 +1,6 @@
 """The kinds of parameter that a family can declare.
 
-A kind says which values are valid, which priors they take, and on what scale they are free numbers.
+A kind says which values are valid, and on what scale they are free numbers.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Bools, Floats, Ints, log, ratio
+from trellium.arrays import Bools, Floats, Ints, log
 from trellium.errors import MAX_COUNT
 from trellium.families.checks import check_rows, distributions
 
@@ -43,7 +43,6 @@ class Real:
     """
 
     has_units = True  # whether `unconstrained` changes with the units of the data
-    takes_prior = False
 
     def __init__(self, *shapes: str, optional: bool = False) -> None:
         self.optional = optional
@@ -97,14 +96,6 @@ class Real:
     def constrained(self, numbers: Floats) -> Floats:
         """The reverse of `unconstrained`."""
         return numbers
-
-    def log_prior(self, values: Floats, concentrations: Floats) -> Floats:
-        """Each cell's term, up to a constant, for a kind that `takes_prior`."""
-        raise NotImplementedError
-
-    def prior_gradient(self, values: Floats, concentrations: Floats) -> Floats:
-        """The slopes of those terms."""
-        raise NotImplementedError
 
 
 class Angle(Real):
@@ -164,16 +155,9 @@ class Fraction(Real):
     """One probability in each cell. 0 and 1 stay as they are, and it can take a beta prior."""
 
     has_units = False
-    takes_prior = True
 
     def absorbed(self, values: Floats) -> Bools:
         return np.asarray((values == 0) | (values == 1))
-
-    def log_prior(self, values: Floats, concentrations: Floats) -> Floats:
-        return (concentrations - 1) * _log_unless_zero(values * (1 - values))
-
-    def prior_gradient(self, values: Floats, concentrations: Floats) -> Floats:
-        return ratio((concentrations - 1) * (1 - 2 * values), values * (1 - values))
 
     def check(self, values: Floats, name: str) -> None:
         check_rows((values >= 0) & (values <= 1), name, "must be from 0 to 1")
@@ -201,16 +185,9 @@ class Probabilities(Real):
     """Distributions along the last axis. A zero stays zero, and they can take a Dirichlet prior."""
 
     has_units = False
-    takes_prior = True
 
     def absorbed(self, values: Floats) -> Bools:
         return np.asarray(values == 0)
-
-    def log_prior(self, values: Floats, concentrations: Floats) -> Floats:
-        return (concentrations - 1) * _log_unless_zero(values)
-
-    def prior_gradient(self, values: Floats, concentrations: Floats) -> Floats:
-        return ratio(concentrations - 1, values)
 
     def accepted(self, values: Floats, name: str) -> Floats:
         rows = values.reshape(-1, values.shape[-1])
@@ -279,8 +256,3 @@ class Covariances(Real):
         diagonal = np.exp(numbers.diagonal(0, -2, -1) / 2)[..., None]
         factors = (np.tril(numbers, -1) + np.eye(numbers.shape[-1])) * diagonal
         return np.asarray(factors @ factors.mT)
-
-
-def _log_unless_zero(probabilities: Floats) -> Floats:
-    """A zero counts for nothing in a prior, since no step can change it."""
-    return np.log(np.where(probabilities > 0, probabilities, 1.0))

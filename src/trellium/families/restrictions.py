@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, ratio
+from trellium.families.priors import BetaPrior, DirichletPrior, GammaPrior, Prior
 
 Derived = TypeVar("Derived")
 
@@ -14,7 +15,7 @@ class Restrictions:
     """What an M-step must heed, besides the counts.
 
     locks: for a parameter by name, the cells that stay as they are.
-    priors: for one of probabilities, its Dirichlet concentrations.
+    priors: for a parameter by name, its `Prior`, with a value for each cell.
     sample: some of the data, from which a family can tell how finely it was measured.
     models: how many models are side by side in the family's rows.
     """
@@ -22,7 +23,7 @@ class Restrictions:
     def __init__(
         self,
         locks: Mapping[str, Bools] | None = None,
-        priors: Mapping[str, Floats] | None = None,
+        priors: Mapping[str, Prior] | None = None,
         sample: Array | None = None,
         models: int = 1,
     ) -> None:
@@ -50,9 +51,13 @@ class Restrictions:
 
         The free cells of a row share what its locked cells leave. A prior revives no zero.
         """
-        if name in self.priors:
-            counts = np.maximum(counts + (self.priors[name] - 1) * (old > 0), 0)
-        return self.normalised(name, counts, old)
+        return self.normalised(name, self.with_pseudocounts(name, counts, old), old)
+
+    def with_pseudocounts(self, name: str, counts: Floats, old: Floats) -> Floats:
+        """The `counts`, and those that any Dirichlet prior adds to the cells that are not 0."""
+        if isinstance(prior := self.priors.get(name), DirichletPrior):
+            return np.asarray(np.maximum(counts + (prior.concentration - 1) * (old > 0), 0))
+        return counts
 
     def normalised(self, name: str, weights: Floats, old: Floats) -> Floats:
         """`distributions`, without the prior."""
@@ -68,14 +73,20 @@ class Restrictions:
 
     def fractions(self, name: str, hits: Floats, trials: Floats, old: Floats) -> Floats:
         """The likeliest probabilities of so many `hits` in so many `trials`. 0 and 1 stay."""
-        if name in self.priors:
-            pseudocounts = self.priors[name] - 1
-            misses = np.maximum(trials - hits + pseudocounts, 0)
-            hits = np.maximum(hits + pseudocounts, 0)
+        if isinstance(prior := self.priors.get(name), BetaPrior):
+            misses = np.maximum(trials - hits + prior.b - 1, 0)
+            hits = np.maximum(hits + prior.a - 1, 0)
             trials = hits + misses
         # Rounding must not make a miss impossible, since it would stay so.
         shares = np.minimum(ratio(hits, trials, old), 1 - 1e-15)
         return self.keep(name, np.where((old == 0) | (old == 1), old, shares), old)
+
+    def rates(self, name: str, events: Floats, times: Floats, old: Floats) -> Floats:
+        """The likeliest rates of so many `events` in such `times`. A prior revives no zero."""
+        if isinstance(prior := self.priors.get(name), GammaPrior):
+            events = np.maximum(events + (prior.shape - 1) * (old > 0), 0)
+            times = times + prior.rate
+        return self.keep(name, ratio(events, times, old), old)
 
     def from_sample(self, function: Callable[[Array], Derived]) -> Derived | None:
         """`function` of a sample of the data, worked out once; None if there is no data."""
@@ -99,21 +110,21 @@ class Restrictions:
         if models == self.models:
             return self
         if models not in self._views:
-            locks = {name: np.concatenate([cells] * models) for name, cells in self.locks.items()}
-            priors = {name: np.concatenate([own] * models) for name, own in self.priors.items()}
-            self._views[models] = self._with(locks, priors, models)
+            self._views[models] = self.reshaped(lambda cells: np.concatenate([cells] * models))
+            self._views[models].models = models
         return self._views[models]
 
     def reshaped(self, reshape: Callable[[Array], Array]) -> "Restrictions":
-        """The locks in another shape, and no priors."""
+        """The locks and the priors in another shape."""
         locks = {name: reshape(cells) for name, cells in self.locks.items()}
-        return self._with(locks, {}, self.models)
+        priors = {name: prior.mapped(reshape) for name, prior in self.priors.items()}
+        return self._with(locks, priors, self.models)
 
     def without_priors(self) -> "Restrictions":
         return self._with(self.locks, {}, self.models)
 
     def _with(
-        self, locks: Mapping[str, Bools], priors: Mapping[str, Floats], models: int
+        self, locks: Mapping[str, Bools], priors: Mapping[str, Prior], models: int
     ) -> "Restrictions":
         view = Restrictions(locks, priors, self._sample, models)
         view._derived = self._derived

@@ -14,6 +14,7 @@ from trellium.emissions import (
     Poisson,
 )
 from trellium.errors import TrelliumError, import_extra
+from trellium.families.priors import GammaPrior, NormalInverseWishartPrior
 from trellium.model.hmm import HMM
 
 
@@ -48,6 +49,54 @@ def from_hmmlearn(theirs: Any) -> HMM:
         return HMM(theirs.startprob_, theirs.transmat_, _emissions(theirs))
     except AttributeError as error:
         raise TrelliumError(f"this is not a fitted hmmlearn model ({error})") from None
+
+
+def prior_from_hmmlearn(theirs: Any) -> dict[str, Any]:
+    """The priors of a fitted hmmlearn model, as the `prior` argument of training takes them."""
+    ours = from_hmmlearn(theirs).emissions
+    prior = {"start": theirs.startprob_prior, "transitions": theirs.transmat_prior}
+    if isinstance(ours, GaussianMixture):
+        prior["weights"] = theirs.weights_prior
+    if isinstance(ours, Gaussian | GaussianMixture):
+        prior["covariances"] = _gaussian_prior(theirs, ours)
+    elif isinstance(ours, Poisson):  # they take the posterior's mean, which is this one's mode
+        prior["rates"] = GammaPrior(np.add(theirs.lambdas_prior, 1), theirs.lambdas_weight)
+    elif isinstance(ours, Categorical):
+        prior["table"] = theirs.emissionprob_prior
+    return prior
+
+
+def _for_each_row(values: Any, rows: tuple[int, ...]) -> Floats:
+    """One number for each state or component, where hmmlearn may repeat it for each dimension."""
+    given = np.asarray(values, np.float64)
+    given = given.reshape(given.shape + (1,) * (len(rows) + 1 - given.ndim))
+    if (given != given[..., :1]).any():
+        raise TrelliumError("the weight of a Gaussian's prior must be the same in all dimensions")
+    return np.broadcast_to(given[..., 0], rows)
+
+
+def _gaussian_prior(theirs: Any, ours: Gaussian | GaussianMixture) -> NormalInverseWishartPrior:
+    """The one that adds as much to each scatter, and to each count, as their M-step does."""
+    rows = ours.means.shape[:-1]
+    size = ours.means.shape[-1]
+    is_full = ours.covariances.ndim > ours.means.ndim
+    weight = _for_each_row(theirs.means_weight, rows)
+    copies = rows[-1] if ours.tied else size if ours.spherical else 1  # of each covariance
+    if isinstance(ours, Gaussian):
+        repeats = size if ours.spherical else 1
+        scale = np.multiply(theirs.covars_prior, repeats)
+        count = max(theirs.covars_weight - (size if is_full else 1), 0) * repeats
+    elif is_full:
+        scale = np.asarray(theirs.covars_prior)
+        scale = scale[:, None] if ours.tied and scale.ndim == 3 else scale
+        count = _for_each_row(theirs.covars_weight, rows) + size + 1 + copies
+    else:
+        scale = np.multiply(theirs.covars_weight, 2)
+        scale = scale[..., None] if ours.spherical else scale
+        count = 2 * (_for_each_row(theirs.covars_prior, rows) + 1) + copies
+    freedom = count - copies * (weight > 0) - (size if is_full else 1) - 1
+    scale = np.broadcast_to(scale, ours.covariances.shape)
+    return NormalInverseWishartPrior(freedom, scale, theirs.means_prior, weight)
 
 
 def _their_covariances(ours: Gaussian | GaussianMixture) -> tuple[str, Floats]:

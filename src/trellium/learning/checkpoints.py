@@ -46,7 +46,7 @@ class Checkpoint:
         self._due = time.monotonic() + _SECONDS_BETWEEN
         record = saving.to_record(model)
         text = repr((record.header, list(restrictions.locks), settings)).encode()
-        tables = record.arrays, restrictions.locks, restrictions.priors
+        tables = record.arrays, restrictions.locks, *map(vars, restrictions.priors.values())
         arrays = [array for table in tables for array in table.values()]
         self._identity = [checksum([*arrays, np.frombuffer(text, np.uint8)]), data.checksum()]
 

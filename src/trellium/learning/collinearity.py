@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from trellium.arrays import Bools, Floats
+from trellium.emissions import Combined, Emissions
+from trellium.families.base import Family
 from trellium.learning.training_data import TrainingData
-from trellium.model.estimates import covariate_names
+from trellium.model.estimates import regressor_names
 from trellium.model.hmm import HMM
 
 _LEAST_NEW_SHARE = 1e-11  # of a covariate's variance; less than this is rounding
@@ -17,29 +19,39 @@ def redundant_covariates(
 ) -> dict[str, dict[int, str]]:
     """For each parameter of slopes that has any, the index and the name of each such covariate."""
     found = {}
-    each = {
-        "start": _openings(data),
-        "transitions": _covariates(data),
-        "emissions": _regressors(data),
-    }
-    for part, rows in reversed(each.items()):
-        if terms := model.parts.families()[part].linear_terms():
-            slopes = f"{part}.{terms.slopes}"
+    for prefix, family, rows in _linear_families(model, data):
+        if terms := family.linear_terms():
+            slopes = prefix + terms.slopes
             free = np.arange(len(terms.centres))
             if slopes in locks:
                 free = free[~locks[slopes].reshape(-1, len(free)).all(axis=0)]
-            products = _products(
-                (own[:, free] for own in rows), f"{part}.{terms.intercepts}" in locks
-            )
-            names = covariate_names(model, part)
+            products = _products((own[:, free] for own in rows), prefix + terms.intercepts in locks)
             if redundant := free[_dependent_columns(products)].tolist():
+                names = regressor_names(model, family)
                 found[slopes] = {index: repr(names[index]) for index in redundant}
     return found
 
 
-def _regressors(data: TrainingData) -> Iterator[Floats]:
+def _linear_families(
+    model: HMM, data: TrainingData
+) -> Iterator[tuple[str, Family, Iterator[Floats]]]:
+    """Those that may be, each with what its parameters' names begin with, and its covariates."""
+    emissions = model.emissions
+    if isinstance(emissions, Combined):
+        for index, (name, family) in enumerate(emissions.families.items()):
+            yield f"emissions.{name}.", family, _regressors(emissions, data, index)
+    else:
+        yield "emissions.", emissions, _regressors(emissions, data, 0)
+    yield "transitions.", model.transition_family, _covariates(data)
+    yield "start.", model.start_family, _openings(data)
+
+
+def _regressors(emissions: Emissions, data: TrainingData, index: int) -> Iterator[Floats]:
     for _, observations in data.shards:
-        yield observations.values[data.space.present(observations.values)]
+        family, rows = emissions, observations.values
+        if isinstance(emissions, Combined):
+            family, rows = list(emissions.parts(rows))[index]
+        yield family.regressors_in(rows[family.observation_space.present(rows)])
 
 
 def _openings(data: TrainingData) -> Iterator[Floats]:

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Bools, Floats
+from trellium.arrays import Array, Bools
 from trellium.errors import TrelliumError
+from trellium.families import priors
 from trellium.families.base import cell_labels, kind_of, walk
+from trellium.families.parameters import Fraction, Probabilities
 from trellium.families.restrictions import Restrictions
 from trellium.learning.collinearity import redundant_covariates
+from trellium.learning.given_priors import GivenPrior, each_setting, laid_over
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector
 from trellium.model.hmm import HMM
@@ -20,8 +23,7 @@ from trellium.vocabulary import Name
 
 Lock = str | Iterable[str] | Mapping[str, bool | Name | Iterable[Name] | ArrayLike] | None
 """Parts of a model by name, or for each name, the states or the mask of cells to lock in it."""
-Prior = float | Mapping[str, ArrayLike] | None
-"""A Dirichlet concentration for all probabilities, or those for parts of a model by name."""
+Prior = GivenPrior
 
 
 def named_cells(model: HMM, tables: Mapping[str, Array]) -> dict[str, list[Array]]:
@@ -98,25 +100,35 @@ def _never_emitted(model: HMM) -> dict[str, Bools]:
     return found
 
 
-def _priors(model: HMM, prior: float | Mapping[str, ArrayLike]) -> dict[str, Floats]:
+def _priors(model: HMM, given: Prior) -> dict[str, priors.Prior]:
+    """Plain numbers are concentrations. A `Prior` takes their place, as a later one does its."""
+    kinds = {name: kind_of(owner, own) for name, owner, own in model.parts.walk()}
     tables = {
-        name: np.ones(getattr(owner, own).shape)
-        for name, owner, own in model.parts.walk()
-        if kind_of(owner, own).takes_prior
+        name: np.ones(values.shape)
+        for name, values in model.parts.parameters().items()
+        if isinstance(kinds[name], Fraction | Probabilities)
     }
-    if isinstance(prior, Mapping):
-        parts = named_cells(model, tables)
-        settings = [(v, a) for part, a in prior.items() for v in _views(parts, part, "prior")]
-    else:
-        settings = [(table, prior) for table in tables.values()]
-    for view, concentrations in settings:
-        try:
-            view[...] = concentrations
-        except (TypeError, ValueError):
-            raise TrelliumError(f"prior: give a number or an array of {view.shape}") from None
-        if not (np.isfinite(view) & (view > 0)).all():
-            raise TrelliumError("prior: a concentration must be above 0; 1 has no effect")
-    return {name: table for name, table in tables.items() if (table != 1).any()}
+    parts = named_cells(model, tables)
+    found: dict[str, priors.Prior] = {}
+    for part, prior in each_setting(given):
+        if isinstance(prior, priors.Prior):
+            found |= laid_over(model.parts, part, prior)
+            continue
+        for view in tables.values() if part is None else _views(parts, part, "prior"):
+            try:
+                view[...] = prior
+            except (TypeError, ValueError):
+                forms = f"a number, an array of {view.shape}, or a prior such as NormalPrior(0, 1)"
+                raise TrelliumError(f"prior: give {forms}") from None
+            if not (np.isfinite(view) & (view > 0)).all():
+                raise TrelliumError("prior: a concentration must be above 0; 1 has no effect")
+    for name, table in tables.items():
+        if name not in found and (table != 1).any():
+            is_single = isinstance(kinds[name], Fraction)
+            found[name] = (
+                priors.BetaPrior(table, table) if is_single else priors.DirichletPrior(table)
+            )
+    return found
 
 
 def restrictions_for(
@@ -128,14 +140,14 @@ def restrictions_for(
     locks = _locks(model, lock) if lock else {}
     for name, cells in _never_emitted(model).items():
         locks[name] = cells | locks.get(name, False)
-    priors = None if prior is None else _priors(model, prior)
+    laid = None if prior is None else _priors(model, prior)
     if data is None:
-        return Restrictions(locks, priors)
+        return Restrictions(locks, laid)
     redundant = redundant_covariates(model, data, locks)
     for slopes, covariates in redundant.items():
         held = locks.setdefault(slopes, np.zeros(model.parts.parameters()[slopes].shape, np.bool_))
         held[..., list(covariates)] = True
-    restrictions = Restrictions(locks, priors, data.sample)
+    restrictions = Restrictions(locks, laid, data.sample)
     for name in dict.fromkeys(name for own in redundant.values() for name in own.values()):
         cause = "is constant, or follows from the covariates before it"
         restrictions.notes.append(f"{name} {cause}, so its coefficients are not estimated")

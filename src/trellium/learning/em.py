@@ -144,7 +144,7 @@ def _emitted_by(
     if space.vocabulary is None:
         return emission_statistics(wanted, parts, rows, one_hot(states, space.states, weights))
     cells = rows.astype(np.int64) * space.states + states
-    totals = np.bincount(cells, weights, (space.size + 1) * space.states).astype(np.float64)
+    totals = np.bincount(cells, weights, (space.missing_id + 1) * space.states).astype(np.float64)
     by_symbol = totals.reshape(-1, space.states)
     if wanted.emission_rows:
         return WeightedRows.of(np.arange(len(by_symbol)), by_symbol)

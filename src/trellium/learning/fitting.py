@@ -17,6 +17,7 @@ from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import Lock, Prior
 from trellium.learning.durations import with_durations
 from trellium.learning.em import own_counts
+from trellium.learning.m_step import MStep
 from trellium.learning.new_columns import default_family
 from trellium.learning.result import Fit
 from trellium.learning.search import Search
@@ -25,7 +26,6 @@ from trellium.learning.starts import CLUSTERINGS, first_start
 from trellium.learning.structure import Arcs, Durations, FamilyChoice, Structure
 from trellium.learning.training import Method, Settings, Training, any_seed
 from trellium.learning.training_data import TrainingData
-from trellium.learning.vector import FreeVector
 from trellium.model.description import shows_states
 from trellium.model.hmm import HMM
 from trellium.model.parts import Parts
@@ -63,9 +63,11 @@ def fit(
     durations: Durations | None = None,
     min_duration: int | Iterable[int] | None = None,
     columns: Iterable[str] | None = None,
-    lags: int = 0,
-    emissions_on: Iterable[str] | None = None,
+    lags: int | Mapping[str, int] = 0,
+    emissions_on: Iterable[str] | Mapping[str, Iterable[str]] | None = None,
     shared: Iterable[str] | None = None,
+    exposure: str | Mapping[str, str] | None = None,
+    trials: int | str | Mapping[str, int | str] | None = None,
     transitions_on: Iterable[str] | Mapping[str, Arcs | None] | None = None,
     start_on: Iterable[str] | None = None,
     same_rows_as: Fit | HMM | None = None,
@@ -106,9 +108,12 @@ def fit(
         where it is, unless `starts` asks for more.
     min_duration: the shortest stay, in all the states or in each.
     columns: those of a data frame that are observed. By default, all but the covariates.
-    lags: how many of its own earlier values a Gaussian's mean depends on.
+    lags: how many of its own earlier values an observation depends on.
     emissions_on: the columns of covariates that it depends on.
     shared: those among them, or "lags", whose coefficients are the same in all states.
+    exposure: the column of times or sizes that counts are in proportion to.
+    trials: the column of a binomial's trials, or their one number. With a family for each column,
+        this and the others from `lags` on, but for `shared`, may be dicts by observed column.
     transitions_on: the columns of covariates that the transitions depend on. A dict gives the arcs
         that each acts on, in either form of `allowed`.
     start_on: those that the first state depends on.
@@ -129,7 +134,7 @@ def fit(
     structure = Structure(**{each.name: given[each.name] for each in fields(Structure)})
     tables = tables_of(batch, labels, weights)
     are_named = isinstance(states, HMM) or structure.exact or structure.reports_states
-    may_reorder = not (are_named or lock or _is_by_state(prior))
+    may_reorder = not (are_named or lock)
     with naming_rows(tables):
         if same_rows_as is not None:
             tables = with_rows_of(same_rows_as, tables)
@@ -161,7 +166,7 @@ def fit(
             best, histories = Search(training, starts).run()
             parts = training.m_step.vector.parts(best.vectors)
             if may_reorder and not data.labelled:
-                parts = _in_order(parts, training.m_step.vector)
+                parts = _in_order(parts, training.m_step)
             if "start.probabilities" not in training.m_step.restrictions.locks:
                 parts = _with_open_start(parts, model, data)
             return training.result(best, parts, histories)
@@ -215,7 +220,7 @@ def _pilot(data: TrainingData, settings: Settings, in_order: bool, model: HMM, s
         m_step = training.m_step
         parts = m_step.vector.parts(Search(training, starts).run()[0].vectors)
         if in_order:
-            parts = _in_order(parts, m_step.vector)
+            parts = _in_order(parts, m_step)
         counts = training.workers.count(training.optimiser.e_step, parts)
         return model.with_parts(m_step(parts, counts + own_counts(m_step.wanted, model.parts, 0.1)))
 
@@ -225,20 +230,18 @@ def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: list(v) if isinstance(v, Iterator) else v for name, v in options.items()}
 
 
-def _is_by_state(prior: Prior) -> bool:
-    return isinstance(prior, Mapping) and any(np.ndim(each) for each in prior.values())
-
-
-def _in_order(parts: Parts, vector: FreeVector) -> Parts:
-    """With the states sorted by their means, if the model's zeros and ties then still hold."""
+def _in_order(parts: Parts, m_step: MStep) -> Parts:
+    """With the states sorted by their means, if its zeros, ties and priors then still hold."""
     try:
         keys = parts.emissions.expectations()
     except TrelliumError:
         keys = next(iter(parts.emissions.parameters().values()))
     keys = np.nan_to_num(keys).reshape(len(keys), -1)
-    if parts.emissions.observation_space.vocabulary is not None:
+    if parts.emissions.observation_space.alphabet is not None:
         keys = keys @ np.arange(keys.shape[1])[:, None]
-    return vector.permuted(parts, np.lexsort(keys.T[::-1]))
+    ordered = m_step.vector.permuted(parts, np.lexsort(keys.T[::-1]))
+    holds = np.allclose(m_step.log_prior(ordered), m_step.log_prior(parts), 1e-9, 1e-9)
+    return ordered if holds else parts
 
 
 def _with_open_start(parts: Parts, origin: HMM, data: TrainingData) -> Parts:

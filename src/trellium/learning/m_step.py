@@ -146,8 +146,8 @@ class MStep:
         for name, owner, own in parts.walk() if priors else ():
             if name in priors and name in vector.kinds:
                 absorbed = kind_of(owner, own).absorbed(getattr(owner, own))
-                assert absorbed is not None
-                count += int(np.count_nonzero(absorbed & (priors[name] > 1)))
+                if absorbed is not None:
+                    count += int(np.count_nonzero(absorbed & priors[name].shuns_bounds()))
         return count
 
     def log_prior(self, parts: Parts) -> Floats:
@@ -156,9 +156,22 @@ class MStep:
         priors = self.restrictions.repeated(parts.models).priors
         for name, owner, own in parts.walk() if priors else ():
             if name in priors:
-                terms = kind_of(owner, own).log_prior(getattr(owner, own), priors[name])
+                terms = priors[name].log_density(getattr(owner, own), owner)
                 total += terms.reshape(parts.models, -1).sum(axis=1)
         return total
+
+    def prior_gradient(self, parts: Parts) -> dict[str, Floats]:
+        """That of `log_prior`, by each cell of the parameters that it involves, by whole names."""
+        found: dict[str, Floats] = {}
+        priors = self.restrictions.repeated(parts.models).priors
+        for name, owner, own in parts.walk() if priors else ():
+            if name in priors:
+                gradients = priors[name].other_gradients(owner)
+                gradients[own] = priors[name].gradient(getattr(owner, own), owner)
+                for other, values in gradients.items():
+                    whole = name.removesuffix(own) + other
+                    found[whole] = values + found.get(whole, 0.0)
+        return found
 
     def above_floor(self, parts: Parts, before: Parts) -> Bools:
         """For each model, whether no variance is below its floor, or below what it was `before`."""
@@ -186,7 +199,8 @@ def longest_steps(vector: FreeVector) -> Floats:
 
 def _without_shortcut(family: Family, restrictions: Restrictions, prefix: str) -> Iterator[str]:
     """The names of the parameters whose closed form is missing, or cannot be trusted."""
-    if family.heeds_constraints:
+    priors = (prior for name, prior in restrictions.priors.items() if name in family._arguments)
+    if family.heeds_constraints and all(isinstance(own, family.heeded_priors) for own in priors):
         for name, inner in nested(family).items():
             own = Restrictions(restrictions.locks, restrictions.priors).within(name)
             yield from _without_shortcut(inner, own, f"{prefix}{name}.")

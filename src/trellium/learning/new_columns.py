@@ -12,10 +12,18 @@ from trellium.data.labels import states_named
 from trellium.data.survey import survey
 from trellium.data.symbols import sorted_names
 from trellium.data.table import Table
-from trellium.emissions import Categorical, Gaussian, GaussianMixture
+from trellium.emissions import (
+    Binomial,
+    Categorical,
+    CategoricalRegression,
+    Gaussian,
+    GaussianMixture,
+    LaggedCategorical,
+    Poisson,
+)
 from trellium.errors import TrelliumError, check_limit, option
 from trellium.learning.shards import Tables, with_time_from
-from trellium.learning.structure import FamilyChoice, Structure, family_class
+from trellium.learning.structure import FamilyChoice, Structure, by_column, family_class
 from trellium.model.design import Design
 from trellium.vocabulary import Name, Vocabulary, folded, is_missing
 
@@ -33,12 +41,17 @@ def in_own_spelling(structure: Structure, tables: Tables, observed: list[str]) -
                 own.append(name)
         return [own[find_column(own, name)] for name in names]
 
+    def spelled_one(name: object) -> object:
+        return spelled([name])[0] if isinstance(name, str) else name
+
     shared = ["lags" if folded(name) == "lags" else name for name in structure.shared]
     arcs = structure.transitions_on
     return replace(
         structure,
         columns=spelled(observed or structure.columns),
-        emissions_on=list(dict.fromkeys(spelled(structure.emissions_on))),
+        emissions_on=by_column(structure.emissions_on, lambda own: [*dict.fromkeys(spelled(own))]),
+        exposure=by_column(structure.exposure, spelled_one),
+        trials=by_column(structure.trials, spelled_one),
         transitions_on=dict(zip(spelled(arcs), arcs.values(), strict=True)),
         start_on=list(dict.fromkeys(spelled(structure.start_on))),
         shared=[name if name == "lags" else spelled([name])[0] for name in shared],
@@ -91,11 +104,11 @@ class NewColumns:
         self.symbols = {
             index: self._symbols(index, options.pop("symbols", None))
             for index, kind in enumerate(self.families)
-            if issubclass(kind, Categorical)
+            if issubclass(kind, Categorical | LaggedCategorical | CategoricalRegression)
         }
         self.levels = self._levels(structure.covariates)
         self.design = Design(self.names or (), self.levels)
-        if self.combined or structure.inputs or not self.symbols:
+        if self.combined or structure.inputs or structure.shared or not self.symbols:
             self.sample, self.means = survey(tables, self.terms_in)
             for index in np.flatnonzero(np.isnan(self.sample).all(axis=0))[:1]:
                 name = repr(self.names[self.design.sources[index]]) if self.names else index
@@ -150,8 +163,12 @@ def default_family(
     """The family that the data and the family's `options` leave no doubt about, by any door."""
     if "components" in options:
         return GaussianMixture
-    if options.keys() & {"full", "tied", "spherical"} or structure.lags or structure.emissions_on:
+    if options.keys() & {"full", "tied", "spherical"}:
         return Gaussian
+    if structure.exposure:
+        return Poisson
+    if structure.trials:
+        return Binomial
     if "symbols" in options or structure.reports_states:
         return Categorical
     tables = with_time_from(tables, structure.times)
@@ -165,7 +182,8 @@ def default_family(
     if "symbols" in kinds:
         advice = "give a family for each, or name only the columns of one kind"
         raise TrelliumError(f"the columns {', '.join(observed)} mix symbols and numbers: {advice}")
-    if "reals" in kinds or _take_many_values(tables, names, len(observed) or None):
+    is_regression = structure.lags or structure.emissions_on
+    if "reals" in kinds or is_regression or _take_many_values(tables, names, len(observed) or None):
         return Gaussian
     examples = ", ".join(option("family", name) for name in ("categorical", "poisson", "bernoulli"))
     raise TrelliumError(

@@ -10,7 +10,7 @@ import numpy as np
 from trellium.arrays import Array, Floats, Ints, slices
 from trellium.data.batch import Sequences
 from trellium.data.symbols import Labels
-from trellium.emissions import Categorical, clustering
+from trellium.emissions import Categorical, LaggedCategorical, clustering
 from trellium.emissions.base import present_log_densities
 from trellium.families.base import has_closed_form, is_built_in, kind_of, walk
 from trellium.families.statistics import WeightedRows
@@ -98,7 +98,11 @@ def first_start(
     m_step = MStep(blank, restrictions_for(blank, data=data))
     states = len(blank.states)
     table = blank.transition_family.table()
-    if shows_states(blank) and not (blank.emissions.expectations() > 0).all():
+    if (
+        shows_states(blank)
+        and not data.space.lags
+        and not (blank.emissions.expectations() > 0).all()
+    ):
         parts = blank.parts
     elif data.space.vocabulary is not None:  # such states are helped by moving differently too
         parts = _with_random_emissions(m_step, data, rng, 0)
@@ -149,7 +153,7 @@ def _with_random_emissions(
     """Symbols are drawn evenly. Numbers come from the best of so many `clusterings`."""
     parts = m_step.model.parts
     family = parts.emissions
-    if isinstance(family, Categorical):
+    if isinstance(family, Categorical | LaggedCategorical):
         own = m_step.restrictions.within("emissions")
         table = own.normalised("table", _random_table(family.table, rng), family.table)
         return parts._replace(emissions=family.replace(table=table))

@@ -1,6 +1,6 @@
 """What a user asks of a new model's shape, checked as far as can be without the data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args
 
@@ -38,10 +38,12 @@ class Structure:
     misclassified: Arcs | None = None
     durations: Durations | None = None
     min_duration: int | Iterable[int] | None = None
-    lags: int = 0
+    lags: int | dict[str, int] = 0  # a dict, here and below, is by observed column
     columns: list[str] = field(default_factory=list)
-    emissions_on: list[str] = field(default_factory=list)
+    emissions_on: list[str] | dict[str, list[str]] = field(default_factory=list)
     shared: list[str] = field(default_factory=list)
+    exposure: str | dict[str, str] | None = None
+    trials: int | str | dict[str, int | str] | None = None
     transitions_on: dict[str, Arcs | None] = field(default_factory=dict)  # None is all the arcs
     start_on: list[str] = field(default_factory=list)
 
@@ -53,12 +55,12 @@ class Structure:
         for name in ("left_to_right", "stationary"):
             if not _is_flag(value := getattr(self, name)):
                 raise TrelliumError(f"{name} must be True or False, not {value!r}")
-        check_count(self.lags, "lags", 0)
+        self._check_emissions()
         if self.band is not None:
             check_count(self.band, "the band", 0)
         if not isinstance(self.times, str | None):
             raise TrelliumError(f"times takes the name of a column, not {self.times!r:.60}")
-        for name in ("columns", "shared", "emissions_on", "start_on"):
+        for name in ("columns", "shared", "start_on"):
             setattr(self, name, listed(getattr(self, name), name))
         arcs = self.transitions_on if isinstance(self.transitions_on, Mapping) else {}
         names = listed(self.transitions_on, "transitions_on")
@@ -73,6 +75,28 @@ class Structure:
         if self.misclassified is not None and self.seen and self.seen != "first":
             raise TrelliumError("states that are all seen cannot be misclassified")
         self._check_durations()
+
+    def _check_emissions(self) -> None:
+        for lags in _for_any_column(self.lags):
+            check_count(lags, "lags", 0)
+        self.emissions_on = by_column(self.emissions_on, lambda own: listed(own, "emissions_on"))
+        for name in _for_any_column(self.exposure):
+            if not isinstance(name, str | None):
+                raise TrelliumError(f"exposure takes the name of a column, not {name!r:.60}")
+        for trials in _for_any_column(self.trials):
+            if not isinstance(trials, str | None):
+                check_count(trials, "trials, unless it names a column,", 0)
+
+    @property
+    def emission_covariates(self) -> list[str]:
+        """Those of any observed column."""
+        return [name for own in _for_any_column(self.emissions_on) for name in own]
+
+    @property
+    def exposures(self) -> list[str]:
+        """The columns of exposures and of trials."""
+        given = *_for_any_column(self.exposure), *_for_any_column(self.trials)
+        return [name for name in given if isinstance(name, str)]
 
     def _check_durations(self) -> None:
         kinds = get_args(Durations)
@@ -96,7 +120,8 @@ class Structure:
     @property
     def covariates(self) -> list[str]:
         """Of all three families, each once."""
-        return list(dict.fromkeys([*self.emissions_on, *self.transitions_on, *self.start_on]))
+        own = self.emission_covariates + self.exposures
+        return list(dict.fromkeys([*own, *self.transitions_on, *self.start_on]))
 
     @property
     def inputs(self) -> list[str]:
@@ -122,6 +147,17 @@ class Structure:
         """The structure among some `options`, which keep only those of the family."""
         given = {f.name: options.pop(f.name) for f in fields(Structure) if f.name in options}
         return Structure(**given)
+
+
+def _for_any_column(given: Any) -> list[Any]:
+    return list(given.values()) if isinstance(given, Mapping) else [given]
+
+
+def by_column(given: Any, change: Callable[[Any], Any]) -> Any:
+    """An option of the emissions after a `change`, whether it is for all columns or for each."""
+    if isinstance(given, Mapping):
+        return {str(column): change(own) for column, own in given.items()}
+    return change(given)
 
 
 def _states(names: Name | Iterable[Name] | None) -> list[Name]:

@@ -19,6 +19,7 @@ from trellium.learning.m_step import MStep
 from trellium.learning.new_columns import labels_used, symbols_used
 from trellium.learning.optimiser import Optimiser, Runs
 from trellium.learning.result import Fit, fit_of, floor_notes, trained, warn_of
+from trellium.learning.separation import separation_notes
 from trellium.learning.shards import Shards, Tables, naming_rows, numbered_from, tables_of
 from trellium.learning.starts import with_emissions
 from trellium.learning.structure import FamilyChoice, Structure
@@ -123,7 +124,9 @@ def _counted(
         run = Runs.starting(vector.of(parts), [0])
         run = Workers(data, parts, False).advance(optimiser, run, _MOST_ITERATIONS)
         parts = vector.parts(run.vectors)
-    return trained(model, parts), data, m_step.restrictions
+    model = trained(model, parts)
+    m_step.restrictions.notes += separation_notes(model, m_step, Workers(data, parts, False))
+    return model, data, m_step.restrictions
 
 
 def _check_all_labelled(data: TrainingData) -> None:
@@ -142,7 +145,7 @@ def _lacking(known: Vocabulary, names: list[Name]) -> list[Name]:
 def _widened(model: HMM, states: list[Name], tables: Tables) -> HMM:
     """`model` with the states and symbols of the data that it lacks. Nothing leads to them yet."""
     known = model.emissions.observation_space.vocabulary
-    if known is None:
+    if known is None or not isinstance(model.emissions, Categorical):
         return model
     states = _lacking(model.state_names, states)
     symbols = _lacking(known, symbols_used(tables))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from trellium.arrays import Floats, Ints, slices
-from trellium.families.base import kind_of
 from trellium.families.restrictions import Restrictions
 from trellium.inference.counts import Counts
 from trellium.learning.em import Wanted, e_step
@@ -102,13 +101,10 @@ class Surface:
             if isinstance(parts.start, StationaryStart) and is_matrix and steps is not None:
                 through_start = parts.start.matrix_gradient(parts.transitions.matrix(), firsts)
                 found["transitions.probabilities"] = steps + through_start
-        priors = self._m_step.restrictions.repeated(parts.models).priors
-        for name, owner, own_name in parts.walk():
+        pulls = self._m_step.prior_gradient(parts)
+        for name, span in self.vector.spans.items():
             if name not in found:
-                self.has_gradient[self.vector.spans[name]] = False
-            elif name in priors:
-                pull = kind_of(owner, own_name).prior_gradient(
-                    getattr(owner, own_name), priors[name]
-                )
-                found[name] = found[name] + pull
+                self.has_gradient[span] = False
+            elif name in pulls:
+                found[name] = found[name] + pulls[name]
         return found

@@ -20,6 +20,7 @@ from trellium.learning.em import e_step, viterbi_step
 from trellium.learning.m_step import MStep
 from trellium.learning.optimiser import Optimiser, Runs
 from trellium.learning.result import Course, Fit, fit_of, trained
+from trellium.learning.separation import separation_notes
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import CellVector
 from trellium.learning.workers import Workers
@@ -182,4 +183,6 @@ class Training(ExitStack):
         )
         model = trained(self.model, parts)
         log_likelihood = self.workers.log_likelihood(parts)
+        if converged or ran_out:
+            self.m_step.restrictions.notes += separation_notes(model, self.m_step, self.workers)
         return fit_of(model, self.data, self.m_step.restrictions, course, log_likelihood)

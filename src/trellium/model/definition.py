@@ -152,7 +152,8 @@ class ModelDefinition(Frozen):
         is_plain = not (self.markers or self.first_seen)
         if vocabulary is not None and self.width == 1 and is_plain:
             ids = table.symbol_ids(vocabulary, self.columns)
-            observations = Observations(ids.values, ids.offsets)
+            words = self.emissions.observation_space.words(ids.values, ids.offsets)
+            observations = Observations(words, ids.offsets)
             if (known := table.label_rows(ids.offsets, self.state_names)) is not None:
                 observations.label_rows, observations.allowed = known
         else:
@@ -193,10 +194,7 @@ class ModelDefinition(Frozen):
         if space.vocabulary is None:
             check_observations(self.emissions, Batch(own, offsets))
         observations = Observations(space.rows(own, offsets), offsets, *(labels or (None, None)))
-        if space.covariates and np.isnan(own[:, space.size :]).any():
-            without = space._replace(covariates=0).rows(own[:, : space.size], offsets)
-            lost = ~np.isnan(without).any(axis=1) & ~space.present(observations.values)
-            observations.lacking_covariates = int(np.count_nonzero(lost))
+        observations.lacking_covariates = space.lacking_covariates(own, offsets)
         if self.transition_family.varies:
             observations.covariates = self.step_covariates(numbers)
         if self.start_columns:

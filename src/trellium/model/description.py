@@ -258,8 +258,9 @@ def _title(model: ModelDefinition) -> str:
     if isinstance(emissions, Combined):
         each = (f"{type(family).__name__} {name}" for name, family in emissions.families.items())
         return f"{count}, emitting {', '.join(each)}"
-    size = emissions.observation_space.size
-    columns = ", ".join((model.columns or ())[:size]) or f"{size} number{'s' * (size > 1)}"
+    size = emissions.observation_space.observed
+    noun = "symbol" if emissions.observation_space.alphabet else "number"
+    columns = ", ".join((model.columns or ())[:size]) or f"{size} {noun}{'s' * (size > 1)}"
     return f"{count}, {type(emissions).__name__} emissions of {columns}"
 
 

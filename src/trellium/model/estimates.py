@@ -6,7 +6,14 @@ from itertools import product
 import numpy as np
 
 from trellium.arrays import Floats
-from trellium.emissions import Categorical, GaussianMixture, Regression
+from trellium.emissions import (
+    Categorical,
+    CategoricalRegression,
+    Combined,
+    Emissions,
+    GaussianMixture,
+    LaggedCategorical,
+)
 from trellium.model.definition import ModelDefinition
 from trellium.start import FreeStart, StartLogit
 from trellium.transitions import SemiMarkov, TransitionLogit, TransitionMatrix, TransitionRates
@@ -59,15 +66,29 @@ def column_headings(model: ModelDefinition) -> Sequence[str]:
 
 
 def covariate_names(model: ModelDefinition, part: str) -> list[str]:
-    """What the slopes of the "start", the "transitions" or the "emissions" are on, lags too."""
-    columns = model.design.terms
-    if part != "emissions":
-        indices = model.start_columns if part == "start" else model.covariate_columns
-        return [columns[index] for index in indices]
-    space = model.emissions.observation_space
-    observed = columns[: space.observed]
-    lagged = [f"{name} lag {lag + 1}" for lag in range(space.lags) for name in observed]
-    return [*lagged, *columns[space.observed : space.columns]]
+    """What the slopes of the "start" or of the "transitions" are on."""
+    indices = model.start_columns if part == "start" else model.covariate_columns
+    return [model.design.terms[index] for index in indices]
+
+
+def regressor_names(model: ModelDefinition, family: object) -> list[str]:
+    """What the slopes of one of a model's families are on, lags too. It may be a column's."""
+    if not isinstance(family, Emissions):
+        return covariate_names(model, "start" if family is model.start_family else "transitions")
+    emissions = model.emissions
+    space = emissions.observation_space
+    observed = model.design.terms[: space.observed]
+    covariates = model.design.terms[space.observed : space.columns]
+    if isinstance(emissions, Combined):
+        index = list(emissions.families.values()).index(family)
+        observed = [observed[index]]
+        covariates = [covariates[own] for own in emissions.covariates[index]]
+    if isinstance(family, CategoricalRegression):
+        observed = [f"{observed[0]}={symbol}" for symbol in family.symbols[1:]]
+    lags = range(family.observation_space.lags)
+    names = [*(f"{name} lag {lag + 1}" for lag in lags for name in observed), *covariates]
+    terms = family.linear_terms()
+    return names[: 0 if terms is None else len(terms.centres)]
 
 
 def axis_names(
@@ -79,6 +100,9 @@ def axis_names(
     observed = columns[: emissions.observation_space.observed]
     if isinstance(owner, Categorical):
         return [list(map(str, owner.symbols))]
+    if isinstance(owner, LaggedCategorical):
+        symbols = list(map(str, owner.symbols))
+        return [[f"after {' '.join(c)}:" for c in product(symbols, repeat=owner.lags)], symbols]
     if isinstance(owner, StartLogit | TransitionLogit | TransitionRates):
         part, word = ("start", "in") if owner is model.start_family else ("transitions", "to")
         covariates = [f"on {name}" for name in covariate_names(model, part)]
@@ -90,8 +114,10 @@ def axis_names(
     for size in shape:
         by_column = size == len(observed) and owner is emissions
         names.append([""] if size == 1 else observed if by_column else list(map(str, range(size))))
-    if isinstance(emissions, Regression) and own == "coefficients":
-        names[1] = [f"on {name}" for name in covariate_names(model, "emissions")]
+    if isinstance(owner, CategoricalRegression):
+        names[0] = list(map(str, owner.symbols))
+    if isinstance(owner, Emissions) and (terms := owner.linear_terms()) and own == terms.slopes:
+        names[-1] = [f"on {name}" for name in regressor_names(model, owner)]
     if isinstance(owner, GaussianMixture):
         names[0] = [f"component {number}" for number in range(shape[0])]
     return names

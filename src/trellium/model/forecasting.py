@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Bools, Floats, ratio
 from trellium.data.batch import Batch, Sequences
 from trellium.data.table import as_table
-from trellium.emissions import Regression
+from trellium.emissions import Combined, Emissions, Regression
 from trellium.emissions.gaussian import factors
 from trellium.errors import (
     MAX_TABLE_CELLS,
@@ -26,6 +26,7 @@ from trellium.inference.durations.streams import StayStream
 from trellium.inference.streams import Stream
 from trellium.model import inputs
 from trellium.model.definition import ModelDefinition
+from trellium.model.lagged_forecasts import Source, histories
 
 _MOST_PATHS = 4096
 _MOST_STEPS = 100_000
@@ -50,7 +51,8 @@ class Forecast:
                 raise TrelliumError(f"the times of a forecast {cause}") from None
             self._steps = self._steps[-len(self._ahead) :]
         window = np.vstack([np.full((space.lags, recent.shape[1]), np.nan), recent])
-        self._recent = window[::-1][: space.lags, : space.observed].ravel()
+        lags = space.as_lags(window[::-1][: space.lags]).ravel()
+        self._source = Source(model.emissions, lags, ahead[:, space.observed : space.columns])
         state = None if stream.log_state is None else np.exp(stream.log_state)
         self._phases = None
         self._owners = np.arange(len(model.states))  # the state of each of the chain's own
@@ -96,15 +98,43 @@ class Forecast:
     @cached_property
     def mean(self) -> Floats:
         """steps x D: the expected observations or, for symbols, the probability of each."""
-        emissions = self._model.emissions
-        if not isinstance(emissions, Regression):
-            return emissions.mixed_mean(self._emitting)
-        dynamics = _Dynamics(emissions, self._recent)
+        if not isinstance(self._source.family, Combined):
+            return self._mean(self._source)
+        unknown = np.full((len(self.states), 1), np.nan)
+        return np.hstack([unknown if own is None else self._mean(own) for own in self._columns()])
+
+    def _columns(self) -> Iterator[Source | None]:
+        """Those of a combined family, where a column of symbols is None."""
+        family, lags, covariates = self._source
+        assert isinstance(family, Combined)
+        each = zip(family.families.values(), family.covariates, strict=True)
+        for index, (own, indices) in enumerate(each):
+            space = own.observation_space
+            past = lags[index :: len(family.families)][: space.lags]
+            yield None if space.symbols else Source(own, past, covariates[:, indices])
+
+    def _histories(self, source: Source) -> Iterator[tuple[Floats, Floats]]:
+        shares = np.ones(1) if self._state is None else self._state
+        return histories(source, shares, self._matrices(), self._owners, self._emits)
+
+    def _mean(self, source: Source) -> Floats:
+        family = source.family
+        if isinstance(family, Regression):
+            return self._regression_mean(_Dynamics(family, source))
+        if len(source.lags):
+            each = self._histories(source)
+            return np.array([np.tensordot(own, family.means_given(rows)) for rows, own in each])
+        if source.covariates.size:
+            means = family.means_given(source.covariates)
+            return np.asarray(np.einsum("tk,tkd->td", self._emitting, means))
+        return family.mixed_mean(self._emitting)
+
+    def _regression_mean(self, dynamics: "_Dynamics") -> Floats:
         means = []
         emits = self._emits[self._owners]
         shares = np.ones(1) if self._state is None else self._state
         moments = shares[:, None] * dynamics.window  # E[the window, where the state is k]
-        for matrix, row in zip(self._matrices(), self._ahead, strict=True):
+        for matrix, row in zip(self._matrices(), dynamics.covariates, strict=True):
             shares = shares @ matrix * emits
             moments = matrix.T @ moments * emits[:, None]
             moments = np.einsum("kab,kb->ka", dynamics.matrices[self._owners], moments)
@@ -124,29 +154,48 @@ class Forecast:
         space = self._model.emissions.observation_space
         if not ((levels > 0) & (levels < 1)).all():
             raise TrelliumError("a quantile's probability must be between 0 and 1")
-        if space.vocabulary is not None:
+        if space.alphabet is not None:
             raise TrelliumError("symbols have no quantiles; `mean` has their probabilities")
-        emissions = self._model.emissions
         each = levels.reshape(-1, 1, 1)
-        if isinstance(emissions, Regression):
-            targets = each[:, 0] + np.zeros(space.size)
-            found = np.stack([_inverse(cdf, targets) for cdf in self._mixtures(emissions)], axis=1)
-        else:
-            shares = np.tile(self._emitting, (len(each), 1))
-            targets = (each + np.zeros((len(self.states), space.size))).reshape(len(shares), -1)
-            found = _inverse(lambda x: np.einsum("tk,tkd->td", shares, emissions.cdf(x)), targets)
+        sources = self._columns() if isinstance(self._source.family, Combined) else [self._source]
+        unknown = np.full((len(each), len(self.states), 1), np.nan)
+        found = np.dstack(
+            [unknown if own is None else self._quantiles(own, each) for own in sources]
+        )
         return found.reshape(*levels.shape, len(self.states), space.size)
 
-    def _mixtures(self, emissions: Regression) -> Iterator[Callable[[Floats], Floats]]:
+    def _quantiles(self, source: Source, levels: Floats) -> Floats:
+        """Q x steps x D, at Q x 1 x 1 `levels`."""
+        family = source.family
+        size = family.observation_space.size
+        if isinstance(family, Regression):
+            cdfs = self._mixtures(family, _Dynamics(family, source))
+        elif len(source.lags):
+            cdfs = (partial(_mixture, family, *own) for own in self._histories(source))
+        else:
+            shares = np.tile(self._emitting, (len(levels), 1))
+            covariates = np.tile(source.covariates, (len(levels), 1))
+
+            def cdf(values: Floats) -> Floats:
+                each = family.cdf(np.hstack([covariates, values]))
+                return np.asarray(np.einsum("tk,tkd->td", shares, each))
+
+            targets = levels + np.zeros((len(self.states), size))
+            return _inverse(cdf, targets.reshape(-1, size)).reshape(targets.shape)
+        return np.stack([_inverse(own, levels[:, 0] + np.zeros(size)) for own in cdfs], axis=1)
+
+    def _mixtures(
+        self, emissions: Regression, dynamics: "_Dynamics"
+    ) -> Iterator[Callable[[Floats], Floats]]:
         """Each step's distribution function. Given a path of states, the series is Gaussian."""
-        dynamics = _Dynamics(emissions, self._recent)
         rng = np.random.default_rng(0)
         weights = np.ones(1) if self._state is None else self._state
         states = np.arange(len(weights))
         size = dynamics.size
         means = np.tile(dynamics.window, (len(weights), 1))
         spreads = np.zeros((*means.shape, means.shape[1]))
-        for step, (matrix, row) in enumerate(zip(self._matrices(), self._ahead, strict=True)):
+        steps = zip(self._matrices(), dynamics.covariates, strict=True)
+        for step, (matrix, row) in enumerate(steps):
             rows = matrix[states]
             if step == 0 or not emissions.lags:  # the paths so far have left no trace
                 rows = weights[None] @ rows
@@ -196,9 +245,9 @@ def rows_ahead(
 class _Dynamics:
     """A regression as a linear step from one window of the latest observations to the next."""
 
-    def __init__(self, emissions: Regression, recent: Floats) -> None:
-        if np.isnan(recent).any():
-            raise TrelliumError(f"a forecast needs the last {emissions.lags} observations whole")
+    def __init__(self, emissions: Regression, source: Source) -> None:
+        source.check_lags()
+        _, recent, self.covariates = source
         (states, size, _) = emissions.coefficients.shape
         lagged = len(recent)
         self._emissions = emissions
@@ -211,11 +260,10 @@ class _Dynamics:
         roots = factors(emissions.covariances).roots
         self.noise[:, :size, :size] = roots @ roots.mT
 
-    def shifts(self, row: Floats) -> Floats:
-        """What each state adds to the window, at a row of the data's columns."""
+    def shifts(self, covariates: Floats) -> Floats:
+        """What each state adds to the window, at one step's `covariates`."""
         slopes = self._emissions.coefficients[:, :, self._lagged :]
         shifts = np.zeros(self.noise.shape[:2])
-        covariates = row[self.size :][: slopes.shape[2]]
         shifts[:, : self.size] = self._emissions.intercepts + slopes @ covariates
         return shifts
 
@@ -229,6 +277,12 @@ def _thinned(weights: Floats, rng: np.random.Generator) -> tuple[np.ndarray, Flo
     hits = order[weights[order].cumsum().searchsorted(marks).clip(max=len(weights) - 1)]
     chosen, counts = np.unique(hits, return_counts=True)
     return chosen, counts / _MOST_PATHS
+
+
+def _mixture(family: Emissions, regressors: Floats, weights: Floats, values: Floats) -> Floats:
+    """The distribution function over some rows of `regressors`, each with `weights` by state."""
+    rows = (np.hstack([regressors, np.tile(own, (len(regressors), 1))]) for own in values)
+    return np.array([np.tensordot(weights, family.cdf(own)) for own in rows])
 
 
 def _normal_mixture(weights: Floats, means: Floats, deviations: Floats, values: Floats) -> Floats:

@@ -29,8 +29,9 @@ def terms_at(model: ModelDefinition, covariates: Mapping[str, object]) -> Floats
     row = np.full(len(design.terms), np.nan)
     row[list(model.start_columns)] = model.start_family.typical
     row[list(model.covariate_columns)] = model.transition_family.typical
-    if space.covariates and (linear := model.emissions.linear_terms()):
-        row[space.observed : space.columns] = linear.centres[-space.covariates :]
+    if space.covariates:
+        usual = model.emissions.typical_regressors()
+        row[space.observed : space.columns] = usual[-space.covariates :]
     row[space.observed :] = np.nan_to_num(row[space.observed :])
     known = design.columns[space.observed : model.width - model.transition_family.is_timed]
     for name, value in covariates.items():

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from trellium.arrays import Floats, Ints, for_kernel, log
-from trellium.emissions import Categorical, Emissions
+from trellium.emissions import Categorical, Emissions, LaggedCategorical
 from trellium.emissions.base import present_log_densities, present_statistics
 from trellium.errors import TrelliumError
 from trellium.families.statistics import Bundle, WeightedRows
@@ -69,11 +69,11 @@ class FamilyLikelihoods:
 class _SymbolLikelihoods(FamilyLikelihoods):
     """The kernels look each symbol up in the family's own table, and add posteriors up by it."""
 
-    family: Categorical
+    family: Categorical | LaggedCategorical
 
     @property
     def symbol_count(self) -> int:  # type: ignore[override]
-        return int(self.family.table.shape[1] + 1)
+        return int(self.family.table[0].size + 1)
 
     @property
     def table_rows(self) -> int:  # type: ignore[override]

@@ -27,7 +27,7 @@ def pseudo_residuals(model: ModelDefinition, table: Table) -> Batch:
     from scipy.special import ndtri_exp
 
     space = model.emissions.observation_space
-    if space.vocabulary is not None:
+    if space.alphabet is not None:
         raise TrelliumError("symbols have no order, and so no residuals")
     observations = model.encode(table)
     lattice = model.parts.lattice(observations)
@@ -41,7 +41,8 @@ def pseudo_residuals(model: ModelDefinition, table: Table) -> Batch:
     # Each tail is kept as a logarithm, since 1 less a small one would round to 1.
     present = space.present(observations.values)
     rows = observations.values[present]
-    just_below = np.nextafter(rows, -np.inf)
+    just_below = rows.copy()
+    just_below[:, -space.size :] = np.nextafter(rows[:, -space.size :], -np.inf)
     with np.errstate(invalid="ignore"):
         tails = np.logaddexp(*map(model.emissions.log_tails, (rows, just_below)))
         lower, upper = np.logaddexp.reduce(tails + log(shares[present] / 2)[:, :, None], axis=2)

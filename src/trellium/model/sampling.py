@@ -74,10 +74,11 @@ def draw_at(
         for state, code in model.markers.items():
             values[path == state] = np.nan
             values[path == state, 0] = np.nan if code is None else code
-    if not others.shape[1] and space.vocabulary and not model.markers:
-        return Sample(NamedBatch(values, offsets, space.vocabulary), states)
+    if not others.shape[1] and space.alphabet and not model.markers:
+        ids = values.ravel().astype(np.int64, copy=False)
+        return Sample(NamedBatch(ids, offsets, space.alphabet), states)
     drawn = Batch(np.column_stack([values, others]) if others.shape[1] else values, offsets)
-    if others.shape[1] or space.names or space.vocabulary:
+    if others.shape[1] or space.names or space.alphabet:
         drawn.columns = tuple(model.design.terms) if model.levels else model.columns
         drawn.symbols = space.symbols or None
     return Sample(drawn, states)

@@ -13,6 +13,7 @@ from trellium.families.base import LinearTerms
 from trellium.families.covariates import Covariates, cells_of, labels_unless
 from trellium.families.linear import Coefficients, Quadratic
 from trellium.families.parameters import Estimate, Real
+from trellium.families.priors import NormalPrior
 from trellium.families.restrictions import Restrictions
 from trellium.kernels.hmm.arithmetic import softmax_matrices
 from trellium.start.base import Start
@@ -31,6 +32,7 @@ class StartLogit(Start):
     slopes = Real("S x K x C")
     side_by_side = True
     heeds_constraints = True
+    heeded_priors = (NormalPrior,)
 
     def __init__(
         self,
@@ -56,7 +58,7 @@ class StartLogit(Start):
 
     @cached_property
     def _coefficients(self) -> Coefficients:
-        return Coefficients(self.logits, self.slopes, np.array(self.typical))
+        return Coefficients(self.logits, self.slopes, np.array(self.typical), ("logits", "slopes"))
 
     def _with(self, logits: Floats, slopes: Floats) -> Self:
         options = self.covariates, self.typical, self.closed
@@ -82,15 +84,9 @@ class StartLogit(Start):
 
     def statistics(self, firsts: Floats, covariates: Floats) -> Quadratic:
         shape = len(covariates), *self.logits.shape
-        shares = self.distributions(covariates).reshape(shape)
-        firsts = firsts.reshape(shape)
-        expected = firsts.sum(axis=2, keepdims=True) * shares
-        terms = self._coefficients.terms(covariates)
-        slopes = np.einsum("nsj,nw->sjw", firsts - expected, terms).reshape(shape[1], -1)
-        spreads = expected[:, :, :, None] * (np.eye(shape[2]) - shares[:, :, None])
-        squares = np.tensordot(spreads, terms[:, :, None] * terms[:, None], (0, 0))
-        curvatures = squares.swapaxes(2, 3).reshape(*slopes.shape, -1)
-        return self._coefficients.quadratic(slopes, curvatures, terms)
+        each = firsts, self.distributions(covariates)
+        counts, chances = (own.reshape(shape).transpose(1, 2, 0) for own in each)
+        return self._coefficients.of_logits(counts, chances, self._coefficients.terms(covariates))
 
     def gradient(self, statistics: Quadratic) -> dict[str, Floats]:
         logits, slopes = self._coefficients.gradient(statistics)
@@ -98,13 +94,8 @@ class StartLogit(Start):
 
     def updated(self, statistics: Quadratic, restrictions: Restrictions) -> Self:
         """One step of Newton's."""
-        locks = (
-            restrictions.locked("logits", self.logits),
-            restrictions.locked("slopes", self.slopes),
-        )
-        logits, slopes = self._coefficients.step(
-            statistics, np.dstack(locks) | self._fixed[:, None]
-        )
+        fixed = np.broadcast_to(self._fixed[:, None], self._coefficients.centred.shape)
+        logits, slopes = self._coefficients.step(statistics, restrictions, fixed)
         return self._with(self.logits + logits, self.slopes + slopes)
 
     def seeded(self, weights: Floats, restrictions: Restrictions) -> Self:

@@ -44,8 +44,7 @@ class StationaryStart(Start):
         This is a growth transform (Gopalakrishnan and others 1991), which rests only at the peak.
         The start's gradient joins the counts, with as much of the old matrix as makes it a gain.
         """
-        if (prior := restrictions.priors.get("probabilities")) is not None:
-            steps = np.maximum(steps + (prior - 1) * (matrix > 0), 0)
+        steps = restrictions.with_pseudocounts("probabilities", steps, matrix)
         pull = self.matrix_gradient(matrix, firsts)
         pull -= (pull * matrix).sum(axis=1, keepdims=True)
         shortfall = np.where(matrix > 0, -pull - ratio(steps, matrix) / 2, 0)

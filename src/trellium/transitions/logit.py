@@ -19,6 +19,7 @@ from trellium.families.covariates import (
 )
 from trellium.families.linear import Coefficients, Quadratic
 from trellium.families.parameters import Estimate, Real
+from trellium.families.priors import NormalPrior
 from trellium.families.restrictions import Restrictions
 from trellium.kernels.hmm.arithmetic import logit_derivatives, softmax_matrices
 from trellium.transitions.base import Transitions
@@ -42,6 +43,7 @@ class TransitionLogit(Transitions):
     slopes = Real("K x N x C")
     side_by_side = True
     heeds_constraints = True
+    heeded_priors = (NormalPrior,)
 
     def __init__(
         self,
@@ -65,7 +67,7 @@ class TransitionLogit(Transitions):
 
     @cached_property
     def _coefficients(self) -> Coefficients:
-        return Coefficients(self.logits, self.slopes, np.array(self.typical))
+        return Coefficients(self.logits, self.slopes, np.array(self.typical), ("logits", "slopes"))
 
     def _with(self, logits: Floats, slopes: Floats) -> Self:
         options = self.covariates, self.typical, self.closed, self.unaffected
@@ -93,11 +95,7 @@ class TransitionLogit(Transitions):
 
     def updated(self, statistics: Quadratic, restrictions: Restrictions) -> Self:
         """One step of Newton's."""
-        locks = (
-            restrictions.locked("logits", self.logits),
-            restrictions.locked("slopes", self.slopes),
-        )
-        logits, slopes = self._coefficients.step(statistics, self._fixed | np.dstack(locks))
+        logits, slopes = self._coefficients.step(statistics, restrictions, self._fixed)
         return self._with(self.logits + logits, self.slopes + slopes)
 
     def seeded(self, weights: Floats, restrictions: Restrictions) -> Self:

@@ -21,6 +21,7 @@ from trellium.families.covariates import (
 )
 from trellium.families.linear import Coefficients, Quadratic
 from trellium.families.parameters import Estimate, Positive, Real
+from trellium.families.priors import GammaPrior, NormalPrior
 from trellium.families.restrictions import Restrictions
 from trellium.kernels.transitions import uniformisation
 from trellium.transitions.base import Transitions
@@ -70,6 +71,7 @@ class TransitionRates(Transitions):
     slopes = Real("K x N x C", optional=True)
     side_by_side = True
     heeds_constraints = True
+    heeded_priors = GammaPrior, NormalPrior
     is_timed = True
 
     def __init__(
@@ -212,7 +214,7 @@ class TransitionRates(Transitions):
     @cached_property
     def _coefficients(self) -> Coefficients:
         logs = np.log(np.where(self._jumping > 0, self._jumping, 1.0))
-        return Coefficients(logs, self.slopes, np.zeros(len(self.typical)))
+        return Coefficients(logs, self.slopes, np.zeros(len(self.typical)), ("rates", "slopes"))
 
     def gradient(self, statistics: Floats | Quadratic) -> dict[str, Floats]:
         if isinstance(statistics, Quadratic):
@@ -223,11 +225,10 @@ class TransitionRates(Transitions):
     def updated(self, statistics: Floats | Quadratic, restrictions: Restrictions) -> Self:
         """Jumps over the time spent or, with covariates, one step of Newton's."""
         if not isinstance(statistics, Quadratic):
-            rates = ratio(statistics, statistics[self._own][:, None], self._jumping)
-            return self._with(restrictions.keep("rates", rates, self.rates), None)
-        held = (self._jumping == 0) | restrictions.locked("rates", self.rates)
-        held_slopes = self._fixed_slopes | restrictions.locked("slopes", self.slopes)
-        logs, slopes = self._coefficients.step(statistics, np.dstack([held, held_slopes]))
+            times = statistics[self._own][:, None]
+            return self._with(restrictions.rates("rates", statistics, times, self._jumping), None)
+        fixed = np.dstack([self._jumping == 0, self._fixed_slopes])
+        logs, slopes = self._coefficients.step(statistics, restrictions, fixed)
         return self._with(self._jumping * np.exp(logs), self.slopes + slopes)
 
     def seeded(self, weights: Floats, restrictions: Restrictions) -> Self:

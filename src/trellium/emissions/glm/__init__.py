@@ -1,0 +1,1 @@
+"""Generalised linear emissions, whose means follow lags and covariates through a link."""
