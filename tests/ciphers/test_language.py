@@ -8,7 +8,7 @@ import pytest
 
 from trellium import FileError, LetterModel, TrelliumError, decipher, encipher, storage
 from trellium.ciphers.language import ENGLISH, mark_of, spell
-from trellium.ciphers.ngrams import marked, spaced
+from trellium.ciphers.ngrams import WordList, Words, marked, spaced
 from trellium.kernels.ciphers import BLANK
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -92,7 +92,10 @@ def test_a_saved_model_loads_back_exactly(prose, tmp_path):
     assert np.array_equal(loaded.unspaced.costs, model.unspaced.costs)
 
 
-@pytest.mark.parametrize(("name", "has_words"), [("letters", False), ("format2-letters", True)])
+@pytest.mark.parametrize(
+    ("name", "has_words"),
+    [("letters", False), ("format2-letters", True), ("format3-letters", True)],
+)
 def test_a_model_saved_by_a_release_opens_and_is_saved_again(name, has_words, words, tmp_path):
     LetterModel.load(SAVED / f"{name}.model").save(tmp_path / "m")
     model, plain = LetterModel.load(tmp_path / "m"), " ".join(words[:40])
@@ -121,10 +124,30 @@ def test_words_and_their_pairs_are_counted():
     assert sorted(words.singles[1]) == [200, 200, 200, 200, 201]
 
 
+def test_listed_words_have_their_chances_and_a_class_for_each_kind():
+    alphabet, ids = spell("the cat sat. the cat ran. " * 100)
+    letters = np.array([alphabet.find(letter) for letter in "rat hen ant sat "], np.int16)
+    listed = WordList(letters, np.array([0.3, 0.1, 0.05, 0.05]), np.array([1, 1, 2, 0]))
+    _, _, weights, _, classes = Words.count(ids, len(alphabet), listed).singles
+    # The prose has nine different pairs, which share the other half. One of them ends in "sat".
+    expected = [0.3, 0.1, 0.05, 0.05 + 1 / 18, 1 / 18, 1 / 18, 3 / 18, 3 / 18]
+    assert sorted(weights / weights.sum()) == pytest.approx(sorted(expected), abs=0.002)
+    ant, hen, rat = (classes[abs(weights / weights.sum() - p).argmin()] for p in (0.05, 0.1, 0.3))
+    assert rat == hen != ant != 0
+
+
+def test_a_cryptogram_has_a_name_that_only_the_frequencies_know():
+    plain = "there is a letter from kowalczyk on the table, and it should have another stamp on it."
+    key = str.maketrans("abcdefghijklmnopqrstuvwxyz", "QWERTYUIOPASDFGHJKLZXCVBNM")
+    assert decipher(plain.translate(key)).plaintext == plain
+
+
+@pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("name", ["words", "word_pairs", "spellings", "class_pairs"])
-@pytest.mark.parametrize("damage", [np.negative, lambda table: table[1:]])
-def test_damaged_words_are_refused(name, damage, tmp_path):
-    record = storage.load(SAVED / "format2-letters.model", {"letter model": lambda found: found})
+@pytest.mark.parametrize("damage", [lambda table: ~table, lambda table: table[1:]])
+def test_damaged_words_are_refused(version, name, damage, tmp_path):
+    path = SAVED / f"format{version}-letters.model"
+    record = storage.load(path, {"letter model": lambda found: found})
     record.arrays[name] = damage(record.arrays[name])
     storage.save(tmp_path / "m", record)
     with pytest.raises(FileError, match="damaged"):

@@ -78,7 +78,7 @@ class LetterModel:
     @staticmethod
     @functools.cache
     def english() -> "LetterModel":
-        """The bundled model, learnt from eight books, a treebank of web text, and WordNet."""
+        """The bundled model, learnt from books, web text, speeches, WordNet and wordfreq."""
         model = storage.load(ENGLISH, {_KIND: _from_record}, skipped="word")
         return LetterModel(model.alphabet, model.spaced, model.unspaced, _english_words)
 
@@ -108,8 +108,11 @@ def _english_words() -> Words:
 
 
 def _packed(table: Array) -> Array:
-    """A table with its first row of codes as their differences, which compress better."""
-    return np.vstack([np.diff(table[0], prepend=-1), table[1:]]).astype(np.int32)
+    """A table as it compresses best: its first row of codes as their differences, and each row
+    as four of bytes, the lowest first.
+    """
+    numbers = np.vstack([np.diff(table[0], prepend=-1), table[1:]]).astype("<i4")
+    return np.ascontiguousarray(numbers[:, :, None].view(np.uint8).mT)
 
 
 def _from_record(record: storage.Record) -> LetterModel:
@@ -125,6 +128,8 @@ def _from_record(record: storage.Record) -> LetterModel:
 
     def table(name: str, rows: int) -> Ints:
         array = record.arrays[name]
+        if array.dtype == np.uint8 and array.shape[1:-1] == (4,):  # before format 3, integers
+            array = np.stack(list(array.swapaxes(0, 1)), axis=2).view("<i4")[:, :, 0]
         if array.dtype != np.int32 or array.ndim != 2 or len(array) != rows:
             raise ValueError(f"{name} is not a table of {rows} rows of integers")
         if array[:4].min(initial=1) < 1:

@@ -5,10 +5,11 @@ An n-gram is one integer: its letters are the digits, in a base that is the size
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.kernels.ciphers import BLANK, CODE_MASK, LETTER_FACTOR, WORD_FACTOR, Lexicon
 
 # What is no letter. Of several in a row, the lowest counts. Saved models hold these numbers.
@@ -23,8 +24,9 @@ _MAX_CELLS = 2**27
 _NOVELTY = 0.025
 _DISCOUNT = 0.8
 _WEIGHT = 0.9
-_LISTINGS_PER_USE = 4  # a word that is listed so often is as likely as one that is used once
-_MOST_CLASSES = 200
+_WEIGHT_OF_USE = 40  # weights are whole numbers, and a listed word's may be far less than this
+_LONGEST_IN_SPELLING = 4  # longer n-grams are too sure of how a new name is spelled
+_MOST_CLASSES = 100
 _FEWEST_TO_CLASSIFY = 4
 _CLASS_ROUNDS = 12
 _LONGEST_WORD = 60
@@ -148,6 +150,17 @@ def marked(ids: Ints) -> Ints:
     return words
 
 
+class WordList(NamedTuple):
+    """Words that are known from elsewhere than the prose."""
+
+    letters: Ints  # with BLANK after each word
+    chances: Floats  # they leave the rest of 1 to the prose
+    kinds: Ints  # such as parts of speech, from 1, or 0 if unknown. Rare words are classed by them.
+
+
+_NO_LIST = WordList(np.empty(0, np.int16), np.empty(0), np.empty(0, np.int64))
+
+
 @dataclass(frozen=True)
 class Words:
     """Two tables, each with codes in increasing order as its first row, and how words are spelled.
@@ -163,10 +176,9 @@ class Words:
     spellings: Ngrams
 
     @staticmethod
-    def count(ids: Ints, space: int, listed: Ints | None = None) -> "Words":
+    def count(ids: Ints, space: int, listed: WordList = _NO_LIST) -> "Words":
         """Count words in the letters and marks of some prose, and add those only `listed`."""
-        plain = spaced(ids, BLANK)
-        texts = [marked(ids), plain, plain[:0] if listed is None else spaced(listed, BLANK)]
+        texts = [marked(ids), spaced(ids, BLANK), listed.letters]
         letters = np.concatenate(texts)
         codes, firsts, words, _ = np.unique_all(_word_codes(letters))
         ends = np.cumsum([np.count_nonzero(text == BLANK) for text in texts])
@@ -177,17 +189,20 @@ class Words:
         before = np.bincount(right, minlength=size)
         after = np.bincount(left, minlength=size)
         counts = np.bincount(left, seen, size)
-        listings = np.bincount(in_list, minlength=size)
-        classes, class_pairs = _classes(left, right, before + after)
-        weights = _LISTINGS_PER_USE * before + listings
+        kinds = np.zeros(size, np.int64)
+        kinds[in_list] = listed.kinds
+        classes, class_pairs = _classes(left, right, before + after, kinds)
+        total = _WEIGHT_OF_USE * before.sum() / (1 - listed.chances.sum())
+        listings = np.ceil(total * np.bincount(in_list, listed.chances, size))
+        weights = _WEIGHT_OF_USE * before + listings
         singles = np.array([codes, counts.clip(1), weights, after.clip(1), classes], np.int64)
         pair_codes = (codes[left] * WORD_FACTOR + codes[right]) & CODE_MASK
         pair_codes, first_pairs = np.unique(pair_codes, return_index=True)
 
-        times = np.zeros(len(words), np.int64)
-        times[firsts] = listings.clip(1)
+        is_first = np.zeros(len(words), np.bool_)
+        is_first[firsts] = True
         pairs = np.array([pair_codes, seen[first_pairs]], np.int32)
-        return Words(singles, pairs, class_pairs, _spellings(letters, space, times))
+        return Words(singles, pairs, class_pairs, _spellings(letters, space, is_first))
 
     @property
     def punctuated(self) -> bool:
@@ -246,10 +261,11 @@ def _pairs(with_marks: Ints, without_marks: Ints, size: int) -> tuple[Ints, Ints
     return left, right, np.append(counts, other_counts[new])
 
 
-def _classes(left: Ints, right: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
+def _classes(left: Ints, right: Ints, neighbours: Ints, kinds: Ints) -> tuple[Ints, Ints]:
     """Classes of words that keep like company, and how many of the pairs join each to each.
 
-    Each round moves every word to the class whose neighbours are most like its own.
+    Each round moves every word to the class whose neighbours are most like its own. Words with
+    too few neighbours for that have a class for each of their `kinds`.
     """
     from scipy.sparse import csr_array  # slow to import, and needed only for training
 
@@ -258,30 +274,29 @@ def _classes(left: Ints, right: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
     classes = np.zeros(len(neighbours), np.int64)
     classes[common] = np.minimum(np.arange(len(common)) + 1, size - 1)
 
-    def joined() -> Ints:
+    def joined(size: int) -> Ints:
         cells = classes[left] * size + classes[right]
         return np.bincount(cells, minlength=size**2).reshape(size, size)
 
     for _ in range(_CLASS_ROUNDS):
-        table = joined() + 0.1
+        table = joined(size) + 0.1
         fits = np.zeros((len(common), size))
         for word, other, counts in ((left, right, table), (right, left, table.T)):
             company = csr_array((np.ones(len(word)), (word, classes[other])), (len(classes), size))
             fits += company[common] @ np.log(counts / counts.sum(axis=1, keepdims=True)).T
         classes[common] = fits[:, 1:].argmax(axis=1) + 1
-    return classes, joined()
+    classes = np.where((classes == 0) & (kinds > 0), size - 1 + kinds, classes)
+    return classes, joined(size + kinds.max())
 
 
-def _spellings(letters: Ints, space: int, times: Ints) -> Ngrams:
-    """The n-grams of each word, so many `times`, as if nothing but spaces came before it."""
+def _spellings(letters: Ints, space: int, chosen: Bools) -> Ngrams:
+    """The n-grams of the `chosen` words, as if nothing but spaces came before each."""
     base = space + 1
-    order = order_for(space + 1)
+    order = min(order_for(base), _LONGEST_IN_SPELLING)
     ends = np.flatnonzero(letters == BLANK)
-    times = times * (letters[np.append(0, ends[:-1] + 1)] >= 0)  # marks are not spelled
-    lengths = np.diff(ends, prepend=-1)
-    letters = letters[(times > 0).repeat(lengths)]
+    chosen = chosen & (letters[np.append(0, ends[:-1] + 1)] >= 0)  # marks are not spelled
+    letters = letters[chosen.repeat(np.diff(ends, prepend=-1))]
     repeats = np.where(letters == BLANK, order - 1, 1)
     padded = np.where(letters == BLANK, space, letters).repeat(repeats)
     codes = window_codes(padded, base, order)[repeats.cumsum() - repeats]
-    weights = times[times > 0].repeat(lengths[times > 0])
-    return Ngrams(base, order, *np.unique(codes.repeat(weights), return_counts=True))
+    return Ngrams(base, order, *np.unique(codes, return_counts=True))
