@@ -264,13 +264,15 @@ def test_faults_and_notes_name_their_class(two_classes):
         strict.predict(["AAA", "ACA"])
 
 
-def test_spoken_digits(data):
+@pytest.mark.parametrize(("full", "least"), [(False, 0.92), (True, 0.96)])
+def test_spoken_digits(data, full, least):
+    """With full covariances, some starts underflow beside others that are on the floor."""
     stored = np.load(data / "speech" / "digits.npz")
     X = pd.Series(np.split(stored["values"], stored["lengths"].cumsum()[:-1]))
     digits, _, takes = np.transpose([name.split("_") for name in stored["names"]])
     is_test = takes.astype(int) < 5
-    classifier = HMMClassifier(5, left_to_right=True, starts=1).fit(X[~is_test], digits[~is_test])
-    assert classifier.score(X[is_test], digits[is_test]) > 0.92
+    classifier = HMMClassifier(5, left_to_right=True, full=full).fit(X[~is_test], digits[~is_test])
+    assert classifier.score(X[is_test], digits[is_test]) > least
 
 
 def test_all_else_works_without_scikit_learn():

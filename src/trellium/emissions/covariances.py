@@ -139,7 +139,8 @@ def _floored(covariances: Floats, old: Floats, floor: Floats) -> Floats:
     except np.linalg.LinAlgError:
         lowered = np.linalg.eigvalsh(old / np.sqrt(floor) / np.sqrt(floor)[:, None])[:, :1]
     squares = _in_floors(covariances, floor * lowered.clip(0, 1))
-    variances, axes = np.linalg.eigh(covariances / squares)
+    # Among models that run side by side, one that underflowed has no finite counts, and is redone.
+    variances, axes = np.linalg.eigh(np.nan_to_num(covariances / squares, posinf=0, neginf=0))
     raised = (axes * variances.clip(1)[:, None]) @ axes.mT * squares
     return np.where(variances[:, :1, None] < 1, (raised + raised.mT) / 2, covariances)
 
