@@ -6,6 +6,7 @@ The scores here are made up: the right letter is favoured, under a good deal of 
 """
 
 import numpy as np
+from scipy import sparse
 
 from trellium import forward_backward, viterbi
 
@@ -19,18 +20,22 @@ logits[np.arange(len(spoken)), spoken] += 2.5
 network = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 print("frame by frame:", "".join(alphabet[best] for best in network.argmax(axis=1)))
 
-# One state for each place in the word, so "l" has two. Each may last, or lead to the next.
+# One state for each place in the word, so "l" has two, which read the same column. Each may last,
+# or lead to the next. A sparse matrix lists just those arcs, so a transcript may be of any length.
 states = len(word)
-start, end = np.eye(states)[0], np.eye(states)[-1]
-steps = np.eye(states) + np.eye(states, k=1)  # weights need not sum to 1
-scores = network[:, letters]
+start, end = np.arange(states) == 0, np.arange(states) == states - 1
+steps = sparse.eye_array(states) + sparse.eye_array(states, k=1)  # weights need not sum to 1
 
-path = viterbi(start, steps, scores, end=end).path
+path = viterbi(start, steps, network, end=end, emits=letters).path
 print("aligned:       ", "".join(word[state] for state in path))
 assert (np.take(letters, path) == spoken).mean() > 0.95
 
-# The posteriors say how sure that is. Nothing in the sound parts one "l" from the next.
-posteriors = forward_backward(start, steps, scores, end=end).posteriors
+# A beam drops the paths that fall far behind, which saves time on hours of sound.
+assert (viterbi(start, steps, network, end=end, emits=letters, beam=30).path == path).all()
+
+# The posteriors say how sure that is. They are by column, so here each state gets its own.
+# Nothing in the sound parts one "l" from the next.
+posteriors = forward_backward(start, steps, network[:, letters], end=end).posteriors
 for state, letter in enumerate(word):
     frames = np.flatnonzero(path == state)
     expected = posteriors[:, state].sum()

@@ -1,6 +1,7 @@
 from .ciphers import LetterModel as LetterModel
 from .ciphers import decipher as decipher
 from .ciphers import encipher as encipher
+from .data.alignments import read_alignment as read_alignment
 from .data.batch import Batch as Batch
 from .data.batch import Dataset as Dataset
 from .data.batch import NamedBatch as NamedBatch
@@ -32,6 +33,7 @@ from .emissions import Regression as Regression
 from .emissions import StudentT as StudentT
 from .emissions import StudentTRegression as StudentTRegression
 from .emissions import VonMises as VonMises
+from .emissions.switching_mean import SwitchingMean as SwitchingMean
 from .errors import FileError as FileError
 from .errors import SequenceError as SequenceError
 from .errors import TrelliumError as TrelliumError
@@ -84,6 +86,11 @@ from .model.filtering import Filter as Filter
 from .model.filtering import Smoothed as Smoothed
 from .model.forecasting import Forecast as Forecast
 from .model.hmm import HMM as HMM
+from .model.joining import any_of as any_of
+from .model.joining import in_loop as in_loop
+from .model.joining import in_series as in_series
+from .model.profiles import align as align
+from .model.profiles import profile_hmm as profile_hmm
 from .precompile import compile_kernels as compile_kernels
 from .reports.model_plot import plot_densities as plot_densities
 from .reports.model_plot import plot_history as plot_history
@@ -111,6 +118,7 @@ from .tagging.trigram.settings import Settings as Settings
 from .transitions import GammaDurations as GammaDurations
 from .transitions import GeometricDurations as GeometricDurations
 from .transitions import NegativeBinomialDurations as NegativeBinomialDurations
+from .transitions import TransitionArcs as TransitionArcs
 from .transitions import TransitionDurations as TransitionDurations
 from .transitions import TransitionLogit as TransitionLogit
 from .transitions import TransitionMatrix as TransitionMatrix

@@ -38,6 +38,7 @@ def compile_kernels(report: Callable[[str], object] | None = None) -> None:
         raise TrelliumError("no folder for the cache can be written; NUMBA_CACHE_DIR can name one")
     parts = {
         "the algorithms": _algorithms,
+        "the graphs": _graphs,
         "the families": _families,
         "durations and streams": _durations,
         "the tagger": _tagger,
@@ -70,6 +71,17 @@ def _algorithms() -> None:
             scores = np.zeros((count * length, states)).copy(order)
             trellium.forward(model.start, model.transitions, scores, [length] * count)
     model.explain([0, 1])
+
+
+def _graphs() -> None:
+    profile = trellium.profile_hmm(["ACGTACGTACGTACGTACGT", "ACGT--GTACGTACGTAC-T"])
+    batch = profile.sample(3, seed=0).observations
+    profile.score(list(batch) * 2)
+    profile.decode(batch, silent=True)
+    profile.decode(batch, beam=20)
+    profile.best_paths(batch, 2)
+    profile.sample_paths(batch, 2, seed=0)
+    profile.explain("AC")
 
 
 def _families() -> None:

@@ -85,6 +85,5 @@ def test_hamiltons_business_cycle(data):
     printed = subprocess.check_output(
         [sys.executable, script, data / "series" / "gnp.csv"], text=True
     )
-    _, likelihood, _, *means = printed.split()
-    assert float(likelihood) == pytest.approx(-181.26339, abs=0.01)
-    assert list(map(float, means)) == pytest.approx([-0.3588, 1.1635], abs=1e-3)
+    assert "Log-likelihood -181.263" in printed
+    assert "1.1635 (0.0745)" in printed

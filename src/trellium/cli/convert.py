@@ -7,7 +7,7 @@ import click
 from trellium.cli.main import encoding_option
 from trellium.cli.tagging_options import column_option, counted, format_option, tag_field_option
 from trellium.errors import TrelliumError
-from trellium.files import check_output
+from trellium.files import check_output, extension
 from trellium.tagging.formats import corpus
 from trellium.tagging.formats.sentences import NO_TAG, UNKNOWN_TAG, SentenceBatch
 
@@ -35,13 +35,21 @@ def command(
 ) -> None:
     """Rewrite a corpus in another format: .tt, .t, .conllu, .obs, or .txt for word/TAG lines.
 
-    Either name may be - for standard input or output, or end in .gz.
+    Either name may be - for standard input or output, or end in .gz. If either ends in .trans
+    or .emit, a hidden Markov model is rewritten, to or from a model file.
 
     \b
     Examples:
       trellium convert train.conllu train.tt --column xpos
       trellium convert story.txt story.conllu
+      trellium convert examples/ice_cream.trans ice_cream.model
     """
+    if any(extension(name) in (".trans", ".emit") for name in (source, target)):
+        from trellium.model.hmm import HMM  # which a corpus need not wait for
+        from trellium.model.pair import model_files
+
+        check_output(target, *model_files(source))
+        return HMM.load(source, encoding=encoding).save(target)
     check_output(target, source)
     if not (written := corpus.output_format(target, output_format, tagged=False)):
         names = ", ".join(corpus.OUTPUTS)

@@ -10,7 +10,7 @@ import numpy as np
 
 from trellium.arrays import Ints
 from trellium.cli.data import column_list, expected_by, reading_options
-from trellium.cli.main import hmm_option, output_option, plot_option, seed_option
+from trellium.cli.main import beam_option, hmm_option, output_option, plot_option, seed_option
 from trellium.data.batch import Dataset, NamedBatch
 from trellium.data.reading import ReadOptions, SequenceFile
 from trellium.data.table import as_table
@@ -24,7 +24,7 @@ from trellium.files import (
 )
 from trellium.model.hmm import HMM, rounded_posteriors, with_text_names
 from trellium.model.pair import model_files
-from trellium.reports.decoding import BedWriter, DecodedTables, Row, write_obs
+from trellium.reports.decoding import BedWriter, DecodedTables, Row, route_rows, write_obs
 from trellium.reports.figures import check_plot
 from trellium.reports.series_plot import Overview, draw_overview
 
@@ -57,6 +57,8 @@ class Request:
     probabilities: str | None
     segments: bool
     state: str | None
+    beam: float | None
+    silent: bool
 
     def kind(self, output: str, file: SequenceFile) -> Kind:
         """What to write, if the options, the output's name and the data agree on it."""
@@ -64,6 +66,13 @@ class Request:
         if sum(map(bool, (self.posterior, self.best, self.draw, self.probabilities))) > 1:
             options = "--posterior, --best, --draw and --probabilities"
             raise click.UsageError(f"give just one of {options}")
+        if self.beam and (lists or self.posterior or self.probabilities or self.state):
+            raise click.UsageError("--beam goes with the one best path")
+        if self.silent:
+            if lists or self.posterior or self.probabilities or self.state or self.segments:
+                raise click.UsageError("--silent goes with the one best path")
+            check_extension(output, "a table", ".csv", ".tsv")
+            return "table"
         if self.segments and (lists or self.probabilities):
             raise click.UsageError("--segments goes with one path: the best, or --posterior")
         kind = _KINDS.get(extension(output)) or ("bedgraph" if self.state else None)
@@ -88,7 +97,9 @@ class Request:
         return kind
 
     def paths(self, model: HMM, block: Dataset) -> NamedBatch:
-        return (model.posterior_decode if self.posterior else model.decode)(block, block.labels)
+        if self.posterior:
+            return model.posterior_decode(block, block.labels)
+        return model.decode(block, block.labels, beam=self.beam)
 
     def rows(
         self,
@@ -98,6 +109,10 @@ class Request:
         paths: Callable[[], NamedBatch],
         rng: np.random.Generator,
     ) -> Iterator[Row]:
+        if self.silent:
+            return route_rows(
+                model, model.decode(block, block.labels, beam=self.beam, silent=True), names
+            )
         tables = DecodedTables(block, names)
         if self.best:
             return tables.ranked(model, self.best)
@@ -146,6 +161,8 @@ class Request:
 @click.option(
     "--bin-size", type=click.IntRange(1), metavar="N", help="For BED: each row covers N bases."
 )
+@click.option("--silent", is_flag=True, help="List the best path with its silent states.")
+@beam_option
 @plot_option
 @seed_option
 @reading_options

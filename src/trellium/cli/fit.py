@@ -156,6 +156,7 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
 @click.option("--state-names", metavar="A,B", callback=column_list, help="In place of numbers.")
 @click.option("--stationary", is_flag=True, help="With --states: start from the long-run shares.")
 @click.option("--lags", type=click.IntRange(0), help="The mean depends on so many earlier values.")
+@click.option("--mean-adjusted", is_flag=True, help="Lags are deviations from their states' means.")
 @click.option("--emissions-on", metavar="A,B", callback=column_list, help="Covariates of the mean.")
 @click.option(
     "--shared",

@@ -24,7 +24,7 @@ _SUMMARIES = {
     "train": "Train a tagger on tagged text.",
     "eval": "Measure a tagger against gold tags.",
     "curve": "Plot a tagger's learning curve or speed.",
-    "convert": "Rewrite a corpus in another format.",
+    "convert": "Rewrite a corpus or a model in another format.",
     "fit": "Train a hidden Markov model.",
     "decode": "Find the best states for each sequence.",
     "score": "Print each sequence's log-likelihood.",
@@ -32,6 +32,8 @@ _SUMMARIES = {
     "sample": "Draw random sequences from a model.",
     "show": "Describe or draw a model.",
     "explain": "Print the trellis for a few symbols or words.",
+    "profile": "Build a profile HMM from an alignment.",
+    "align": "Align sequences to a profile.",
     "decipher": "Solve a substitution cipher.",
     "compile": "Compile everything for this machine, ahead of time.",
 }
@@ -56,6 +58,11 @@ hmm_option = click.option(
     required=True,
     metavar="MODEL",
     help="A model file, or the base name of a .trans and .emit pair.",
+)
+beam_option = click.option(
+    "--beam",
+    type=click.FloatRange(0, min_open=True),
+    help="Drop paths whose logarithm falls this far behind. Quicker on a large graph, but inexact.",
 )
 plot_option = click.option(
     "--plot", metavar="PICTURE", help="Draw it too, in this .png, .svg or .pdf file."

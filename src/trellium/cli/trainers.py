@@ -51,7 +51,15 @@ def family_options(
 ) -> tuple[FamilyChoice | None, Options]:
     """The family of a new model, unless the data is to decide, and its other options."""
     names = ["family", "covariance", "components", "left_to_right", "band", "end", "end_in_last"]
-    names += ["stationary", "lags", "emissions_on", "shared", "transitions_on", "start_on"]
+    names += [
+        "stationary",
+        "lags",
+        "mean_adjusted",
+        "emissions_on",
+        "shared",
+        "transitions_on",
+        "start_on",
+    ]
     names += ["allowed", "first_states", "times", "exact", "seen", "seen_first", "misclassified"]
     start = {name: options[name] for name in names if options.get(name) is not None}
     start = {name: value for name, value in start.items() if value is not False and value != ()}

@@ -50,7 +50,7 @@ def opens_as_fastq(text: str) -> bool:
     return bool(_FASTQ_OPENING.match(text))
 
 
-def _are_nucleotides(letters: bytes) -> bool:
+def are_nucleotides(letters: bytes) -> bool:
     """Whether these are DNA or RNA, and not a protein."""
     others = letters.upper().translate(None, _NUCLEOTIDES + b"N-.")
     foreign = others.translate(None, _UNSURE_NUCLEOTIDES)
@@ -153,7 +153,9 @@ def _meanings(head: list[FastaRecord], known: set[object], missing: str | None) 
     sample = "".join(map(str, known)).encode()
     if not sample.isalpha():
         sample = b"".join(record.letters[:_LETTERS_TO_JUDGE] for record in head)
-    unsure = _UNSURE_NUCLEOTIDES if _are_nucleotides(sample) else _UNSURE_AMINO_ACIDS
+    unsure = _UNSURE_NUCLEOTIDES if are_nucleotides(sample) else _UNSURE_AMINO_ACIDS
+    if known and unsure is _UNSURE_AMINO_ACIDS:
+        unsure += b"UO"  # two rare amino acids, which a model of the usual twenty lacks
 
     def meaning(letter: str) -> str | None:
         if letter.upper() == (missing or "").upper():

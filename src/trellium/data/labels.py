@@ -11,7 +11,7 @@ from trellium.data.batch import ONE_SEQUENCE, unmasked
 from trellium.data.cells import sequences_in
 from trellium.data.frames import Frame, is_frame, is_series, series_values
 from trellium.data.symbols import Labels
-from trellium.errors import SequenceError, TrelliumError
+from trellium.errors import MAX_STATES, MAX_TABLE_CELLS, SequenceError, TrelliumError, check_limit
 from trellium.vocabulary import MISSING, UNKNOWN, Vocabulary
 
 LabelLists = list[Array | list[object] | None]
@@ -42,8 +42,23 @@ class _Choices:
     def __init__(self, states: Vocabulary) -> None:
         self._states = states
         self.count = len(states) + 1
-        self.blocks = [np.eye(len(states), dtype=np.bool_), np.ones((1, len(states)), np.bool_)]
+        self.blocks: list[Bools] = []  # the rows after those
         self._sets: dict[frozenset[object], int] = {}
+
+    def finished(self, rows: Ints) -> tuple[Ints, Bools]:
+        """The `rows` and their table, which for a large graph has only those that are used."""
+        size = len(self._states)
+        used = np.arange(self.count)
+        if size > MAX_STATES:
+            used, rows = np.unique(rows, return_inverse=True)
+            check_limit(len(used) * size, 8 * MAX_TABLE_CELLS, "cells of labels by states")
+        table = np.zeros((len(used), size), np.bool_)
+        named = np.flatnonzero(used < size)
+        table[named, used[named]] = True
+        table[used == size] = True
+        if self.blocks:
+            table[used > size] = np.concatenate(self.blocks)[used[used > size] - size - 1]
+        return rows, table
 
     def of_table(self, table: Array) -> Ints:
         if table.dtype != np.bool_ or table.shape[1] != len(self._states):
@@ -114,7 +129,7 @@ def encode_labels(labels: LabelLists, offsets: Ints, states: Vocabulary) -> tupl
             ids = states.ids(list(chain.from_iterable(lists)))
             if ids.min(initial=0) > UNKNOWN:
                 rows[ids != MISSING] = ids[ids != MISSING]
-                return rows, np.concatenate(choices.blocks)
+                return choices.finished(rows)
 
     for sequence, (own, length) in enumerate(zip(labels, lengths, strict=True)):
         if own is None:
@@ -124,4 +139,4 @@ def encode_labels(labels: LabelLists, offsets: Ints, states: Vocabulary) -> tupl
             raise SequenceError(sequence, min(len(own), length), cause)
         found = choices.of_names(own, sequence) if isinstance(own, list) else choices.of_table(own)
         rows[offsets[sequence] : offsets[sequence + 1]] = found
-    return rows, np.concatenate(choices.blocks)
+    return choices.finished(rows)

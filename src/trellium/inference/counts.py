@@ -2,7 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from trellium.arrays import Floats
+import numpy as np
+
+from trellium.arrays import Floats, Ints
 
 Statistics = Any  # a family's own: anything that can be added, and multiplied by a float
 
@@ -24,6 +26,15 @@ class Counts(NamedTuple):
 
     def __mul__(self, factor: float) -> "Counts":  # type: ignore[override]
         return Counts(*(None if part is None else part * factor for part in self))
+
+
+def sums_by_group(table: Floats, groups: Ints, count: int) -> Floats:
+    """T x `count`: the columns of a `table` added up by their `groups`, of which -1 is none."""
+    order = groups.argsort(kind="stable")
+    present, firsts = np.unique(groups[order], return_index=True)
+    sums = np.zeros((len(table), count + 1))
+    sums[:, present] = np.add.reduceat(table.take(order, axis=1), firsts, 1)
+    return np.ascontiguousarray(sums[:, :count])
 
 
 def added(left: Statistics, right: Statistics) -> Statistics:

@@ -116,6 +116,8 @@ def to_hmmlearn(model: HMM) -> Any:
     if model.covariate_columns:
         raise TrelliumError("hmmlearn has no transitions on covariates")
     model.require_markov("hmmlearn")
+    if model.unfolded is not None:
+        raise TrelliumError("hmmlearn has no sparse matrices, and no tied or silent states")
     hmm = import_extra("hmmlearn.hmm", "bench")
     ours = model.emissions
     common = {"n_components": len(model.states), "init_params": ""}

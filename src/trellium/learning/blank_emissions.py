@@ -20,6 +20,7 @@ from trellium.emissions import (
     NegativeBinomial,
     Poisson,
 )
+from trellium.emissions.switching_mean import SwitchingMean
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit, option
 from trellium.learning.new_columns import NewColumns
 from trellium.learning.structure import Structure
@@ -54,6 +55,8 @@ def blank_emissions(
     """For so many states. `options` are the family's."""
     families = [_PLAIN.get(family, family) for family in columns.families]
     inputs = _inputs(columns, families, structure)
+    if structure.mean_adjusted and (columns.combined or families != [Gaussian]):
+        raise TrelliumError(f"{option('mean_adjusted', True)} goes with the family gaussian")
     if not columns.combined:
         if columns.symbols and len(columns.observed) > 1:
             raise TrelliumError("symbols come in one column; for several, give a family for each")
@@ -151,7 +154,8 @@ def _blank(
     if symbols is not None:
         check_limit(len(symbols) * (1 + len(regressors)), _MOST_LOGITS, "coefficients in a state")
         options["symbols"] = symbols
-    return REGRESSIONS[family].template(size, columns.sample[:, terms], **options)
+    kind = SwitchingMean if structure.mean_adjusted else REGRESSIONS[family]
+    return kind.template(size, columns.sample[:, terms], **options)
 
 
 def _blank_table(

@@ -9,11 +9,13 @@ from trellium.arrays import Bools, Floats, slices
 from trellium.emissions.base import present_log_densities
 from trellium.errors import NotALogDensity
 from trellium.families.base import is_built_in, walk
+from trellium.inference.counts import sums_by_group
 from trellium.inference.forward_backward import posteriors
 from trellium.learning.m_step import MStep
 from trellium.learning.training_data import TrainingData
 from trellium.learning.workers import Workers
 from trellium.model.parts import Parts
+from trellium.transitions import TransitionArcs
 
 ON_THE_FLOOR = 1.001  # a state's headroom, up to which it counts as resting there
 _NARROW = 1 / 16  # a variance, against the widest state's
@@ -68,9 +70,13 @@ def _owes_to_chance(parts: Parts, data: TrainingData, suspects: Bools, floored: 
     except NotALogDensity:  # as that of a variance of zero is not
         return True
     logs = present_log_densities(parts.emissions, values[present])
+    if isinstance(parts.transitions, TransitionArcs) and shards[0].label_rows is not None:
+        shares = sums_by_group(shares, parts.transitions.arcs.emits, logs.shape[1])
     near = logs > logs.max(axis=0) - 1.5 - data.space.size / 2  # about two standard deviations
     few = max(_FEW_POINTS, 2 * data.space.size)
-    stays = np.diagonal(parts.transitions.matrix())
+    stays = np.ones(shares.shape[1])  # the stays of a graph's rows are not known
+    if not isinstance(parts.transitions, TransitionArcs):
+        stays = np.diagonal(parts.transitions.matrix())
     for state in np.flatnonzero(suspects):
         own = shares[:, state] * near[:, state]
         points = own.sum()

@@ -12,6 +12,7 @@ from trellium.families import priors
 from trellium.families.base import cell_labels, kind_of, walk
 from trellium.families.parameters import Fraction, Probabilities
 from trellium.families.restrictions import Restrictions
+from trellium.inference.arguments import is_sparse
 from trellium.learning.collinearity import redundant_covariates
 from trellium.learning.given_priors import GivenPrior, each_setting, laid_over
 from trellium.learning.training_data import TrainingData
@@ -36,6 +37,9 @@ def named_cells(model: HMM, tables: Mapping[str, Array]) -> dict[str, list[Array
         elif part == "transitions" and isinstance(model.transition_family, TransitionMatrix):
             parts[part] = [table[:, : len(table)]]
             parts |= {} if model.end is None else {"end": [table[:, -1]]}
+        elif name == "transitions.probabilities" and model.arcs is not None:
+            parts[part] = [table[0, : model.arcs.count]]
+            parts |= {} if model.end is None else {"end": [table[0, model.arcs.count :]]}
         else:
             parts.setdefault(part, []).append(table)
             parts.setdefault(own, []).append(table)
@@ -58,6 +62,27 @@ def _mask(model: HMM, cells: Any) -> Bools:
     return np.isin(np.arange(len(model.states)), [model.state_names.id(name) for name in names])
 
 
+def _mask_in_graph(model: HMM, part: str, cells: Any) -> Bools:
+    """`_mask`, by arc or by row of the emissions. That of whole rows has their endings last."""
+    arcs = model.arcs
+    assert arcs is not None
+    square = arcs.states, arcs.states
+    if part == "transitions" and np.shape(cells) == square:
+        matrix = cells.tocsr() if is_sparse(cells) else _mask(model, cells)
+        chosen = matrix[arcs.sources[: arcs.count], arcs.targets[: arcs.count]]
+        return np.asarray(chosen, np.bool_).ravel()
+    mask = _mask(model, cells)
+    if part == "start" or mask.ndim == 0:
+        return mask
+    if part in ("transitions", "end"):
+        if mask.shape != square[:1]:
+            raise TrelliumError(f"lock: {part} has {arcs.states} states, not {mask.shape}")
+        return mask[arcs.sources[arcs.count * (part == "end") :]]
+    if np.asarray(cells).dtype == np.bool_:
+        return mask
+    return np.isin(np.arange(model.emissions.observation_space.states), arcs.emits[mask])
+
+
 def _locks(model: HMM, lock: Lock) -> dict[str, Bools]:
     if not isinstance(lock, Iterable):
         raise TrelliumError(f'lock: give the names of parts, such as "means", not {lock!r}')
@@ -68,9 +93,11 @@ def _locks(model: HMM, lock: Lock) -> dict[str, Bools]:
     parts = named_cells(model, masks)
     parts.setdefault("start", [])  # a stationary one has no parameters
     for part, cells in lock.items():
-        mask = _mask(model, cells)
         views = _views(parts, part, "lock")
-        if part == "transitions" and mask.ndim < 2:  # whole rows have their end with them
+        mask = _mask(model, cells) if model.arcs is None else _mask_in_graph(model, part, cells)
+        if part == "transitions" and model.arcs is not None and mask.ndim:
+            views = [masks["transitions.probabilities"][0, : len(mask)]]
+        elif part == "transitions" and mask.ndim < 2:  # whole rows have their end with them
             views = [*views, *parts.get("end", []), *(parts["start"] if mask.ndim == 0 else [])]
         for view in views:
             if mask.shape != view.shape[: mask.ndim]:

@@ -17,13 +17,15 @@ from trellium.inference.durations.stays import StayCounts
 from trellium.inference.forward import log_likelihoods
 from trellium.inference.forward_backward import expected_counts, weighted_total
 from trellium.inference.viterbi import best_path
+from trellium.learning.graph_counts import route_counts
 from trellium.learning.shards import renumbered
 from trellium.learning.training_data import Shard
+from trellium.model.histories import HistoryLattice
 from trellium.model.likelihoods import FamilyLikelihoods
 from trellium.model.observations import Observations
 from trellium.model.parts import Parts
 from trellium.model.steps import FamilySteps, statistics_of_steps
-from trellium.transitions import SemiMarkov
+from trellium.transitions import SemiMarkov, TransitionArcs
 
 EStep = Callable[[Parts, Observations], Counts]
 
@@ -59,6 +61,9 @@ def e_step(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
     states = lattice.graph.states
     if steps is not None and isinstance(varying, FamilySteps):
         steps = varying.finished(steps)
+    elif steps is not None and isinstance(parts.transitions, TransitionArcs):
+        assert counts.end is not None
+        steps = parts.transitions.counted(steps, counts.end)
     elif steps is not None and counts.end is not None:
         steps = _as_table(parts, steps.reshape(-1, states), counts.end.ravel())
     return Counts(firsts, steps, None, emitted, counts.log_likelihood)
@@ -70,9 +75,33 @@ def _as_table(parts: Parts, steps: Floats, endings: Floats) -> Floats:
 
 def viterbi_step(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
     """Only the best path counts."""
-    path, scores = best_path(parts.lattice(observations))
-    counts = _path_counts(wanted, parts, observations, path)
+    lattice = parts.lattice(observations)
+    path, scores = best_path(lattice.unfolded() if isinstance(lattice, HistoryLattice) else lattice)
+    if isinstance(lattice, HistoryLattice):
+        wide = parts._replace(emissions=lattice.family.by_history)
+        counts = _path_counts(wanted, parts, observations, lattice.now[path])
+        counts = counts._replace(emissions=_emitted_along(wanted, wide, observations, path))
+    elif isinstance(family := parts.transitions, TransitionArcs):
+        emitted = _emitted_along(wanted, parts, observations, family.arcs.emits[path])
+        counts = Counts(*route_counts(family, lattice.graph, observations, path), None, emitted)
+    else:
+        counts = _path_counts(wanted, parts, observations, path)
     return counts._replace(log_likelihood=_total(observations, scores))
+
+
+def _emitted_along(
+    wanted: Wanted, parts: Parts, observations: Observations, rows: Ints
+) -> Statistics:
+    """The emissions' statistics, where each position is known to be from one of their `rows`."""
+    sequences = observations.sequences
+    weights = np.ones(len(sequences)) if sequences.weights is None else sequences.weights
+    weights = weights.repeat(sequences.lengths)
+    cells = 4 if observations.values.ndim == 1 else parts.emissions.observation_space.states
+    emitted = None
+    for span in slices(0, len(rows), max(1, _CELLS_AT_A_TIME // cells)):
+        known = observations.values[span], rows[span], weights[span]
+        emitted = added(emitted, _emitted_by(wanted, parts, *known))
+    return emitted
 
 
 def likelihood_alone(parts: Parts, observations: Observations) -> Counts:
@@ -84,6 +113,8 @@ def labelled_counts(wanted: Wanted, parts: Parts, observations: Observations) ->
     """Only the positions that are labelled with one state count."""
     if observations.label_rows is None:
         return Counts()
+    if isinstance(parts.transitions, TransitionArcs):  # whose silent states no label shows
+        return e_step(wanted, parts, observations)
     return _path_counts(wanted, parts, observations, observations.label_rows)
 
 
@@ -180,7 +211,7 @@ def own_counts(wanted: Wanted, parts: Parts, visits: float) -> Counts:
     steps = step_statistics(wanted, parts, parts.transitions.table() * visits)
     if isinstance(parts.transitions, SemiMarkov):
         steps = parts.transitions.expected_counts(visits / parts.transitions.mean_stays())
-    each = np.full(len(start), float(visits))
+    each = np.full(parts.emissions.observation_space.states, float(visits))
     try:
         if wanted.emission_rows:
             emitted = WeightedRows.of(*imagined_data(parts.emissions, each))

@@ -38,6 +38,9 @@ if TYPE_CHECKING:
 
 STARTS = 32
 _STARTS_IF_SEEN = 3
+# Of a graph's emissions and arcs, up to which starts that know nothing of its design are of use
+_MOST_ROWS_FROM_SCRATCH = 32
+_MOST_ARCS_FROM_SCRATCH = 1000
 _STARTS_IF_TOLD_APART = 8
 _MOST_ROWS_TO_RACE = 64_000  # with durations; more would be raced on excerpts, which cut the stays
 _START_FLOOR = 0.001  # the most that it costs of the log-likelihood
@@ -64,6 +67,7 @@ def fit(
     min_duration: int | Iterable[int] | None = None,
     columns: Iterable[str] | None = None,
     lags: int | Mapping[str, int] = 0,
+    mean_adjusted: bool = False,
     emissions_on: Iterable[str] | Mapping[str, Iterable[str]] | None = None,
     shared: Iterable[str] | None = None,
     exposure: str | Mapping[str, str] | None = None,
@@ -109,6 +113,8 @@ def fit(
     min_duration: the shortest stay, in all the states or in each.
     columns: those of a data frame that are observed. By default, all but the covariates.
     lags: how many of its own earlier values an observation depends on.
+    mean_adjusted: whether those lags are deviations from the means of their own states, as in
+        Hamilton's model.
     emissions_on: the columns of covariates that it depends on.
     shared: those among them, or "lags", whose coefficients are the same in all states.
     exposure: the column of times or sizes that counts are in proportion to.
@@ -143,6 +149,8 @@ def fit(
             if family or options or asked - {"durations", "min_duration"}:
                 raise TrelliumError("a model has its family and its structure already")
             model = states
+            if model.unfolded is not None and structure.has_durations:
+                raise TrelliumError("a model that runs on a graph of arcs cannot have durations")
             has_durations = structure.has_durations or isinstance(
                 model.parts.transitions, SemiMarkov
             )
@@ -183,6 +191,10 @@ def with_rows_of(other: Fit | HMM, tables: Tables) -> Tables:
 
 def _usual_starts(model: HMM) -> int:
     """The likelihood has few peaks where the states are seen, or can be mistaken for few others."""
+    if model.arcs is not None:
+        rows = model.emissions.observation_space.states
+        is_small = rows <= _MOST_ROWS_FROM_SCRATCH and model.arcs.count <= _MOST_ARCS_FROM_SCRATCH
+        return STARTS if is_small else 1
     emissions = model.emissions
     if type(emissions) is not Categorical or "emissions.table" in model.estimated_zeros:
         return STARTS

@@ -31,6 +31,8 @@ def listed_cells(information: Information) -> dict[str, Ints]:
         kind = information.vector.kinds.get(name)
         if isinstance(kind, Probabilities):  # a row's only free cell is what the others leave
             rows = cells // tables[name].shape[-1]
+            if model.arcs is not None and name == "transitions.probabilities":
+                rows = model.arcs.sources[cells]
             cells = cells[np.bincount(rows)[rows] > 1]
         elif "." not in name:
             cells = cells[information.slopes[name][1].any(axis=0)]

@@ -40,6 +40,7 @@ from trellium.learning.workers import Workers
 from trellium.model.description import FitFigures, describe
 from trellium.model.hmm import HMM, save_with_figures
 from trellium.model.parts import PART_NAMES, Parts
+from trellium.transitions import TransitionArcs
 from trellium.vocabulary import Name
 
 DrawMethod = Literal["normal", "bootstrap", "posterior"]
@@ -109,6 +110,9 @@ class Fit:
     def _information(self) -> Information:
         check_limit(self.parameters, MAX_PARAMETERS_WITH_ERRORS, "parameters with standard errors")
         floored = np.array([state in self.floored for state in self.model.states])
+        if (arcs := self.model.arcs) is not None:
+            rows = np.arange(self.model.emissions.observation_space.states)
+            floored = np.isin(rows, arcs.emits[floored])
         return Information(self.model, *evidence_of(self), floored)
 
     @functools.cached_property
@@ -125,11 +129,17 @@ class Fit:
         errors = {name: values.copy() for name, values in known.items()}
         found = {name: errors.pop(name).ravel() for name in ("start", "stays", "shares")}
         table = errors.pop("transitions")
-        found["transitions"] = table[:, : len(table)]
-        if self.model.end is not None:
-            found["end"] = table[:, -1]
+        if isinstance(family := self.model.transition_family, TransitionArcs):
+            found["transitions"] = family.as_matrix(table, np.nan)
+            end = family.as_endings(table, np.nan)
+        else:
+            found["transitions"] = table[:, : len(table)]
+            end = None if self.model.end is None else table[:, -1]
+        if end is not None:
+            found["end"] = end
         named = named_cells(self.model, errors)
-        return found | {name: views[0] for name, views in named.items() if name not in PART_NAMES}
+        others = (name for name in named if name not in (*PART_NAMES, "end"))
+        return found | {name: named[name][0] for name in others}
 
     def estimates(
         self, level: float = 0.95, *, robust: Robust = False, library: Library | None = None
@@ -355,7 +365,10 @@ def floor_notes(model: HMM, restrictions: Restrictions) -> tuple[tuple[Name, ...
     headroom = model.emissions.headroom(restrictions.within("emissions"))
     if headroom is None or headroom.min() >= ON_THE_FLOOR:
         return (), []
-    states = tuple(model.states[state] for state in np.flatnonzero(headroom < ON_THE_FLOOR))
+    floored = headroom < ON_THE_FLOOR
+    if model.arcs is not None:
+        floored = floored[model.arcs.emits] & ~model.arcs.silent
+    states = tuple(model.states[state] for state in np.flatnonzero(floored))
     return states, [f"the variance of {_listed(states)} rests on its floor, the data's resolution"]
 
 
@@ -368,6 +381,8 @@ def _identical_states(model: HMM, restrictions: Restrictions) -> tuple[Name, ...
     parameters = model.emissions.parameters()
     size = len(model.states)
     locks = restrictions.within("emissions").locks
+    if model.arcs is not None:  # whose states are told apart by their places
+        return ()
     if all(name in locks and locks[name].all() for name in parameters):
         return ()
     rows = np.hstack([values.reshape(size, -1) for values in parameters.values()])

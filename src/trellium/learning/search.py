@@ -62,8 +62,9 @@ class Search:
         wanted = min(max(self._data.positions * _SHARE, _LEAST_EXCERPT), _MOST_EXCERPT)
         self._excerpt_size = int(max(wanted, self._vector.size))
         is_large = self._data.positions > max(_ALL_THE_DATA, 2 * self._excerpt_size)
-        self._on_excerpts = is_large and self._starts > 1
         model = training.model
+        can_be_cut = model.arcs is None or model.end is None  # or no path might fit an excerpt
+        self._on_excerpts = is_large and self._starts > 1 and can_be_cut
         self._whole_course = is_left_to_right(model.parts) or model.end is not None
         self._heats: dict[int, Workers] = {}
         self._misfits: dict[int, misfits.Misfits] = {}
@@ -139,7 +140,9 @@ class Search:
     def _first(self, generation: int, state: Progress) -> Runs:
         training = self._training
         rng = self._rng(generation)
-        vectors = varied_starts(training.m_step, self._data, self._starts - 1, rng)
+        vectors = np.empty((0, self._vector.size))
+        if self._starts > 1:
+            vectors = varied_starts(training.m_step, self._data, self._starts - 1, rng)
         if len(vectors) and self._has_arcs_to_assign():
             vectors[-1] = self._assigned(self._workers(generation, state).data, rng)
         vectors = np.vstack([self._vector.of(training.model.parts), vectors])
@@ -187,7 +190,7 @@ class Search:
 
     def _how_many_children(self, generation: int, state: Progress) -> int:
         best = state.runs[:1]
-        if self._data.space.states < 2:
+        if self._data.space.states < 2 or self._starts < 2:
             return 0
         if generation > 1:
             change = abs(best.objectives.item(0) - state.set_aside.objectives.item(0))
@@ -273,6 +276,8 @@ class Search:
         """Whether it matters which state gets which emissions, and only the arcs say so."""
         model = self._training.model
         locks = self._training.m_step.restrictions.locks
+        if model.arcs is not None:
+            return False
         if model.transitions.all() or is_left_to_right(model.parts) or self._data.labelled:
             return False
         is_free = not any(name.startswith("emissions") for name in locks)

@@ -34,6 +34,7 @@ from trellium.learning.vector import FreeVector
 from trellium.model.description import shows_states
 from trellium.model.hmm import HMM
 from trellium.model.parts import Parts
+from trellium.transitions import TransitionArcs
 from trellium.vocabulary import Name
 
 CLUSTERINGS = 4
@@ -87,6 +88,8 @@ def initial_model(
 
 def is_left_to_right(parts: Parts) -> bool:
     """Whether one model's chain has several states, and never moves back among them."""
+    if isinstance(family := parts.transitions, TransitionArcs):
+        return family.arcs.states > 1 and bool((family.arcs.sources <= family.arcs.targets).all())
     matrix = np.asarray(parts.transitions.matrix())
     return len(matrix) > 1 and not np.tril(matrix, -1).any()
 
@@ -134,7 +137,7 @@ def random_start(m_step: MStep, data: TrainingData, rng: np.random.Generator) ->
     """Anywhere among the models that the M-step allows."""
     parts = _with_random_emissions(m_step, data, rng, 0)
     table = parts.transitions.table()
-    firsts = rng.standard_exponential(len(table))
+    firsts = rng.standard_exponential(len(parts.first_states()))
     return _with_ties(m_step, with_chain(m_step, parts, _random_table(table, rng), firsts))
 
 
@@ -243,10 +246,14 @@ def starts_from(
     # A random matrix would skip the very states that a segmentation has put in order.
     stays = cycle(_LONG_STAYS if is_left_to_right(vector.template) else _STAYS)
     vectors = np.empty((len(partitions.members), vector.size))
-    for span in _groups(m_step, len(vectors), len(rows) * len(table)):
+    states = vector.template.emissions.observation_space.states
+    for span in _groups(m_step, len(vectors), len(rows) * states):
         parts = vector.template.repeated(span.stop - span.start)
-        parts = with_emissions(m_step, parts, rows, partitions.shares(span, len(table)), rng)
-        steps = _chain_weights(table, list(islice(stays, parts.models)), rng)
+        parts = with_emissions(m_step, parts, rows, partitions.shares(span, states), rng)
+        if m_step.model.arcs is None:
+            steps = _chain_weights(table, list(islice(stays, parts.models)), rng)
+        else:  # a graph's own weights say much, so half of its starts keep near them
+            steps = (table if span.start % 2 else np.sign(table)) * rng.exponential(1, table.shape)
         vectors[span] = vector.of(with_chain(m_step, parts, steps))
     return vectors
 
@@ -289,8 +296,8 @@ def crossed(
         leader = vector.parts(leaders[span])
         donor = vector.parts(donors[span])
         table = leader.transitions.table().copy()
-        states = len(table) // leader.models
-        firsts = np.arange(0, len(table), states)
+        states = m_step.model.emissions.observation_space.states
+        firsts = np.arange(leader.models) * states
         new = firsts + lost[span]
         gifts = firsts + rng.integers(states, size=leader.models)
         kept = np.where(halved[span] < 0, 0.0, 0.7)
@@ -301,7 +308,8 @@ def crossed(
             mixed = kept * values[firsts + halved[span]].T + (1 - kept) * theirs[name][gifts].T
             changes[name] = values.copy()
             changes[name][new] = mixed.T
-        table[new] = donor.transitions.table()[new]
+        if m_step.model.arcs is None:
+            table[new] = donor.transitions.table()[new]
         table = 0.9 * table + 0.1 * donor.transitions.table()
         child = leader._replace(start=donor.start, emissions=leader.emissions.replace(**changes))
         children[span] = vector.of(with_chain(m_step, child, table))

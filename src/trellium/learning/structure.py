@@ -39,6 +39,7 @@ class Structure:
     durations: Durations | None = None
     min_duration: int | Iterable[int] | None = None
     lags: int | dict[str, int] = 0  # a dict, here and below, is by observed column
+    mean_adjusted: bool = False
     columns: list[str] = field(default_factory=list)
     emissions_on: list[str] | dict[str, list[str]] = field(default_factory=list)
     shared: list[str] = field(default_factory=list)
@@ -52,7 +53,7 @@ class Structure:
             value = getattr(self, name)
             if not (_is_flag(value) or (isinstance(value, str) and value == word)):
                 raise TrelliumError(f"{name} must be True, False or {word!r}, not {value!r}")
-        for name in ("left_to_right", "stationary"):
+        for name in ("left_to_right", "stationary", "mean_adjusted"):
             if not _is_flag(value := getattr(self, name)):
                 raise TrelliumError(f"{name} must be True or False, not {value!r}")
         self._check_emissions()
@@ -74,6 +75,9 @@ class Structure:
             )
         if self.misclassified is not None and self.seen and self.seen != "first":
             raise TrelliumError("states that are all seen cannot be misclassified")
+        if self.mean_adjusted and (not self.lags or self.emissions_on or self.has_durations):
+            needs = f"needs {option('lags')}, and no covariates or durations"
+            raise TrelliumError(f"{option('mean_adjusted', True)} {needs}")
         self._check_durations()
 
     def _check_emissions(self) -> None:

@@ -28,7 +28,7 @@ from trellium.learning.vector import CellVector
 from trellium.learning.workers import Workers
 from trellium.model.hmm import HMM
 from trellium.start import FreeStart
-from trellium.transitions import SemiMarkov
+from trellium.transitions import SemiMarkov, TransitionArcs
 from trellium.vocabulary import Name, Vocabulary
 
 _TOLERANCE = 1e-3
@@ -103,7 +103,8 @@ def _counted(
     else:
         model = _widened(given, states, tables)
     data = TrainingData.of(model, tables)
-    _check_all_labelled(data)
+    if model.arcs is None:  # a graph is trained by EM in any case, for its silent states
+        _check_all_labelled(data)
     are_symbols = data.space.vocabulary is not None
     if given is None and not are_symbols:
         shares = softened(data.picks.label_rows, len(model.states))
@@ -116,7 +117,7 @@ def _counted(
     parts = model.parts
     parts = m_step(parts, count_shards(partial(labelled_counts, m_step.wanted), parts, data.shards))
     is_plain = type(parts.start) is FreeStart and not parts.transitions.varies
-    is_plain = is_plain and not isinstance(parts.transitions, SemiMarkov)
+    is_plain = is_plain and not isinstance(parts.transitions, SemiMarkov | TransitionArcs)
     if not (are_symbols and is_plain and m_step.is_closed_form):
         # One step need not reach the peak: a mixture's components, for instance, are still hidden.
         vector = CellVector(parts)
@@ -145,7 +146,7 @@ def _lacking(known: Vocabulary, names: list[Name]) -> list[Name]:
 def _widened(model: HMM, states: list[Name], tables: Tables) -> HMM:
     """`model` with the states and symbols of the data that it lacks. Nothing leads to them yet."""
     known = model.emissions.observation_space.vocabulary
-    if known is None or not isinstance(model.emissions, Categorical):
+    if known is None or model.arcs is not None or not isinstance(model.emissions, Categorical):
         return model
     states = _lacking(model.state_names, states)
     symbols = _lacking(known, symbols_used(tables))

@@ -20,12 +20,12 @@ from trellium.families.parameters import (
     Probabilities,
     Real,
 )
+from trellium.learning.ragged import LOST_IN_ROUNDING, OnSpheres, RaggedDistributions
 from trellium.model.parts import Parts
+from trellium.transitions import TransitionArcs
 
 FIXED = -1
 """The label of a cell that training has no say in."""
-
-_LOST_IN_ROUNDING = 1e-28  # a probability that is worked out as what the rest of its row leave
 
 
 class _Cells:
@@ -80,7 +80,7 @@ class _Cells:
         return odds, odds.sum(axis=1) * isinstance(self._kind, Positive | Covariances)
 
 
-class _Distributions:
+class _Distributions(OnSpheres):
     """A parameter of probabilities, where a row of n free cells is n - 1 numbers.
 
     The square roots of a row lie on a sphere, and the numbers are their stereographic projection,
@@ -120,7 +120,7 @@ class _Distributions:
         flat[:, self.cells] = numbers * numbers
         half = 0.5 * np.add.reduce(rows, 2)
         largest = np.square(0.5 - half)
-        largest[largest < _LOST_IN_ROUNDING] = 0.0
+        largest[largest < LOST_IN_ROUNDING] = 0.0
         flat[:, self._largest] = largest
         rows /= np.square(0.5 + half)[:, :, None]
         if self._free is not None:
@@ -132,16 +132,6 @@ class _Distributions:
         rows = np.zeros((len(terms), *self._rows))
         rows.reshape(len(terms), -1)[:, self.cells] = terms
         return np.asarray(rows.sum(axis=2)[:, self.cells // self._rows[1]])
-
-    def log_odds(self, numbers: Floats) -> Floats:
-        return 2 * np.log(abs(2 * numbers / (1 - self._row_sums(numbers * numbers))))
-
-    def from_log_odds(self, odds: Floats) -> tuple[Floats, Floats]:
-        totals = 1 + self._row_sums(np.exp(odds))
-        # The logarithms of all the cells, where a row's numbers share that of its largest
-        shares = 1 + 1 / self._row_sums(np.ones((1, self.size)))
-        volumes = (odds - shares * np.log(totals)).sum(axis=1)
-        return np.exp(odds / 2) / (1 + np.sqrt(totals)), volumes
 
 
 class _TiedDistributions:
@@ -194,7 +184,7 @@ class _TiedDistributions:
         return self._table.from_log_odds(odds)
 
 
-_Block = _Cells | _Distributions | _TiedDistributions
+_Block = _Cells | _Distributions | _TiedDistributions | RaggedDistributions
 
 
 def _block(name: str, values: Floats, kind: Real, ties: Ints | None, fixed: Bools | None) -> _Block:
@@ -271,7 +261,10 @@ class FreeVector:
         values = np.asarray(getattr(owner, own), np.float64)
         ties = cell_labels(owner, own)
         fixed = fixed_cells(owner, own, ties, locked, estimated)
-        block = _block(name, values, kind_of(owner, own), ties, fixed)
+        if isinstance(owner, TransitionArcs):
+            block: _Block = RaggedDistributions(values, owner.arcs.sources, fixed)
+        else:
+            block = _block(name, values, kind_of(owner, own), ties, fixed)
         self._blocks[name] = block
         self.spans[name] = slice(self.size, self.size + block.size)
         self.size += block.size

@@ -14,20 +14,33 @@ from trellium.data.times import steps_between
 from trellium.data.vectors import as_float_ids
 from trellium.emissions import Emissions
 from trellium.emissions.base import check_observations
+from trellium.emissions.switching_mean import SwitchingMean, histories
 from trellium.errors import MAX_STATES, TrelliumError, check_limit, option
 from trellium.families.base import Frozen, is_built_in
 from trellium.families.checks import distributions, frozen
 from trellium.families.parameters import Estimate
+from trellium.inference.arguments import Emits, Matrix, checked_emits, is_sparse
 from trellium.inference.graph import Graph
 from trellium.inference.lattice import Lattice
 from trellium.inference.markov import long_run_shares
 from trellium.model.design import Design, Levels
+from trellium.model.histories import graph_of_histories
 from trellium.model.observations import Observations
 from trellium.model.parts import Parts
 from trellium.model.seen_states import LabelRows, Markers, as_labels, checked_markers
+from trellium.model.unfolded import Unfolded
 from trellium.start import FreeStart, Start, StationaryStart
-from trellium.transitions import SemiMarkov, TransitionMatrix, TransitionRates, Transitions
+from trellium.transitions import (
+    SemiMarkov,
+    TransitionArcs,
+    TransitionMatrix,
+    TransitionRates,
+    Transitions,
+)
+from trellium.transitions.arcs import ArcList
 from trellium.vocabulary import Name, Vocabulary
+
+_DENSE_STATES = "states, without a sparse matrix,"
 
 
 class ModelDefinition(Frozen):
@@ -36,12 +49,13 @@ class ModelDefinition(Frozen):
     def __init__(
         self,
         start: ArrayLike | Start,
-        transitions: ArrayLike | Transitions,
+        transitions: ArrayLike | Transitions | Matrix,
         emissions: Emissions,
         states: Iterable[Name] | Vocabulary | None = None,
         end: ArrayLike | None = None,
         columns: Iterable[str] | None = None,
         *,
+        emits: Emits = None,
         levels: Levels | None = None,
         markers: Markers | None = None,
         first_seen: bool = False,
@@ -50,22 +64,31 @@ class ModelDefinition(Frozen):
         if not isinstance(emissions, Emissions):
             raise TrelliumError("emissions must be a family, such as Categorical(table)")
         self.emissions = emissions
-        self.start_family = _start_family(start)
+        is_graph = (
+            emits is not None or is_sparse(transitions) or isinstance(transitions, TransitionArcs)
+        )
+        self.start_family = _start_family(start, is_graph)
         space = emissions.observation_space
         size = space.states
         if isinstance(self.start_family, FreeStart):
             size = self.start_family.probabilities.size
-        check_limit(size, MAX_STATES, "states")
+        if not is_graph:
+            check_limit(size, MAX_STATES, _DENSE_STATES)
+        elif type(self.start_family) is not FreeStart:
+            raise TrelliumError(
+                "with a sparse matrix or `emits`, the start must be K probabilities"
+            )
         self.state_names = Vocabulary.of(states, size, "state")
         self.states = self.state_names.names
 
-        self.transition_family = _transition_family(transitions, end, self.states)
-        table = read_only(self.transition_family.table())
-        if isinstance(self.transition_family, TransitionRates):
-            table = read_only(self.transition_family.over(1))
-        self.transitions: Floats = table[:, :size]
-        self.end: Floats | None = table[:, size] if table.shape[1] > size else None
-        if space.states != size:
+        listed = (
+            _arcs_family(transitions, end, emits, self.states, space.states) if is_graph else None
+        )
+        self.transition_family = listed or _transition_family(transitions, end, self.states)
+        self.arcs: ArcList | None = None if listed is None else listed.arcs
+        """The arcs and each state's row of the emissions, if it has a sparse matrix or `emits`."""
+        self.transitions, self.end = _matrix_and_end(self.transition_family, size)
+        if space.states != size and not is_graph:
             raise TrelliumError(f"the emissions have {space.states} rows for {size} states")
         varies = self.end is not None or len(self.transition_family.typical)
         if varies and isinstance(self.start_family, StationaryStart):
@@ -87,6 +110,30 @@ class ModelDefinition(Frozen):
                 "for a first state to be seen, there must be a symbol for each state"
             )
         self.estimated_zeros = MappingProxyType(dict(estimated_zeros or {}))
+        if is_graph and (markers or first_seen):
+            raise TrelliumError("a model with a sparse matrix or `emits` can have no seen states")
+        if isinstance(emissions, SwitchingMean):
+            has_inputs = self.transition_family.varies or self.start_columns
+            if has_inputs or has_durations or is_graph or markers or emissions.states != size:
+                others = "covariates, times, durations, markers, sparse matrix or `emits`"
+                raise TrelliumError(f"a model with mean-adjusted lags can have no {others}")
+
+    @cached_property
+    def emits(self) -> tuple[int | None, ...] | None:
+        """If it has `arcs`, each state's row of the emissions, or None for a silent one."""
+        if self.arcs is None:
+            return None
+        return tuple(None if row < 0 else row for row in self.arcs.emits.tolist())
+
+    @cached_property
+    def unfolded(self) -> Unfolded | None:
+        """The graph that it runs on, if that lists its arcs."""
+        if isinstance(family := self.emissions, SwitchingMean):
+            graph = graph_of_histories(self.graph, family.lags)
+            return Unfolded(graph, histories(family.states, family.lags)[:, 0], family.by_history)
+        if self.arcs is None:
+            return None
+        return Unfolded(self.graph, np.arange(len(self.states)), family)
 
     def _take_columns(self, columns: Iterable[str] | None, levels: Levels) -> None:
         space = self.emissions.observation_space
@@ -129,6 +176,8 @@ class ModelDefinition(Frozen):
 
     def stationary(self) -> Floats:
         """The long-run share of the time in each state. An end leads back to the start."""
+        if self.arcs is not None and self.unfolded is not None:
+            return self.unfolded.chain.long_run_shares()
         if self.end is None:
             return long_run_shares(self.start, self.transitions)
         return long_run_shares(self.start, self.transitions + np.outer(self.end, self.start))
@@ -142,9 +191,9 @@ class ModelDefinition(Frozen):
         """The arcs between the states, with any covariates at their means."""
         return self.parts.graph()
 
-    def lattice(self, table: Table) -> Lattice:
+    def lattice(self, table: Table, by_state: bool = False) -> Lattice:
         """The graph and the scores of a table's sequences, which is what inference takes."""
-        return self.parts.lattice(self.encode(table), self.graph)
+        return self.parts.lattice(self.encode(table), self.graph, by_state)
 
     def encode(self, table: Table) -> Observations:
         """Check a table's values and labels, and turn them into arrays."""
@@ -236,14 +285,46 @@ def _gaps(numbers: Batch) -> Floats:
     return gaps
 
 
-def _start_family(start: ArrayLike | Start) -> Start:
+def _start_family(start: ArrayLike | Start, is_graph: bool) -> Start:
     if isinstance(start, Start):
         return start
     if isinstance(start, str) and start == "stationary":
         return StationaryStart()
     probabilities = frozen(start, "the start distribution", ("K",))
-    check_limit(len(probabilities), MAX_STATES, "states")
+    if not is_graph:
+        check_limit(len(probabilities), MAX_STATES, _DENSE_STATES)
     return FreeStart(Estimate(distributions(probabilities[None], lambda _: "start")))
+
+
+def _arcs_family(
+    transitions: Matrix, end: ArrayLike | None, emits: Emits, states: tuple[Name, ...], rows: int
+) -> TransitionArcs:
+    """Between these `states`, which read so many `rows` of emissions."""
+    size = len(states)
+    if isinstance(transitions, TransitionArcs) and emits is None and end is None:
+        family = transitions
+    elif isinstance(transitions, Transitions):
+        raise TrelliumError("`emits` and `end` go with a matrix, and not a family of transitions")
+    else:
+        reads = np.arange(rows) if emits is None else checked_emits(emits, rows, "row of emissions")
+        if len(reads) != size:
+            has = "the emissions have" if emits is None else "emits has"
+            raise TrelliumError(f"{has} {len(reads)} rows for {size} states")
+        family = TransitionArcs.of(transitions, end, reads, states)
+    if family.arcs.states != size:
+        raise TrelliumError(f"the transitions must have the shape {size} x {size}")
+    if family.arcs.silent.all():
+        raise TrelliumError("every state is silent, so that nothing can be emitted")
+    family.arcs.topology(rows, states)
+    return family
+
+
+def _matrix_and_end(family: Transitions, size: int) -> tuple[Floats, Floats | None]:
+    if isinstance(family, TransitionArcs):
+        end = family.endings()
+        return family.matrix(), None if end is None else read_only(end)
+    table = read_only(family.over(1) if isinstance(family, TransitionRates) else family.table())
+    return table[:, :size], table[:, size] if table.shape[1] > size else None
 
 
 def _transition_family(

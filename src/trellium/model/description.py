@@ -15,12 +15,13 @@ from trellium.emissions import Categorical, Combined
 from trellium.families.base import cell_labels, kind_of, walk
 from trellium.families.parameters import Fraction, Probabilities
 from trellium.model.definition import ModelDefinition
-from trellium.model.estimates import axis_names, covariate_names
+from trellium.model.estimates import axis_names, covariate_names, row_names
 from trellium.start import FreeStart, StartLogit, StationaryStart
 from trellium.transitions import SemiMarkov, TransitionMatrix, TransitionRates
 
 _WIDEST_MATRIX = 12
 _ARCS_LISTED = 6
+_MOST_WITH_SHARES = 20_000  # states of a graph; for more, solving may take long
 _STAYS_LISTED = 20  # lengths of a free table
 _FOR_EVER = 1e9  # a stay that no data could tell from an endless one
 _BRIEF_CELLS = 12
@@ -331,11 +332,70 @@ def _emissions(model: ModelDefinition, errors: Errors, top: int) -> list[Section
     return [Section(_preferred_symbols(model, emissions, top)), table]
 
 
+def by_rows(model: ModelDefinition, most: int) -> dict[str, Any]:
+    """The arguments of a model whose states are the first rows of a graph's emissions."""
+    names = row_names(model, most)
+    even = np.full(len(names), 1 / len(names))
+    chain = {"start": even, "transitions": [even] * len(names), "states": names}
+    emissions = model.emissions.permuted(np.arange(len(names)))
+    return chain | {"emissions": emissions, "columns": model.columns, "levels": model.levels}
+
+
+def _graph(model: ModelDefinition, errors: Errors, top: int) -> list[Section]:
+    """The `top` states of a model that lists its arcs, and as many rows of its emissions."""
+    arcs = model.arcs
+    assert arcs is not None
+    rows = model.emissions.observation_space.states
+    names = [*map(str, model.states), "(end)"]
+    shown = min(top, arcs.states)
+    headings = ["state", "start", "mean stay", "emits as"]
+    start = _probabilities(
+        model.start[:shown], errors["start"].ravel()[:shown] if "start" in errors else None
+    )
+    stays = [_stay(stay, np.nan, _FOR_EVER) for stay in model.expected_stay()[:shown]]
+    emits = arcs.emits[:shown].tolist()
+    columns = [
+        names[:shown],
+        start,
+        stays,
+        ["silent" if row < 0 else names[emits.index(row)] for row in emits],
+    ]
+    if arcs.states <= _MOST_WITH_SHARES:
+        headings.insert(2, "long-run share")
+        columns.insert(2, _probabilities(model.stationary()[:shown], None))
+
+    table = model.transition_family.table()[0]
+    known = errors.get("transitions", np.full(table.shape, np.nan)).ravel()
+    lines = ["The likeliest transitions"]
+    for state in range(shown):
+        own = np.flatnonzero(arcs.sources == state)
+        own = own[np.argsort(-table[own], kind="stable")[:_ARCS_LISTED]]
+        cells = zip(arcs.targets[own], _probabilities(table[own], known[own]), strict=True)
+        text = "  ".join(f"{names[target]} {cell}".replace(" ", "\0") for target, cell in cells)
+        lines.append(_wrapped(names[state], text))
+    sizes = (
+        f"Arcs: {arcs.count:,}; silent states: {arcs.silent.sum():,}; rows of emissions: {rows:,}."
+    )
+    if shown < arcs.states:
+        sizes += f" The first {shown:,} states are shown."
+    first = {name: own[:top] for name, own in errors.items() if name.startswith("emissions")}
+    emissions = _emissions(ModelDefinition(**by_rows(model, top)), first, top)[-1]
+    return [
+        Section(sizes, [headings, *map(list, zip(*columns, strict=True))]),
+        Section("\n".join(lines)),
+        emissions,
+    ]
+
+
 def describe(model: ModelDefinition, top: int = 40, fitted: FitFigures | None = None) -> Report:
     """The chain, and at most `top` symbols for each state, or cells of each parameter."""
     errors = {} if fitted is None else fitted.errors
     brackets = "\nStandard errors are in brackets." * any((e > 0).any() for e in errors.values())
-    sections = [Section(_title(model) + brackets), _states(model, errors)]
+    sections = [Section(_title(model) + brackets)]
+    figures = [] if fitted is None else [Section(_figures(fitted))]
+    if model.arcs is not None:
+        return Report.of(sections + _graph(model, errors, top) + figures)
+    sections.append(_states(model, errors))
     if isinstance(model.start_family, StartLogit):
         sections.append(_start_logits(model, model.start_family, errors))
     elif type(model.start_family) is not FreeStart and model.start_family.parameters():
@@ -352,4 +412,4 @@ def describe(model: ModelDefinition, top: int = 40, fitted: FitFigures | None = 
         shown = "labels show it" if code is None else f"{code:g} stands for it"
         sections.append(Section(f"State {model.states[state]} emits nothing, and {shown}."))
     sections += _emissions(model, errors, top)
-    return Report.of(sections + ([] if fitted is None else [Section(_figures(fitted))]))
+    return Report.of(sections + figures)

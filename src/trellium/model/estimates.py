@@ -24,7 +24,7 @@ def derived_tables(model: ModelDefinition) -> dict[str, Floats]:
     tables = {"stays": model.expected_stay(), "shares": model.stationary()}
     if not isinstance(model.start_family, FreeStart):
         tables["start"] = model.start
-    if not isinstance(model.transition_family, TransitionMatrix):
+    if not isinstance(model.transition_family, TransitionMatrix) and model.arcs is None:
         endings = [] if model.end is None else [model.end]
         tables["transitions"] = np.column_stack([model.transitions, *endings])
     return tables
@@ -43,12 +43,18 @@ def cell_names(model: ModelDefinition) -> dict[str, list[str]]:
     own_start = ".probabilities" * isinstance(model.start_family, FreeStart)
     own_table = ".probabilities" * isinstance(family, TransitionMatrix)
     words: dict[str, list[Sequence[str]]] = {f"start{own_start}": [["start"], states]}
-    if not isinstance(family, TransitionRates | SemiMarkov):
+    emitters = states
+    if (arcs := model.arcs) is not None:
+        pairs = zip(arcs.sources.tolist(), arcs.targets.tolist(), strict=True)
+        listed = [f"{states[source]} {targets[target]}" for source, target in pairs]
+        words["transitions.probabilities"] = [["transitions"], listed]
+        emitters = row_names(model, model.emissions.observation_space.states)
+    elif not isinstance(family, TransitionRates | SemiMarkov):
         words[f"transitions{own_table}"] = [["transitions"], states, targets]
     for name, owner, own in model.parts.walk():
         if name not in words:
             shape = getattr(owner, own).shape
-            rows = states if shape[0] == len(states) else list(map(str, range(shape[0])))
+            rows = emitters if shape[0] == len(emitters) else list(map(str, range(shape[0])))
             part, _, title = name.partition(".")
             titles = [f"start {title}" if part == "start" else title]
             rows = [""] if len(rows) == 1 < len(states) else rows
@@ -58,6 +64,16 @@ def cell_names(model: ModelDefinition) -> dict[str, list[str]]:
         name: [" ".join(filter(None, cell)) for cell in product(*axes)]
         for name, axes in words.items()
     }
+
+
+def row_names(model: ModelDefinition, most: int) -> list[str]:
+    """For the first rows of a graph's emissions: each after the first state that reads it."""
+    assert model.arcs is not None
+    names = [f"(row {row})" for row in range(min(model.emissions.observation_space.states, most))]
+    for row, state, count in zip(*np.unique(model.arcs.emits, True, False, True), strict=True):
+        if 0 <= row < most:
+            names[row] = f"{model.states[state]}" + f" (+{count - 1})" * int(count > 1)
+    return names
 
 
 def column_headings(model: ModelDefinition) -> Sequence[str]:

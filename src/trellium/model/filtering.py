@@ -15,6 +15,7 @@ from trellium.inference.streams import Hindsight, LaggingStream, Stream
 from trellium.model import inputs
 from trellium.model.definition import ModelDefinition
 from trellium.model.forecasting import Forecast, rows_ahead
+from trellium.model.histories import HistoryLattice
 from trellium.model.observations import Observations
 from trellium.vocabulary import Name
 
@@ -91,13 +92,21 @@ class Filter:
         return new, rows[-self._memory :].copy()
 
     def _after(self, stream: Stream, observations: Observations) -> Stream:
-        return stream.after(self._model.parts.lattice(observations, self._model.graph))
+        lattice = self._model.parts.lattice(observations, self._model.graph)
+        return stream.after(lattice.unfolded() if isinstance(lattice, HistoryLattice) else lattice)
+
+    def _shares(self, stream: Stream) -> Floats:
+        """Of the model's states."""
+        logs = stream.log_state
+        if (unfolded := self._model.unfolded) is None:
+            return self._model.start.copy() if logs is None else np.exp(logs)
+        shares = unfolded.first if logs is None else np.exp(logs)
+        return np.asarray(unfolded.by_state(shares[None])[0])
 
     @property
     def state(self) -> Floats:
         """P(the present state | the observations so far); before any, the start distribution."""
-        logs = self._stream.log_state
-        return self._model.start.copy() if logs is None else np.exp(logs)
+        return self._shares(self._stream)
 
     @property
     def smoothed(self) -> Floats | None:
@@ -125,7 +134,10 @@ class Filter:
     def _found(self) -> list[Hindsight]:
         if self.lag is None:
             raise TrelliumError(f"only a filter with a lag looks back, as with {option('lag', 20)}")
-        return self._stream.found
+        found = self._stream.found
+        if (unfolded := self._model.unfolded) is None:
+            return found
+        return [Hindsight(unfolded.by_state(rows), unfolded.owners[path]) for rows, path in found]
 
     def _joined(self, found: list[Hindsight], stop: int) -> Smoothed:
         nothing = Hindsight(np.empty((0, len(self._model.states))), np.empty(0, np.int32))
@@ -152,14 +164,13 @@ class Filter:
             ahead = self._after(self._stream.without_lag(), Observations(missing, np.array([0, 1])))
         except SequenceError:
             raise TrelliumError("the sequence has to end here, so nothing comes next") from None
-        assert ahead.log_state is not None
-        return np.exp(ahead.log_state)
+        return self._shares(ahead)
 
     @property
     def next_observation(self) -> Floats:
         """The probability of each symbol coming next or, for numbers, their expected values."""
         model = self._model
-        if not (model.emissions.observation_space.lags or model.markers):
+        if not (model.emissions.observation_space.lags or model.markers or model.unfolded):
             return np.asarray(model.emissions.mixed_mean(self.next_state[None])[0])
         row = inputs.terms_at(model, {})
         if model.transition_family.is_timed:

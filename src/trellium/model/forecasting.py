@@ -59,6 +59,12 @@ class Forecast:
         if isinstance(stream, StayStream) and isinstance(model.graph, StayGraph):
             self._phases = Phases.of(model.graph, stream.under_way)
             _, self._owners, state = self._phases
+        self._rows = self._owners  # and its row of the emissions
+        if (unfolded := model.unfolded) is not None:
+            self._source = self._source._replace(family=unfolded.emissions)
+            self._owners = unfolded.owners
+            self._rows = unfolded.rows
+            state = None if state is None else state * (unfolded.rows >= 0)
         self._state = state
         rows = []
         shares = np.ones(1) if state is None else state
@@ -75,17 +81,28 @@ class Forecast:
     def _emitting(self) -> Floats:
         """The `states`, given that there is an observation, as there is none in a marked state."""
         shares = self.states * self._emits
+        if (unfolded := self._model.unfolded) is not None:
+            shares = unfolded.by_row(shares)
         return ratio(shares, shares.sum(axis=1, keepdims=True), np.nan)
 
     @cached_property
     def _emits(self) -> Bools:
         return ~np.isin(np.arange(len(self._model.states)), list(self._model.markers))
 
+    @cached_property
+    def _onward(self) -> Any:
+        """A graph's step. Only regressors need it as a matrix, which silent states fill in."""
+        assert self._model.unfolded is not None
+        chain = self._model.unfolded.chain
+        return chain.matrix() if self._source.family.observation_space.regressors else chain
+
     def _matrices(self) -> Iterator[Any]:
         """Into each step, dense or sparse. Before any observation, the first is the start's row."""
         model = self._model
         for step, row in enumerate(self._ahead):
-            if step == 0 and self._state is None:
+            if (unfolded := model.unfolded) is not None:
+                yield unfolded.first[None] if step == 0 and self._state is None else self._onward
+            elif step == 0 and self._state is None:
                 first = model.first_states(row[None])
                 yield first if self._phases is None else self._phases.opening(first)
             elif self._phases is not None:
@@ -115,7 +132,10 @@ class Forecast:
 
     def _histories(self, source: Source) -> Iterator[tuple[Floats, Floats]]:
         shares = np.ones(1) if self._state is None else self._state
-        return histories(source, shares, self._matrices(), self._owners, self._emits)
+        emits = self._emits
+        if (unfolded := self._model.unfolded) is not None:
+            emits = np.ones(unfolded.graph.columns, np.bool_)
+        return histories(source, shares, self._matrices(), self._rows.clip(0), emits)
 
     def _mean(self, source: Source) -> Floats:
         family = source.family
@@ -137,8 +157,8 @@ class Forecast:
         for matrix, row in zip(self._matrices(), dynamics.covariates, strict=True):
             shares = shares @ matrix * emits
             moments = matrix.T @ moments * emits[:, None]
-            moments = np.einsum("kab,kb->ka", dynamics.matrices[self._owners], moments)
-            moments = moments + shares[:, None] * dynamics.shifts(row)[self._owners]
+            moments = np.einsum("kab,kb->ka", dynamics.matrices[self._rows], moments)
+            moments = moments + shares[:, None] * dynamics.shifts(row)[self._rows]
             moments /= shares.sum()
             shares = shares / shares.sum()
             means.append(moments[:, : dynamics.size].sum(axis=0))
@@ -205,7 +225,7 @@ class Forecast:
             chosen, weights = _thinned(onward / onward.sum(), rng)
             parents = parents[chosen]
             states = states[chosen]
-            owners = self._owners[states]
+            owners = self._rows[states]
             own = dynamics.matrices[owners]
             means = np.einsum("nab,nb->na", own, means[parents]) + dynamics.shifts(row)[owners]
             spreads = own @ spreads[parents] @ own.mT + dynamics.noise[owners]

@@ -15,9 +15,10 @@ from trellium.data.symbols import Labels
 from trellium.data.table import Table, as_table
 from trellium.display import Report
 from trellium.emissions import Categorical
-from trellium.errors import TrelliumError, check_count
+from trellium.errors import MAX_STATES, TrelliumError, check_count, check_limit
 from trellium.files import PathLike
-from trellium.inference import paths
+from trellium.inference import paths, routes
+from trellium.inference.counts import sums_by_group
 from trellium.inference.forward import filtered, log_alpha, log_likelihoods
 from trellium.inference.forward_backward import (
     likeliest_states,
@@ -26,12 +27,14 @@ from trellium.inference.forward_backward import (
     reduced_posteriors,
 )
 from trellium.inference.lattice import Lattice
+from trellium.inference.silent import with_silent_states
 from trellium.inference.trellis import Trellis, explain
-from trellium.inference.viterbi import best_path
+from trellium.inference.viterbi import best_path_within
 from trellium.model import description, inputs, sampling, saving, text_model
 from trellium.model.definition import ModelDefinition
 from trellium.model.filtering import Filter
 from trellium.model.forecasting import Forecast
+from trellium.model.histories import HistoryLattice
 from trellium.model.observations import Observations
 from trellium.model.pair import base_name, check_newest
 from trellium.model.parts import Parts
@@ -48,11 +51,14 @@ class HMM(ModelDefinition):
     start: K probabilities for the first state, or "stationary" for the chain's long-run shares;
         or a family of `Start`.
     transitions: K x K, with P(state j next | state i now) at [i, j]; or a family of `Transitions`.
+        A sparse matrix of SciPy's takes time and memory by its arcs, and has no limit on K.
     emissions: a family, such as `Categorical` or `Gaussian`.
     states: their names, strings or integers. By default they are the integers from 0.
     end: K probabilities of ending the sequence. Each sums to 1 with its row of `transitions`.
     columns: names for the observations' values, by which data frames and CSV files are read.
         The observed come first, then any covariates, and with `TransitionRates` last the time.
+    emits: each state's row of the emissions, which several may share; or None if it is silent. A
+        path passes any number of silent states between observations. They form no cycle.
     levels: for each covariate that is text, its values. All but the first get a dummy each.
     markers: for the number of each state that emits nothing, such as death, the value that shows
         it in the first column; or None if only labels do. No other row is in such a state.
@@ -88,11 +94,12 @@ class HMM(ModelDefinition):
         """A copy with some of the constructor's arguments changed."""
         arguments = self._arguments()
         new_family = isinstance(changes.get("transitions"), Transitions)
-        if changes.keys() & {"transitions", "end"} and not new_family:
+        if changes.keys() & {"transitions", "end", "emits"} and not new_family:
+            arguments["emits"] = self.emits
             if "transitions" not in changes:
                 self.require_markov("an end")
             arguments |= {"transitions": self.transitions, "end": self.end}
-        changed = {"transitions" if name == "end" else name for name in changes}
+        changed = {"transitions" if name in ("end", "emits") else name for name in changes}
         zeros = self.estimated_zeros.items()
         arguments["estimated_zeros"] = {n: v for n, v in zeros if n.split(".")[0] not in changed}
         return HMM(**(arguments | changes))
@@ -128,23 +135,34 @@ class HMM(ModelDefinition):
         self.require_markov("a matrix over an interval")
         check_count(interval, "the number of steps", 0)
         matrix = family.matrices(row[None])[0] if family.varies else self.transitions
+        if self.arcs is not None and self.unfolded is not None:
+            check_limit(len(self.states), MAX_STATES, "states in a dense matrix")
+            matrix = np.eye(len(self.states)) @ self.unfolded.chain
         return np.linalg.matrix_power(matrix, int(interval))
 
     def _infer(
-        self, algorithm: Callable[[Lattice], Found], batch: Sequences, labels: Labels | None
+        self,
+        algorithm: Callable[[Lattice], Found],
+        batch: Sequences,
+        labels: Labels | None,
+        by_state: bool = False,
     ) -> tuple[Found, Table, Ints]:
         """What an `algorithm` finds, in the order of time; the table; its sequences' offsets."""
         table = as_table(batch, labels, for_training=False)
         with table.naming_rows():
-            lattice = self.lattice(table)
+            lattice = self.lattice(table, by_state)
             return algorithm(lattice), table, lattice.offsets
 
     def _by_state(
         self, algorithm: Callable[[Lattice], Floats], batch: Sequences, labels: Labels | None
     ) -> Batch:
         """A table with a column for each state, in the order of the user's rows."""
-        values, table, offsets = self._infer(algorithm, batch, labels)
+        values, table, offsets = self._infer(algorithm, batch, labels, by_state=True)
         return table.in_row_order(Batch(values, offsets, headings=self.states))
+
+    @property
+    def _has_silent(self) -> bool:
+        return self.arcs is not None and bool(self.arcs.silent.any())
 
     def score(self, batch: Sequences, labels: Labels | None = None) -> Floats:
         """The natural log-likelihood of each sequence; -inf for an impossible one."""
@@ -155,14 +173,34 @@ class HMM(ModelDefinition):
         self.require_markov("the backward table")
         return self._infer(partial(log_beta, keep_table=False), batch, None)[0][1]
 
-    def decode(self, batch: Sequences, labels: Labels | None = None) -> Paths:
-        """The likeliest path of states for each sequence (Viterbi 1967), and its `scores`."""
-        best, table, offsets = self._infer(best_path, batch, labels)
+    def decode(
+        self,
+        batch: Sequences,
+        labels: Labels | None = None,
+        *,
+        beam: float | None = None,
+        silent: bool = False,
+    ) -> Paths:
+        """The likeliest path of states for each sequence (Viterbi 1967), and its `scores`.
+
+        beam: drop each path whose logarithm falls this far behind the best at any step. That is
+            quicker on a large graph, but may miss the best path.
+        silent: give the silent states too. The paths are then in the order of time.
+        """
+        best, table, offsets = self._infer(partial(best_path_within, beam=beam), batch, labels)
+        if silent and self._has_silent:
+            whole = with_silent_states(self.graph, Batch(best.path, offsets))
+            return Paths(whole.values, whole.offsets, self.state_names, best.scores)
         return table.in_row_order(Paths(best.path, offsets, self.state_names, best.scores))
 
     def posteriors(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: P(the state at t | the whole sequence)."""
-        return self._by_state(posteriors, batch, labels)
+
+        def within_limit(lattice: Lattice) -> Floats:
+            lattice.check_room_for_table()
+            return posteriors(lattice)
+
+        return self._by_state(within_limit, batch, labels)
 
     def filtered(self, batch: Sequences, labels: Labels | None = None) -> Batch:
         """For each sequence, T x K: P(the state at t | the observations up to t)."""
@@ -170,7 +208,7 @@ class HMM(ModelDefinition):
 
     def posterior_decode(self, batch: Sequences, labels: Labels | None = None) -> NamedBatch:
         """The likeliest state at each position. Together they need not be a possible path."""
-        states, table, offsets = self._infer(likeliest_states, batch, labels)
+        states, table, offsets = self._infer(likeliest_states, batch, labels, by_state=True)
         return table.in_row_order(NamedBatch(states, offsets, self.state_names))
 
     def forward(self, batch: Sequences, labels: Labels | None = None) -> Batch:
@@ -182,8 +220,16 @@ class HMM(ModelDefinition):
         self.require_markov("the backward table")
         return self._by_state(lambda lattice: log_beta(lattice)[0], batch, labels)
 
-    def best_paths(self, batch: Sequences, n: int, labels: Labels | None = None) -> list[Paths]:
-        """For each sequence, its `n` likeliest paths in order, or as many as are possible."""
+    def best_paths(
+        self, batch: Sequences, n: int, labels: Labels | None = None, *, silent: bool = False
+    ) -> list[Paths]:
+        """For each sequence, its `n` likeliest paths in order, or as many as are possible.
+
+        silent: as for `decode`. Without it, two paths that differ only in those states look alike.
+        """
+        if silent and self._has_silent:
+            ranked = self._infer(partial(routes.best_routes, count=n), batch, labels)[0]
+            return [Paths(own.values, own.offsets, self.state_names, logs) for own, logs in ranked]
         found, table, _ = self._infer(partial(paths.best_paths, count=n), batch, labels)
         return [
             Paths(*_as_rows(table.paths_in_row_order(sequence, states)), self.state_names, scores)
@@ -191,10 +237,23 @@ class HMM(ModelDefinition):
         ]
 
     def sample_paths(
-        self, batch: Sequences, n: int = 1, labels: Labels | None = None, *, seed: Seed = None
+        self,
+        batch: Sequences,
+        n: int = 1,
+        labels: Labels | None = None,
+        *,
+        seed: Seed = None,
+        silent: bool = False,
     ) -> list[NamedBatch]:
-        """For each sequence, `n` paths drawn from its posterior; the same for the same `seed`."""
-        algorithm = partial(paths.drawn_paths, count=n, rng=np.random.default_rng(seed))
+        """For each sequence, `n` paths drawn from its posterior; the same for the same `seed`.
+
+        silent: as for `decode`.
+        """
+        rng = np.random.default_rng(seed)
+        if silent and self._has_silent:
+            whole = self._infer(partial(routes.drawn_routes, count=n, rng=rng), batch, labels)[0]
+            return [NamedBatch(own.values, own.offsets, self.state_names) for own in whole]
+        algorithm = partial(paths.drawn_paths, count=n, rng=rng)
         drawn, table, _ = self._infer(algorithm, batch, labels)
         return [
             NamedBatch(*_as_rows(table.paths_in_row_order(sequence, states)), self.state_names)
@@ -260,7 +319,9 @@ class HMM(ModelDefinition):
         self.require_markov("a trellis of single steps")
         observations = encode(self, [sequence])
         shown = self.emissions.observation_space.as_text(observations.values)
-        lattice = self.parts.lattice(observations, self.graph)
+        lattice = self.parts.lattice(observations, self.graph, by_state=True)
+        if isinstance(lattice, HistoryLattice):
+            return explain(lattice.unfolded(), shown, lattice.names(self.states))
         return explain(lattice, shown, [str(name) for name in self.states])
 
     def save(self, path: PathLike) -> None:
@@ -273,8 +334,7 @@ class HMM(ModelDefinition):
             cause = "text files cannot hold covariates, rates or states that are seen"
             raise TrelliumError(f"{cause}; save a model file instead")
         self.require_markov("a pair of text files")
-        table = self.transition_family.table()
-        text_model.write_pair(base, self.start, table, self.emissions, self.states)
+        text_model.write_pair(base, self.start, self.transition_family, self.emissions, self.states)
 
     @staticmethod
     def load(path: PathLike, *, encoding: str = "utf-8", seed: int | None = 0) -> "HMM":
@@ -300,7 +360,9 @@ def load_with_notes(path: PathLike, encoding: str, seed: int | None = 0) -> Load
         return storage.load(path, {saving.KIND: _with_figures})
     tables = text_model.read_pair(path, encoding, seed)
     emissions = Categorical(tables.emissions, tables.symbols)
-    model = HMM(tables.start, tables.transitions, emissions, tables.states, tables.end)
+    model = HMM(
+        tables.start, tables.transitions, emissions, tables.states, tables.end, emits=tables.emits
+    )
     return Loaded(model, some_random=tables.some_random)
 
 
@@ -327,16 +389,28 @@ def encode(model: HMM, batch: Sequences, labels: Labels | None = None) -> Observ
 
 
 def rounded_posteriors(
-    model: HMM, batch: Sequences, labels: Labels | None, steps: int, states: list[int]
+    model: HMM,
+    batch: Sequences,
+    labels: Labels | None,
+    steps: int,
+    states: list[int],
+    groups: Ints | None = None,
 ) -> Ints:
-    """The posteriors of some `states`, in whole `steps`: small enough to keep for a chromosome."""
+    """The posteriors of some `states`, in whole `steps`: small enough to keep for a chromosome.
+
+    groups: for a graph, that of each state. The `states` are then among those.
+    """
 
     def rounded(table: Floats) -> Ints:
+        if groups is not None and model.arcs is not None:
+            table = sums_by_group(table, groups, max(*states, int(groups.max())) + 1)
         # A pass that underflows is done again, and may leave NaN until then.
         with np.errstate(invalid="ignore"):
             return np.asarray(np.rint(table[:, states] * steps), np.min_scalar_type(steps))
 
-    return reduced_posteriors(model.lattice(as_table(batch, labels, for_training=False)), rounded)
+    return reduced_posteriors(
+        model.lattice(as_table(batch, labels, for_training=False), by_state=True), rounded
+    )
 
 
 def with_text_names(model: HMM) -> HMM:

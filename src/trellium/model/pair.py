@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress
+from operator import not_
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +20,10 @@ from trellium.errors import MAX_TEXT_ROWS, FileError, TrelliumError
 from trellium.files import PathLike, display_name, read_lines, split_fields
 
 START = "#"
+# In place of a probability: the first in the row "# #" of a .trans file, the others in an .emit
+SPARSE = "sparse"
+SILENT = "silent"
+TIED = "tied"
 
 _HALF = re.compile(r"\.(trans|emit)(\.gz)?$", re.IGNORECASE)
 
@@ -87,6 +93,17 @@ class PairRows:
 
     def error(self, row: int, cause: str) -> FileError:
         return FileError(self.file, self.lines[row], cause)
+
+    def taken(self, *words: str) -> "PairRows":
+        """Those with one of these `words` in place of a probability, which are removed here."""
+        found = PairRows(self.file)
+        if not set(words).isdisjoint(self.numbers):
+            is_marked = [number in words for number in self.numbers]
+            for name in ("lines", "sources", "targets", "numbers"):
+                column = getattr(self, name)
+                setattr(found, name, list(compress(column, is_marked)))
+                setattr(self, name, list(compress(column, map(not_, is_marked))))
+        return found
 
     def probabilities(self) -> Floats:
         """NaN where one was left out."""

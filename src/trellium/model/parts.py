@@ -7,17 +7,20 @@ import numpy as np
 
 from trellium.arrays import Bools, Floats, Ints
 from trellium.emissions import Emissions
+from trellium.emissions.switching_mean import SwitchingMean
 from trellium.families.base import Family, goes_side_by_side, parameters_of, walk
 from trellium.families.parameters import Estimate
 from trellium.inference.durations.algorithms import StayLattice
 from trellium.inference.durations.passes import StayGraph
 from trellium.inference.graph import Graph, VaryingSteps
 from trellium.inference.lattice import Lattice
+from trellium.model.graph_likelihoods import StateLikelihoods
+from trellium.model.histories import HistoryLattice
 from trellium.model.likelihoods import OpeningLikelihoods, likelihoods_of
 from trellium.model.observations import Observations
 from trellium.model.steps import steps_of
 from trellium.start import Start
-from trellium.transitions import SemiMarkov, Transitions
+from trellium.transitions import SemiMarkov, TransitionArcs, Transitions
 
 PART_NAMES = "start", "transitions", "emissions"
 
@@ -97,6 +100,9 @@ class Parts(NamedTuple):
         one_matrix: whether all the models have the same transitions.
         varying: the steps at each position, if they depend on covariates.
         """
+        if isinstance(self.transitions, TransitionArcs):
+            rows = self.emissions.observation_space.states
+            return self.transitions.graph(self.first_states(), rows)
         matrix = np.asarray(self.transitions.matrix(), np.float64)
         states = matrix.shape[1]
         start = np.asarray(self.start.distribution(matrix), np.float64).reshape(-1, states)
@@ -109,15 +115,25 @@ class Parts(NamedTuple):
         matrices = matrix.reshape(-1, states, states)
         return Graph(start, matrices[:1] if one_matrix else matrices, end, varying=varying)
 
-    def lattice(self, observations: Observations, graph: Graph | None = None) -> Lattice:
-        """What inference takes. A `graph` that is at hand serves unless there are covariates."""
+    def lattice(
+        self, observations: Observations, graph: Graph | None = None, by_state: bool = False
+    ) -> Lattice:
+        """What inference takes. A `graph` that is at hand serves unless there are covariates.
+
+        by_state: whether each state must have a column of its own, even if it shares its emissions.
+        """
         if observations.covariates is not None:
             graph = self.graph(varying=steps_of(self.transitions, observations))
         graph = graph or self.graph()
-        arguments = self.emissions, observations, graph.states, self.models
+        arguments = self.emissions, observations, graph.columns, self.models
         likelihoods = likelihoods_of(*arguments)
         if observations.openings is not None:
             likelihoods = OpeningLikelihoods(*arguments, start=self.start)
+        if graph.topology is not None and (by_state or observations.label_rows is not None):
+            likelihoods = StateLikelihoods(*arguments, emits=graph.topology.emits)
+            graph = graph.unshared
         sequences = observations.sequences
-        kind = StayLattice if isinstance(graph, StayGraph) else Lattice
+        kind: type[Lattice] = StayLattice if isinstance(graph, StayGraph) else Lattice
+        if isinstance(self.emissions, SwitchingMean):
+            kind = HistoryLattice
         return kind(graph, likelihoods, observations.offsets, sequences, observations.passes)

@@ -11,6 +11,7 @@ from trellium.inference.durations.algorithms import StayLattice, predicted
 from trellium.inference.forward import filtered
 from trellium.inference.lattice import Lattice
 from trellium.model.definition import ModelDefinition
+from trellium.model.histories import HistoryLattice
 
 
 def _stepped_on(lattice: Lattice) -> Floats:
@@ -31,9 +32,17 @@ def pseudo_residuals(model: ModelDefinition, table: Table) -> Batch:
         raise TrelliumError("symbols have no order, and so no residuals")
     observations = model.encode(table)
     lattice = model.parts.lattice(observations)
-    shares = predicted(lattice) if isinstance(lattice, StayLattice) else _stepped_on(lattice)
     firsts = observations.sequences.firsts
-    shares[firsts] = model.first_states(model.numbers(table).values[firsts])
+    emissions = model.emissions
+    if (unfolded := model.unfolded) is None:
+        shares = predicted(lattice) if isinstance(lattice, StayLattice) else _stepped_on(lattice)
+        shares[firsts] = model.first_states(model.numbers(table).values[firsts])
+    else:
+        emissions = unfolded.emissions
+        before = filtered(lattice.unfolded() if isinstance(lattice, HistoryLattice) else lattice)
+        shares = np.roll(before, 1, axis=0) @ unfolded.chain
+        shares[firsts] = unfolded.first
+        shares = unfolded.by_row(shares)
     shares[:, list(model.markers)] = 0.0  # as a row with a value is in none of those
     shares[~shares.any(axis=1)] = 1.0
     shares /= shares.sum(axis=1, keepdims=True)
@@ -44,7 +53,7 @@ def pseudo_residuals(model: ModelDefinition, table: Table) -> Batch:
     just_below = rows.copy()
     just_below[:, -space.size :] = np.nextafter(rows[:, -space.size :], -np.inf)
     with np.errstate(invalid="ignore"):
-        tails = np.logaddexp(*map(model.emissions.log_tails, (rows, just_below)))
+        tails = np.logaddexp(*map(emissions.log_tails, (rows, just_below)))
         lower, upper = np.logaddexp.reduce(tails + log(shares[present] / 2)[:, :, None], axis=2)
     scores = np.where(lower < upper, 1, -1) * ndtri_exp(np.minimum(lower, upper))
     residuals = np.full((len(present), space.size), np.nan)

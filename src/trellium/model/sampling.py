@@ -41,7 +41,9 @@ def draw(
     path = None
     if offsets is None and model.end is None:
         raise TrelliumError("this model has no end distribution, so give a length")
-    if offsets is None:
+    if offsets is None and model.arcs is not None and model.unfolded is not None:
+        path, offsets = model.unfolded.chain.walk_to_end(count, rng)
+    elif offsets is None:
         assert model.end is not None
         path, offsets = markov.walk_to_end(model.start, model.transitions, model.end, count, rng)
     terms = inputs.typical(model, offsets) if given is None else inputs.terms(model, given)
@@ -65,7 +67,8 @@ def draw_at(
     offsets = terms.offsets
     states = NamedBatch(path, offsets, model.state_names)
     others = terms.values[:, space.observed :]
-    values = model.emissions.draw_sequences(states, others, rng)
+    rows = states if model.arcs is None else Batch(model.arcs.emits[path], offsets)
+    values = model.emissions.draw_sequences(rows, others, rng)
     if model.first_seen:
         firsts = offsets[:-1][terms.lengths > 0]
         values[firsts] = path[firsts]
@@ -110,6 +113,8 @@ def _draw_states(model: ModelDefinition, terms: Batch, rng: np.random.Generator)
     if isinstance(model.graph, StayGraph):
         starts = model.first_states(terms.values[firsts if model.start_columns else firsts[:1]])
         return chain.walk(model.graph, starts, offsets, rng)
+    if model.arcs is not None and model.unfolded is not None:
+        return model.unfolded.chain.walk(offsets, rng)
     if not (family.varies or model.start_columns):
         return markov.walk(model.start, model.transitions, offsets, rng)
     covariates = model.step_covariates(terms)

@@ -10,7 +10,15 @@ from trellium.arrays import Array
 from trellium.errors import (
     TrelliumError,
 )
-from trellium.families.base import Family, arguments, family_called, is_built_in, kind_of, walk
+from trellium.families.base import (
+    Family,
+    arguments,
+    family_called,
+    is_built_in,
+    kind_of,
+    walk,
+)
+from trellium.families.layout import Layout
 from trellium.families.parameters import Fraction, Rate
 from trellium.families.restrictions import under
 from trellium.model.definition import ModelDefinition
@@ -38,11 +46,21 @@ def to_record(model: ModelDefinition, fitted: FitFigures | None = None) -> Recor
     header["markers"] = list(model.markers.items())
     header |= {name: _describe(family) for name, family in model.parts.families().items()}
     arrays: dict[str, Array] = dict(model.parts.parameters())
+    arrays |= _layouts(model.transition_family)
     arrays |= {_ZEROS + name: np.packbits(cells) for name, cells in model.estimated_zeros.items()}
     if fitted is not None:
         header["fit"] = {name: v for name, v in vars(fitted).items() if name != "errors"}
         arrays |= {_ERRORS + name: errors for name, errors in fitted.errors.items()}
     return Record(KIND, header, arrays)
+
+
+def _layouts(transitions: Family) -> dict[str, Array]:
+    return {
+        f"transitions.{argument}.{name}": values
+        for argument, layout in arguments(transitions).items()
+        if isinstance(layout, Layout)
+        for name, values in layout.arrays().items()
+    }
 
 
 def _describe(family: Family) -> _Header:
@@ -53,6 +71,8 @@ def _describe(family: Family) -> _Header:
     for name, value in arguments(family).items():
         if isinstance(value, Family):
             parts[name] = _describe(value)
+        elif isinstance(value, Layout):
+            parts[name] = None  # type: ignore[assignment]
         elif isinstance(value, dict) and any(isinstance(v, Family) for v in value.values()):
             parts[name] = [(key, _describe(each)) for key, each in value.items()]  # type: ignore[assignment]
         elif not isinstance(value, np.ndarray):
@@ -79,6 +99,7 @@ def model_arguments(record: Record) -> dict[str, Any]:
         zeros[name] = cells.astype(np.bool_)
     held = {f"{name}.{own}" for name, family in families.items() for own in family.parameters()}
     held |= {_ERRORS + name for name in (*held, *_DERIVED)}
+    held |= _layouts(families["transitions"]).keys()
     if strays := arrays.keys() - held - {_ZEROS + name for name in zeros}:
         raise ValueError(f"{min(strays)} is no part of a model")
     names = {name: record.header[name] for name in ("states", "columns")}
@@ -117,7 +138,9 @@ def _build(header: _Header, arrays: Mapping[str, Array], prefix: str) -> Family:
     own = under(prefix[:-1], arrays)
     given: dict[str, object] = {key: values for key, values in own.items() if "." not in key}
     for argument, part in header["parts"].items():
-        if isinstance(part, dict):
+        if part is None:
+            given[argument] = under(argument, own)
+        elif isinstance(part, dict):
             given[argument] = _build(part, own, f"{argument}.")
         else:
             given[argument] = {key: _build(each, own, f"{key}.") for key, each in part}

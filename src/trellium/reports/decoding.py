@@ -176,3 +176,14 @@ class BedWriter:
 def _field(text: str) -> str:
     """Many programs split a line at any white space."""
     return "_".join(text.split()) or "."
+
+
+def route_rows(model: HMM, routes: NamedBatch, names: Sequence[object]) -> Iterator[Row]:
+    """Paths with their silent states, which have no position, under a header."""
+    yield "sequence", "position", "state"
+    emits = model.emits or model.states
+    for name, begin, end in zip(names, routes.offsets, routes.offsets[1:], strict=False):
+        position = 0
+        for state in routes.values[begin:end].tolist():
+            position += emits[state] is not None
+            yield name, "" if emits[state] is None else position, model.states[state]

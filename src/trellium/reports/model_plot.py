@@ -12,7 +12,7 @@ from trellium.emissions import Bernoulli, Categorical, Combined, Emissions, Regr
 from trellium.emissions.space import ObservationSpace
 from trellium.files import PathLike
 from trellium.learning.result import Fit
-from trellium.model.description import preferences
+from trellium.model.description import by_rows, preferences
 from trellium.model.hmm import HMM, encode, rounded_posteriors
 from trellium.reports.figures import (
     ACCENT,
@@ -26,13 +26,14 @@ from trellium.reports.figures import (
 )
 from trellium.reports.series_plot import column_names, is_angle, observed
 from trellium.reports.stay_plot import StayPanels
-from trellium.transitions import SemiMarkov
+from trellium.transitions import SemiMarkov, TransitionArcs
 from trellium.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_LABELS = 50
+_MOST_CELLS = 120  # along each side of a graph's matrix
 _MOST_STATES_IN_BARS = 5
 _MOST_CURVES = 12
 _MOST_PANELS = 12
@@ -83,6 +84,17 @@ def _grid(axes: Any, shades: Floats, values: Floats, rows: list[str], columns: l
             colour = "white" if shades[row, column] > 0.6 * shades.max() else "black"
             text = _cell(value, len(columns))
             axes.text(column, row, text, ha="center", va="center", color=colour)
+
+
+def _arcs(axes: Any, family: TransitionArcs, states: list[str]) -> None:
+    """As a matrix, in which a cell of a large graph shows the likeliest arc among many states."""
+    arcs = family.arcs
+    step = -(-arcs.states // _MOST_CELLS)
+    rows = states[::step]
+    cells = np.zeros((len(rows), len(rows) + (arcs.count < len(arcs.sources))))
+    columns = np.where(arcs.targets < arcs.states, arcs.targets // step, len(rows))
+    np.maximum.at(cells, (arcs.sources // step, columns), family.probabilities[0])
+    _grid(axes, cells, cells, rows, [*rows, "(end)"][: cells.shape[1]])
 
 
 def _symbols(axes: Any, emissions: Categorical, states: list[str]) -> None:
@@ -137,11 +149,12 @@ def plot_model(
     path: a .png, .svg or .pdf file to save it in.
     """
     states = list(map(str, model.states))
-    emissions = model.emissions
+    rows = model if model.arcs is None else HMM(**by_rows(model, _MOST_LABELS))
+    emissions = rows.emissions
     family = model.transition_family
     steps = family.jumps if isinstance(family, SemiMarkov) else family.table()
     stays = StayPanels(model, batch) if isinstance(family, SemiMarkov) else None
-    side = min(3 + 0.17 * len(states), 11)
+    side = min(3 + 0.17 * len(states), 11 if model.arcs is None else 7)
     densities = None
     if batch is not None or _can_be_drawn(emissions):
         densities = Densities(model, batch)
@@ -156,7 +169,10 @@ def plot_model(
         left = drawing.add_subfigure(grid[0])
         right = drawing.add_subfigure(grid[1])
         axes = left.subplots()
-        _grid(axes, steps, steps, states, [*states, "(end)"][: steps.shape[1]])
+        if isinstance(family, TransitionArcs):
+            _arcs(axes, family, states)
+        else:
+            _grid(axes, steps, steps, states, [*states, "(end)"][: steps.shape[1]])
         title = "Jumps" if stays else "Transitions"
         if model.covariate_columns:
             title += "\nat the covariates' means"
@@ -164,9 +180,11 @@ def plot_model(
         if densities:
             densities.draw(right)
         elif isinstance(emissions, Categorical):
-            _symbols(right.subplots(), emissions, states)
+            _symbols(right.subplots(), emissions, list(map(str, rows.states)))
         else:
-            _expectations(right.subplots(), model, states)
+            _expectations(right.subplots(), rows, list(map(str, rows.states)))
+        if not densities and len(rows.states) < (count := model.emissions.observation_space.states):
+            right.supxlabel(f"the first {len(rows.states)} of {count:,} rows", size="medium")
     return drawing
 
 
@@ -202,6 +220,9 @@ class Densities:
         columns: Iterable[str] | None = None,
         colours: Sequence[str] | None = None,
     ) -> None:
+        whole = model
+        if model.arcs is not None:
+            model = HMM(**by_rows(model, _MOST_CURVES))
         self._model = model
         self._batch = None if batch is None else [as_table(batch, for_training=False).by_time()]
         space = model.emissions.observation_space
@@ -218,7 +239,8 @@ class Densities:
         if self._batch is not None:
             self._values = observed(model, self._batch)
             states = list(range(space.states))
-            self._posteriors = rounded_posteriors(model, self._batch, None, _STEPS, states)
+            rows = None if whole.arcs is None else whole.arcs.emits
+            self._posteriors = rounded_posteriors(whole, self._batch, None, _STEPS, states, rows)
 
     def draw(self, drawing: Any) -> None:
         """On a figure or a part of one."""

@@ -23,6 +23,7 @@ from trellium.reports.figures import (
     state_colours,
     state_legend,
 )
+from trellium.reports.groups import state_groups
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -105,6 +106,7 @@ class Overview:
 
     def __init__(self, model: HMM) -> None:
         self.model = model
+        self.groups, self.names = state_groups(model)
         self.total = 0
         self.bins: Bins | None = None
         self.time_name: str | None = None
@@ -122,8 +124,8 @@ class Overview:
     def add(self, table: Table, paths: NamedBatch) -> None:
         """Add the sequences of a `table`, and the `paths` by which to colour them."""
         length = len(paths.values)
-        states = list(range(len(self.model.states)))
-        posteriors = rounded_posteriors(self.model, table, None, _STEPS, states)
+        states = list(range(len(self.names)))
+        posteriors = rounded_posteriors(self.model, table, None, _STEPS, states, self.groups)
         values = observed(self.model, table)
         if len(self.sequences) <= MOST_BINS:
             names = paths.origin.names or [""] * len(paths)
@@ -135,7 +137,7 @@ class Overview:
             first = self.total + span.start
             firsts = np.union1d(0, np.arange(-first % width, span.stop - span.start, width))
             times = self._times(table.origin, span.start + firsts)
-            own = paths.values[span], posteriors[span], values[span], times
+            own = self.groups[paths.values[span]], posteriors[span], values[span], times
             parts.append(self._binned(first, firsts, *own))
         self.total += length
         if not self.dated:  # which some earlier part may have been
@@ -200,7 +202,7 @@ def draw_overview(
     if (vocabulary := model.emissions.observation_space.vocabulary) and columns is None:
         one_by_one = overview.total <= _FEW_POINTS and len(vocabulary) <= _MOST_TICKS
         shown = shown[:1] if one_by_one else shown[1:]
-    colours = state_colours(len(model.states), palette)
+    colours = state_colours(len(overview.names), palette)
     heights = [*[max(2.6 / len(shown), 1.1)] * len(shown), 0.18, 1.1]
     with figure(path, 10, sum(heights) + 1.1) as drawing:
         *panels, ribbon, below = drawing.subplots(len(heights), sharex=True, height_ratios=heights)
@@ -212,7 +214,7 @@ def draw_overview(
         _dividers([*panels, below], overview, bins, edges)
         below.set_xlim(edges[0], edges[-1])
         drawing.align_ylabels()
-        state_legend(drawing, model.states, colours)
+        state_legend(drawing, overview.names, colours)
     return drawing
 
 

@@ -1,5 +1,6 @@
 """Families of transitions: how the chain moves from state to state."""
 
+from trellium.transitions.arcs import TransitionArcs
 from trellium.transitions.base import Transitions
 from trellium.transitions.durations import GeometricDurations, SemiMarkov, TransitionDurations
 from trellium.transitions.logit import TransitionLogit
@@ -12,6 +13,7 @@ __all__ = [
     "GeometricDurations",
     "NegativeBinomialDurations",
     "SemiMarkov",
+    "TransitionArcs",
     "TransitionDurations",
     "TransitionLogit",
     "TransitionMatrix",

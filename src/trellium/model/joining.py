@@ -1,0 +1,169 @@
+"""Larger models from smaller ones: in series, as alternatives and in a loop.
+
+Each part is entered by a silent state that has its name, so a path with its silent states says
+which parts it went through. A model that is used twice has its emissions tied.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trellium.arrays import Floats, Ints
+from trellium.data.batch import offsets_of
+from trellium.emissions import Categorical, Emissions
+from trellium.emissions.switching_mean import SwitchingMean
+from trellium.errors import TrelliumError
+from trellium.families.base import arguments
+from trellium.families.checks import distributions, frozen
+from trellium.inference.arguments import Matrix
+from trellium.model.hmm import HMM
+from trellium.transitions import TransitionArcs, TransitionMatrix
+from trellium.vocabulary import Name
+
+Models = Mapping[Name, HMM] | Iterable[HMM]
+
+
+class _Pieces(NamedTuple):
+    """Some models side by side, each after the silent state that leads into it."""
+
+    steps: Matrix
+    end: Floats
+    entries: Ints  # the number of each one's silent state, and last the count of all the states
+    names: list[Name]
+    emits: list[int | None]
+    emissions: Emissions
+    like: HMM
+
+    def model(self, start: Floats, steps: Matrix, end: Floats) -> HMM:
+        read = {"columns": self.like.columns, "levels": self.like.levels}
+        return HMM(start, steps, self.emissions, self.names, end, emits=self.emits, **read)  # type: ignore[arg-type]
+
+    def links(self, weights: Floats, targets: Ints) -> Matrix:
+        """An arc from each state to its target, where it has a weight."""
+        from scipy import sparse
+
+        return sparse.csr_array((weights, (np.arange(len(weights)), targets)), self.steps.shape)
+
+
+def in_series(models: Models) -> HMM:
+    """Each model in turn, where the end of one leads to the start of the next.
+
+    models: a dict by name, or a list, which names them by number. Each must have an `end`. The
+        state "a" of the one called "x" becomes "x.a".
+
+    >>> letter = HMM([1], [[0.5]], Categorical([[1.0]], "a"), end=[0.5])
+    >>> in_series({"x": letter, "y": letter}).decode(["aa"], silent=True)[0].tolist()
+    ['x', 'x.0', 'y', 'y.0']
+    """
+    pieces = _pieces(models)
+    size = len(pieces.end)
+    following = pieces.entries[1:].repeat(np.diff(pieces.entries))
+    onward = pieces.links(pieces.end * (following < size), following % size)
+    return pieces.model(np.eye(1, size)[0], pieces.steps + onward, pieces.end * (following == size))
+
+
+def any_of(models: Models, chances: ArrayLike | None = None) -> HMM:
+    """One of the models, which are given as for `in_series`.
+
+    chances: the probability of each. By default they are equal.
+    """
+    pieces = _pieces(models)
+    count = len(pieces.entries) - 1
+    given = np.full(count, 1 / count) if chances is None else frozen(chances, "chances", (count,))
+    start = np.zeros(len(pieces.end))
+    start[pieces.entries[:-1]] = distributions(given[None], lambda _: "chances")[0]
+    return pieces.model(start, pieces.steps, pieces.end)
+
+
+def in_loop(model: HMM, again: float = 0.5, name: Name = "loop") -> HMM:
+    """The model once or more. Its states keep their names.
+
+    again: the probability of another round.
+    name: of the silent state that begins each round.
+    """
+    if not 0 <= again < 1:
+        raise TrelliumError(f"the probability of going round again must be under 1, not {again}")
+    pieces = _pieces({name: model})._replace(names=[name, *model.states])
+    size = len(pieces.end)
+    back = pieces.links(pieces.end * again, np.zeros(size, np.int64))
+    return pieces.model(np.eye(1, size)[0], pieces.steps + back, pieces.end * (1 - again))
+
+
+def _pieces(models: Models) -> _Pieces:
+    from scipy import sparse
+
+    if not isinstance(models, Iterable):
+        raise TrelliumError("give the models to join as a list, or as a dict by name")
+    named = dict(models if isinstance(models, Mapping) else enumerate(models))
+    if not named:
+        raise TrelliumError("there are no models to join")
+    for name, model in named.items():
+        _check(name, model, next(iter(named.values())))
+    families = {id(model.emissions): model.emissions for model in named.values()}
+    rows = offsets_of([family.observation_space.states for family in families.values()])
+    first_rows = dict(zip(families, rows.tolist(), strict=False))
+    blocks = {}
+    names: list[Name] = []
+    emits: list[int | None] = []
+    for name, model in named.items():
+        if id(model) not in blocks:
+            block = sparse.vstack([model.start[None], sparse.csr_array(model.transitions)])
+            blocks[id(model)] = sparse.hstack([sparse.coo_array((block.shape[0], 1)), block])
+        first = first_rows[id(model.emissions)]
+        names += [name, *(f"{name}.{state}" for state in model.states)]
+        own = range(len(model.states)) if model.emits is None else model.emits
+        emits += [None, *(None if row is None else first + row for row in own)]
+    parts = list(named.values())
+    steps = sparse.csr_array(sparse.block_diag([blocks[id(model)] for model in parts]))
+    end = np.concatenate([np.append(0.0, model.end) for model in parts])  # type: ignore[arg-type]
+    entries = offsets_of([len(model.states) + 1 for model in parts])
+    return _Pieces(steps, end, entries, names, emits, _stacked(list(families.values())), parts[0])
+
+
+def _check(name: Name, model: object, first: HMM) -> None:
+    if not isinstance(model, HMM):
+        raise TrelliumError(f"only models can be joined, and {name!r} is a {type(model).__name__}")
+    is_fixed = type(model.transition_family) in (TransitionMatrix, TransitionArcs)
+    if not is_fixed or model.start_columns or model.markers or model.first_seen:
+        raise TrelliumError(f"{name!r} cannot be joined, as its chain is more than a fixed matrix")
+    if isinstance(model.emissions, SwitchingMean):
+        raise TrelliumError(f"{name!r} cannot be joined, as it has mean-adjusted lags")
+    if model.end is None:
+        raise TrelliumError(f"{name!r} has no end to go on from; give it one, or train with an end")
+    if _kind(model) != _kind(first):
+        cause = "another family, other columns or another shape of parameters"
+        raise TrelliumError(f"{name!r} cannot be joined to the first model, as it has {cause}")
+
+
+def _kind(model: HMM) -> object:
+    family = model.emissions
+    if isinstance(family, Categorical):
+        return type(family), model.columns
+    shapes = {name: values.shape[1:] for name, values in family.parameters().items()}
+    space = family.observation_space
+    symbols = {index: own.names for index, own in space.symbols.items()}
+    return type(family), model.columns, dict(model.levels), shapes, space.lags, symbols
+
+
+def _stacked(families: list[Emissions]) -> Emissions:
+    """One family with the rows of them all."""
+    first = families[0]
+    if len(families) == 1:
+        return first
+    if isinstance(first, Categorical):
+        each = [family for family in families if isinstance(family, Categorical)]
+        symbols = list(dict.fromkeys(symbol for family in each for symbol in family.symbols))
+        places = {symbol: place for place, symbol in enumerate(symbols)}
+        tables = [np.zeros((len(family.table), len(symbols))) for family in each]
+        for table, family in zip(tables, each, strict=True):
+            table[:, [places[symbol] for symbol in family.symbols]] = family.table
+        return first.replace(table=np.vstack(tables), symbols=symbols)
+    every = [family.parameters() for family in families]
+    stacked = {name: np.concatenate([own[name] for own in every]) for name in every[0]}
+    # What was shared by the states of one model is not shared by those of several.
+    untied = {"tied": False, "shared": ()}
+    return first.replace(
+        **stacked, **{name: untied[name] for name in untied if name in arguments(first)}
+    )
