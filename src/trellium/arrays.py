@@ -1,6 +1,7 @@
 """Short names for the array types in signatures, and the few array helpers that all layers use."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,14 @@ def ratio(top: Floats, bottom: Floats, otherwise: Floats | float = 0.0) -> Float
 def owners_of(positions: Ints, offsets: Ints) -> Ints:
     """The sequence that each position is in, where sequence i begins at `offsets[i]`."""
     return offsets.searchsorted(positions, "right") - 1
+
+
+def offsets_of(lengths: Iterable[int]) -> Ints:
+    """Where each of these lengths begins if they are laid end to end, and where the last ends."""
+    sizes = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    sizes.cumsum(out=offsets[1:])
+    return offsets
 
 
 def slices(begin: int, end: int, size: int) -> list[slice]:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol, overload
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import offsets_of as offsets_of
 from trellium.data.origin import Library, Native, Origin
 from trellium.errors import SequenceError, TrelliumError
 from trellium.vocabulary import Name, Vocabulary
@@ -243,13 +244,6 @@ def objects(items: Sequence[object]) -> Array:
 def fits_floats(numbers: Array) -> bool:
     """Whether these whole numbers would stay apart as floats."""
     return not (abs(numbers.astype(np.float64)) >= _EXACT_INTEGERS).any()
-
-
-def offsets_of(lengths: Iterable[int]) -> Ints:
-    sizes = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
-    offsets = np.zeros(len(sizes) + 1, np.int64)
-    sizes.cumsum(out=offsets[1:])
-    return offsets
 
 
 def run_bounds(values: Ints, offsets: Ints) -> Ints:
