@@ -110,6 +110,24 @@ def test_a_process_that_ends_while_compiling_still_fills_the_cache(tmp_path):
     assert len(list(tmp_path.rglob("plain.viterbi-*.nbc"))) == 1
 
 
+def test_a_server_does_not_wait_for_numba_to_load(tmp_path):
+    code = """if True:
+        import sys, threading, time, trellium
+        loaders = []
+        def note(event, arguments):
+            if event == "import" and arguments[0] == "numba":
+                loaders.append(threading.current_thread())
+        sys.addaudithook(note)
+        while not loaders:
+            trellium.viterbi([1, 1], [[1, 1], [1, 1]], [[0, 1]] * 10)
+            time.sleep(0.002)
+        print(loaders[0] is threading.main_thread())
+    """
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "TRELLIUM_COMPILE": ""}
+    run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert (run.stdout.strip(), run.stderr) == (b"False", b"")
+
+
 def test_compiling_does_not_import_linear_algebra_but_numba_can_still_use_it(tmp_path):
     code = """if True:
         import sys, numba, numpy as np

@@ -6,6 +6,7 @@ from treebank import treebank
 
 from trellium import Tagger, read_corpus
 from trellium.cli.main import trellium
+from trellium.kernels import compiler
 from trellium.kernels.compiler import Kernel
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -74,7 +75,7 @@ def cli(tmp_path, monkeypatch):
 
     def cli(*arguments, stdin=""):
         # While Numba compiles, it sets `sys.stdout` back to what it was, past the runner's capture.
-        monkeypatch.setattr(Kernel, "_compile_in_background", lambda *_: None)
+        monkeypatch.setattr(compiler, "_in_background", lambda _: False)
         if Kernel._background:
             Kernel._background.join()
         arguments = list(map(str, arguments))

@@ -13,7 +13,8 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, cast
 
@@ -39,6 +40,8 @@ _LEAST_CHARGE = 10_000
 # To compile any kernel, and for each byte of its bytecode and its helpers'.
 _SECONDS_TO_COMPILE = 0.15
 _SECONDS_FOR_A_BYTE = 1.8e-4
+_SECONDS_IDLE = 0.015
+_IDLE_AT_IMPORT = time.monotonic() - time.process_time()
 
 _helpers: set[Callable[..., object]] = set()
 _unregistered: list[Callable[..., object]] = []
@@ -140,6 +143,8 @@ class Kernel(Generic[Arguments, Result]):
             return self.interpreted
         # A caller's count of steps may be ten times too low, so Python is given only short calls.
         is_long = CAN_COMPILE and steps > _INTERPRETER_ALLOWANCE
+        if CAN_COMPILE and not is_long and "numba" not in sys.modules and _has_idled():
+            _in_background(_load_numba)  # which would stall a server's request
         if is_long or self._pays(steps * repeats * _SECONDS_FOR_A_STEP):
             return self
         return self._interpret
@@ -160,18 +165,10 @@ class Kernel(Generic[Arguments, Result]):
         seconds = time.thread_time() - started
         self._seconds_lost += seconds
         is_one_of_many = self._seconds_lost > max(self._seconds_to_compile / 2, 20 * seconds)
-        if is_one_of_many and CAN_COMPILE and not _is_compiling_in_background():
-            self._compile_in_background(args)
-        return result
-
-    def _compile_in_background(self, args: tuple[object, ...]) -> None:
-        # Not a daemon, since LLVM must not be at work while the process ends.
-        thread = threading.Thread(target=self._compile, args=(args, False), daemon=False)
-        with suppress(RuntimeError):  # the process is ending already
-            thread.start()
-            Kernel._background = thread
+        if is_one_of_many and CAN_COMPILE and _in_background(lambda: self._compile(args, False)):
             # A busy loop would starve that thread, so in the end jobs do wait for it.
             self._patience = 2
+        return result
 
     @functools.cached_property
     def _seconds_to_compile(self) -> float:
@@ -247,6 +244,30 @@ def compiling_eagerly() -> Iterator[None]:
 
 def _is_compiling_in_background() -> bool:
     return Kernel._background is not None and Kernel._background.is_alive()
+
+
+def _in_background(job: Callable[[], object]) -> bool:
+    """Start the job unless another is running, and say whether it has started."""
+    if _is_compiling_in_background():
+        return False
+    # Not a daemon, since LLVM must not be at work while the process ends.
+    thread = threading.Thread(target=job, daemon=False)
+    try:
+        thread.start()
+    except RuntimeError:  # the process is ending already
+        return False
+    Kernel._background = thread
+    return True
+
+
+def _has_idled() -> bool:
+    """As a server does between requests, unlike a script."""
+    return time.monotonic() - time.process_time() - _IDLE_AT_IMPORT > _SECONDS_IDLE
+
+
+def _load_numba() -> None:
+    with _lock, _no_collection():
+        import_module("trellium.kernels.numba_internals")
 
 
 def _options(function: Callable[..., object], inlined: bool) -> dict[str, object]:
