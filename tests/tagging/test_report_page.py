@@ -73,12 +73,12 @@ def test_every_link_leads_to_its_own_mistakes(report):
     tokens = [token for sentence in sentences for token in [*sentence, None]]  # one for each line
     page = report(sentences)
     links = page.evaluate(
-        """() => [...document.querySelectorAll("#matrix button, #words button")].map(button => {
-            button.click();
-            const word = button.closest("#words") && button.closest("tr").cells[0].innerText;
+        """[...document.querySelectorAll(":is(#matrix, #words td + td) button")].map(b => {
+            b.click();
+            const word = b.closest("#words") && b.closest("tr").cells[0].innerText;
             const items = [...document.querySelectorAll("#sentences li")];
             const shown = items.map(i => ["small", "mark"].map(s => i.querySelector(s).innerText));
-            return [word, button.title, shown];
+            return [word, b.title, shown];
         })"""
     )
     reached = set()
@@ -161,7 +161,76 @@ def test_most_words_decide_the_direction(report):
 
 def test_disputed_tags_are_listed(report):
     page = report([[("a", "N", "N")]] * 9 + [[("a", "V", "V")]], against="--folds 2")
-    assert page.inner_text("#disputes").startswith("line 19 V → N")
+    cells = page.locator("#disputes tbody td").all_inner_texts()
+    assert cells[:4] == ["1", "<b>gold.tt", "19", "V → N"]
+    assert page.locator("h2").first.inner_text() == "Disputed gold tags"
+    for search, rows in ("b", 0), ("a", 1), ("V", 1):
+        page.fill("#filter", search)
+        assert page.locator("#disputes tbody tr").count() == rows
+
+
+def test_printing_shows_every_row(report):
+    page = report(random_sentences("AB", 100), against="--folds 2")
+    page.emulate_media(media="print")
+    assert page.locator("#disputes tbody tr").count() == 100
+    assert page.locator("#disputed .scroll").evaluate("e => e.scrollHeight == e.clientHeight")
+
+
+def test_a_whole_tag_hides_no_longer_one_unless_it_is_chosen(report):
+    page = report([[("a", "AUX", "X"), ("b", "AUX|Mood=Ind", "X")]])
+    page.fill("#filter", "AUX")
+    assert page.locator("#pairs button").count() == 2
+    page.locator("#tags button").first.click()
+    assert marked(page) == ["a"] and page.locator("#pairs button").count() == 1
+
+
+def test_any_mistagged_word_can_be_found_and_chosen(report):
+    page = report([*random_sentences("ABC", 100), [("Rare", "A", "B"), ("Rare", "B", "C")]])
+    page.fill("#filter", "rare")
+    assert marked(page) == ["Rare", "Rare"]
+    assert page.inner_text("#chosen") == "“Rare”, mistagged: 2 in all."
+    page.goto("about:blank")
+    page.go_back()
+    assert (page.input_value("#filter") == "rare") == (marked(page) == ["Rare", "Rare"])
+
+
+def test_the_focus_stays_in_sight(report):
+    page = report(random_sentences("ABCDEFGHIJKLMNOPQR", 300))
+    page.set_viewport_size({"width": 390, "height": 400})
+    is_seen = """() => {
+        const {x, y} = document.activeElement.getBoundingClientRect();
+        return document.activeElement.contains(document.elementFromPoint(x + 3, y + 3));
+    }"""
+    page.locator("#matrix button").last.focus()
+    for key in ["ArrowUp"] * 16 + ["ArrowLeft"] * 15:
+        page.keyboard.press(key)
+        assert page.evaluate(is_seen)
+    page.locator("#words button").first.focus()
+    for key in ("Enter", "Escape"):
+        page.keyboard.press(key)
+        assert page.evaluate(is_seen)
+    assert page.evaluate("document.activeElement.closest('table').id") == "words"
+
+
+def test_signs_keep_their_side_of_a_word(report):
+    page = report([[("שפת", "N", "N"), ("C++", "N", "V"), ("טובה", "N", "N")]])
+    letter, sign = page.evaluate(
+        """() => [0, 2].map(at => {
+            const range = new Range(), text = document.querySelector("p mark bdi").firstChild;
+            range.setStart(text, at), range.setEnd(text, at + 1);
+            return range.getBoundingClientRect().x;
+        })"""
+    )
+    assert letter < sign
+
+
+def test_figures_neither_round_to_perfect_nor_divide_by_nothing(report, run):
+    page = report([[("a", "N", "N")] * 39_999 + [("a", "N", "V")]])
+    assert page.inner_text("#summary").startswith("accuracy\n99.99%")
+    row = ["V", "0.00%", "-", "0.00%", "0"]
+    assert page.locator("#tags tbody tr").last.inner_text().split() == row
+    lines = [line.split() for line in run("eval <b>gold.tt ours.tt").splitlines()]
+    assert row in lines and lines[1][1] == "99.99%"
 
 
 def test_a_report_without_mistakes(report):

@@ -18,12 +18,15 @@ _MOST_CONFUSIONS = 10
 _MOST_DISPUTES = 30
 
 _TEMPLATE = Path(__file__).with_suffix(".html")
-_WORST_WORDS = 50
+_WORST_WORDS = 5000
 _LINES = ((ACCENT, "o"), ("#1d4ed8", "s"), (MUTED, "^"), ("#15803d", "D"), ("#7e22ce", "v"))
 
 
 def _percent(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{fraction:.2%}"
+    """Only all is 100.00%, and only none is 0.00%."""
+    if fraction is None:
+        return "-"
+    return f"{min(max(fraction, 0.0001), 0.9999) if 0 < fraction < 1 else fraction:.2%}"
 
 
 def describe_raw(scores: dict[str, Score]) -> str:
@@ -42,10 +45,10 @@ def describe_evaluation(evaluation: Evaluation) -> str:
     ]
     scores = evaluation.by_tag()
     rows: list[tuple[str, ...]]
-    by_tag = [("tag", "precision", "recall", "F1", "gold")] + [
-        (s.tag, _percent(s.precision), _percent(s.recall), _percent(s.f1), f"{s.gold:,}")
-        for s in scores[:_MOST_TAGS]
-    ]
+    by_tag: list[tuple[str, ...]] = [("tag", "precision", "recall", "F1", "gold")]
+    for s in scores[:_MOST_TAGS]:
+        figures = s.precision if s.predicted else None, s.recall if s.gold else None, s.f1
+        by_tag.append((s.tag, *map(_percent, figures), f"{s.gold:,}"))
     sections = ["Accuracy\n" + aligned(summary)]
     if spans := evaluation.spans:
         shares = map(_percent, spans.shares().values())
@@ -88,7 +91,9 @@ def write_page(path: PathLike, evaluation: Evaluation, title: str) -> None:
         "tags": [score._asdict() for score in evaluation.by_tag()],
         "confusions": confusions,
         "words": _worst_words(evaluation),
-        "disputes": [dispute._replace(file="")._asdict() for dispute in evaluation.disputes],
+        "mistakenWords": len({word for word, _, _ in evaluation.mistaken_words}),
+        # Names without their folders, since the page may be passed on.
+        "disputes": [d._replace(file=Path(d.file).name)._asdict() for d in evaluation.disputes],
     }
     # Without a "<", no word can end the script element. The page shows words only as text nodes.
     parts = {
@@ -110,10 +115,7 @@ def _worst_words(evaluation: Evaluation) -> list[dict[str, object]]:
         totals[word] += count
         shown = evaluation.word_examples[word, gold, predicted]
         kinds[word].append({"gold": gold, "predicted": predicted, "count": count, "shown": shown})
-    return [
-        {"word": word, "count": count, "kinds": kinds[word]}
-        for word, count in totals.most_common(_WORST_WORDS)
-    ]
+    return [{"word": word, "kinds": kinds[word]} for word, _ in totals.most_common(_WORST_WORDS)]
 
 
 def draw_learning_curve(points: Sequence[LearningPoint], path: PathLike) -> None:
