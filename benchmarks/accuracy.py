@@ -11,6 +11,7 @@ import tempfile
 from collections import defaultdict
 from itertools import chain
 from pathlib import Path
+from statistics import mean
 
 from measure import corpus, print_table
 
@@ -29,6 +30,8 @@ CORPORA = {
 # With no beam, every tag is tried for every rare word, up to the most candidates.
 UNPRUNED = Settings(candidates=50, beam=0.0)
 FEW = 300
+OWN = 200
+SAMPLES = 5
 
 
 def load(folder, files, column):
@@ -125,6 +128,21 @@ def other_rows(tagger, test):
     )
 
 
+def adapting_rows():
+    """The user's own sentences are spread evenly over the training file of UD English-Atis."""
+    train, test = (list(read_corpus(corpus(f"atis/{n}.conllu.gz"))) for n in ("train", "test"))
+    ewt = list(read_corpus(corpus("ewt/test.conllu")))
+    bundled = Tagger.english()
+    rows = []
+    for first in range(SAMPLES):
+        few = [train[first + place * len(train) // OWN] for place in range(OWN)]
+        adapted = bundled.adapted(few)
+        on_atis = (tagger.accuracy(test) for tagger in (bundled, Tagger.train(few), adapted))
+        rows.append([*on_atis, adapted.accuracy(ewt)])
+        yield [f"sample {first + 1}", *map(percent, rows[-1])]
+    yield ["mean", *map(percent, map(mean, zip(*rows, strict=True)))]
+
+
 def main(arguments):
     with_crf = "--crfsuite" in arguments
     own = [list(read_corpus(path)) for path in arguments if path != "--crfsuite"]
@@ -142,6 +160,8 @@ def main(arguments):
     print_table(
         "Other cases", ["case", "per cent"], other_rows(taggers[english], loaded[english][2])
     )
+    header = ["Atis", "bundled", f"{OWN} sentences alone", "adapted", "adapted, on English-EWT"]
+    print_table("Adapting the bundled model", header, adapting_rows())
     names = ["German", english, "Hungarian, UPOS", "Turkish, UPOS"]
     rows = (few_sentences_row(name, loaded[name][0], loaded[name][2]) for name in names)
     header = ["corpus", f"{FEW} sentences", "with lexicon", "with raw text"]

@@ -20,7 +20,7 @@ import zipfile
 from collections import Counter
 from dataclasses import replace
 from functools import cache
-from itertools import accumulate, pairwise, product
+from itertools import accumulate, product
 from pathlib import Path
 
 import english_wordnet
@@ -40,6 +40,7 @@ PRIVATE = re.compile(
     r"|://|www\.|\w\.(com|org|net|gov|edu|html?)\b|\w\w\.[a-z]{2,}[./]"
     r"|(\d[-. ()/]*){4}"
 )
+THOUSANDS = re.compile(r"\d{1,3},\d{3}")  # an amount, though its lemma has four digits in a row
 TELLS_NOTHING = re.compile(r"https?|www|mailto|com|org|net|gov|edu|html?")
 HANDLE = re.compile(r"@\w+|#[^\W\d]\w+")  # a mention or a hashtag
 HANDLE_TAG = fine_tag("PROPN", "ADD", "_")  # as EWT has its few
@@ -50,9 +51,6 @@ HANDLE_FORMS = [
     "{name}@{host}.com",
 ]
 INVENTED_HANDLES = 3000
-PLURAL = fine_tag("NOUN", "NNS", "Number=Plur")
-PLURAL_VERB = fine_tag("VERB", "VBP", "Mood=Ind|Number=Plur|Person=3|Tense=Pres|VerbForm=Fin")
-STOP = (".", fine_tag("PUNCT", ".", "_"))
 TITLES = ["Prof.", "Pres.", "Messrs.", "Mme.", "Rev.", "Capt."]
 SURNAMES = ["Smith", "Jones", "Brown", "Lee"]
 LONGEST_SENTENCE = 100  # words; longer ones are mostly lists and verse
@@ -67,7 +65,8 @@ SETTINGS = Settings(
     least_weight=0.1,
     least_sightings=3,
     most_described=60_000,
-    revise_fine_tags=True,
+    kindred_tags=0.3,
+    second_look=True,
     half_precision=True,
 )
 
@@ -95,7 +94,7 @@ def mask_treebank(source, target):
         fields = line.split("\t")
         if len(fields) == 10 and PRIVATE.search(fields[1]):
             fields[1] = fields[2] = masked(fields[1])
-        elif len(fields) == 10 and PRIVATE.search(fields[2]):
+        elif len(fields) == 10 and PRIVATE.search(fields[2]) and not THOUSANDS.fullmatch(fields[1]):
             fields[2] = "_"
         if not line.startswith("# text"):
             lines.append("\t".join(fields))
@@ -187,24 +186,6 @@ def with_handles(sentences):
         yield changed
 
 
-def bare_clauses(sentences):
-    """Yield sentences such as "Prices rise.", with each noun that also ends a clause as a verb.
-
-    People try a tagger on these first. Running text has so few that they pass for compound nouns.
-    """
-    rng = random.Random(0)
-    plurals = sorted({word for sentence in sentences for word, tag in sentence if tag == PLURAL})
-    verbs = {
-        word
-        for sentence in sentences
-        for (word, tag), (_, next_tag) in pairwise(sentence)
-        if tag.startswith(("VERB\tVB\t", "VERB\tVBP\t")) and next_tag.startswith("PUNCT")
-    }
-    nouns = {word for sentence in sentences for word, tag in sentence if tag.startswith("NOUN")}
-    for verb in sorted(filter(str.islower, verbs & nouns)):
-        yield [(rng.choice(plurals).capitalize(), PLURAL), (verb, PLURAL_VERB), STOP]
-
-
 def as_batch(sentences):
     """Without lemmas or text, so that the treebank alone teaches those."""
     words = [word for sentence in sentences for word, _ in sentence]
@@ -244,7 +225,7 @@ def main(treebank, wordnet, cached, masc, addresses, *books):
     cached.mkdir(exist_ok=True)
     taught = list(taught_sentences(prose_texts(wordnet, masc, addresses, books), treebank, cached))
     prose = as_batch(taught)
-    invented = [*with_handles(taught), *bare_clauses(taught)]
+    invented = list(with_handles(taught))
     with tempfile.TemporaryDirectory() as folder:
         corpus = Path(folder, "train.conllu")
         mask_treebank(treebank, corpus)

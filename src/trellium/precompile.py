@@ -131,6 +131,7 @@ def _tagger() -> None:
         path = Path(folder, "corpus.conllu")
         path.write_text("".join(map(_conllu, english.annotate(_TEXT * 20))), "utf-8")
         trellium.Tagger.train_files(path).annotate(_TEXT)
+    english.adapted([english.tag(_TEXT.split())])  # which teaches its second look
 
 
 def _conllu(sentence: trellium.Sentence) -> str:

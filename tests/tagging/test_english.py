@@ -3,9 +3,20 @@
 import pytest
 
 
-def test_bare_clauses_are_not_compounds(english):
-    sentences = [["Dogs", "bark", "."], ["Prices", "rise", "."], ["Customer", "service", "."]]
-    assert [tagged[1][1] for tagged in english.tag_sents(sentences)] == ["VERB", "VERB", "NOUN"]
+@pytest.mark.parametrize("clause", ["Dogs bark", "Prices rise", "The zorbs bark", "Wolves howl"])
+def test_bare_clauses_are_not_compounds(english, clause):
+    verb = english.annotate(f"{clause}.")[0][-2]
+    assert (verb.upos, verb.xpos) == ("VERB", "VBP")
+
+
+@pytest.mark.parametrize("phrase", ["Customer service", "The sports car", "The sales report"])
+def test_compounds_are_not_clauses(english, phrase):
+    assert english.annotate(f"{phrase}.")[0][-2].upos == "NOUN"
+
+
+def test_explain_says_where_the_second_look_leaves_the_best_path(run):
+    assert run("explain The zorbs bark .").endswith("gives bark/VERB.\n")
+    assert "second look" not in run("explain We won .")
 
 
 def words_of(english, text):
@@ -30,6 +41,8 @@ def words_of(english, text):
         ("They were hoping and hopping.", "hoping", "hope"),
         ("They were hoping and hopping.", "hopping", "hop"),
         ("The birds were singing.", "singing", "sing"),
+        ("It costs 5,000 dollars.", "5,000", "5000"),
+        ("It was built in 2000.", "2000", "2000"),
     ],
 )
 def test_lemmas(english, text, word, lemma):
@@ -55,6 +68,9 @@ def test_mentions_hashtags_and_urls_are_names_and_their_own_lemmas(english, fram
         ["It was built ca. 1900 by monks."],
         ["It was in Chem. & Eng. News today."],
         ["Oh! how nice."],
+        ["They came on Jan. 3.", "They left."],
+        ["See Fig. 2.", "The line rises."],
+        ["1. The start."],
         ["I think so.", "5 people came."],
         ["Ben has the key?", "No.", "Ben has no key."],
     ],
@@ -68,6 +84,7 @@ def test_sentence_ends(english, sentences):
     [
         ("It runs on Win10/Linux now", ["It runs on Win10 / Linux now"]),
         ("Come to-morrow then", ["Come to-morrow then", "Come to - morrow then"]),
+        ("Open API.pdf now", ["Open API.pdf now"]),
         ("He left;--she stayed", ["He left ; -- she stayed"]),
         ("> We will\n> go home", ["> We will go home"]),
         ("Run it\n\n```\nx = 1\n```\n", ["Run it"]),

@@ -1,10 +1,11 @@
-"""The settings for a large corpus: a second look at the fine tags, and leaving out rare counts."""
+"""The settings for a large corpus: a second look at doubtful tags, and leaving out rare counts."""
 
 import random
+from pathlib import Path
 
 import pytest
 
-from trellium import Settings, Tagger
+from trellium import Settings, Tagger, TrelliumError
 from trellium.kernels.tagging.lookup import FIRST_ROOT, child, interpolate
 
 SUBJECTS = {"mi": "Sing", "ni": "Plur"}
@@ -19,7 +20,7 @@ def saved(tmp_path_factory):
     """A tagger for a language whose verb agrees with a subject beyond a trigram's reach."""
     rng = random.Random(0)
     lines = []
-    for _ in range(300):
+    for _ in range(600):
         subject = rng.choice(["mi", "mi", "ni"])
         for number, word in enumerate(sentence(subject, rng.randrange(3, 6)), 1):
             upos = {subject: "PRON", "ofte": "ADV", "kuras": "VERB"}[word]
@@ -29,7 +30,7 @@ def saved(tmp_path_factory):
     folder = tmp_path_factory.mktemp("agreement")
     (folder / "a.conllu").write_text("\n".join([*lines, ""]))
     for revises in (False, True):
-        settings = Settings(revise_fine_tags=revises)
+        settings = Settings(second_look=revises)
         Tagger.train_files(folder / "a.conllu", column="all", settings=settings).save(
             folder / f"{revises}"
         )
@@ -50,11 +51,36 @@ def test_a_revised_tag_has_its_own_confidence_and_a_given_one_stays(saved):
     assert tagger.complete([given])[0][-1] == given[-1]
 
 
-def test_adapting_drops_a_revision_that_the_new_sentences_contradict(saved):
+def test_adapting_unlearns_what_the_new_sentences_contradict(saved):
     words = sentence("ni", 4)
     given = [(word, "VERB|Number=Sing" if word == "kuras" else "_") for word in words]
     assert saved(True).adapted([given] * 5).tag(words)[-1] == given[-1]
     assert saved(True).adapted([[("mi", "PRON|Number=Sing")]]).tag(words)[-1] != given[-1]
+
+
+def test_a_second_look_at_the_main_tags_with_open_ones_and_one_that_is_rare():
+    def tagged(subject, gap):
+        tags = ["PRON", *["ADV"] * gap, "VERB" if subject == "mi" else "NOUN"]
+        return list(zip(sentence(subject, gap), tags, strict=True))
+
+    corpus = [[("ho", "INTJ"), ("ve", "_"), ("kuras", "NOUN|VERB")]]
+    corpus += [tagged(subject, gap) for subject in SUBJECTS for gap in (3, 4, 5, 6)] * 30
+    for looks in (False, True):
+        tagger = Tagger.train(corpus, settings=Settings(second_look=looks))
+        assert (tagger.accuracy([tagged("mi", 4), tagged("ni", 4)]) == 1) == looks
+    assert Tagger.train(corpus[:2], settings=Settings(second_look=True)).tag(["ho"])[0][1] == "INTJ"
+
+
+def test_a_saved_second_look_still_opens():
+    """It was trained as the `saved` fixture is."""
+    tagger = Tagger.load(Path(__file__).parents[1] / "saved/format3-second-look.tagger", "morph")
+    for subject, number in SUBJECTS.items():
+        assert tagger.tag(sentence(subject, 4))[-1][1] == f"VERB|Number={number}"
+
+
+def test_a_second_look_refuses_spans():
+    with pytest.raises(TrelliumError, match="spans"):
+        Tagger.train([[("a", "B-X"), ("b", "I-X")]], settings=Settings(second_look=True))
 
 
 def test_rare_counts_go_to_the_coarser_estimate(train):

@@ -58,18 +58,28 @@ def command(
     if plot:
         check_plot(plot)
     tokens = split_fields(" ".join(words))
+    model = None
     try:
-        if model_path is None:
-            trellis = Tagger.english().explain(tokens)
-        elif partial and base_name(model_path) is not None:
+        if model_path is not None and partial and base_name(model_path) is not None:
             trellis = explain_excerpt(read_pair(model_path, encoding, 0, partial=True), tokens)
         else:
-            trellis = _explain(_load(model_path, encoding), tokens)
+            model = Tagger.english() if model_path is None else _load(model_path, encoding)
+            trellis = _explain(model, tokens)
     except SequenceError as error:
         raise TrelliumError(f"word {error.position + 1}: {error.cause}") from None
     click.echo(describe_trellis(trellis, log))
+    if isinstance(model, Tagger) and (changes := _changed_tags(model, tokens, trellis)):
+        click.echo(f"After its second look and any rules, the tagger gives {', '.join(changes)}.")
     if plot:
         draw_trellis(trellis, plot)
+
+
+def _changed_tags(tagger: Tagger, words: list[str], trellis: Trellis) -> list[str]:
+    """Each word/TAG in which the tagger leaves the best path."""
+    if tagger.options.is_textbook or list(tagger.tags) != list(trellis.states):
+        return []
+    both = zip(tagger.tag(words), trellis.path, strict=True)
+    return [f"{word}/{tag}" for (word, tag), state in both if tag != trellis.states[state]]
 
 
 def _load(path: PathLike, encoding: str) -> HMM | Tagger:

@@ -14,6 +14,7 @@ from trellium.tagging.morphology import Morphology, fine_tags_of
 from trellium.tagging.pipeline import Pipeline
 from trellium.tagging.spans import SpanModel, are_bio, with_ends
 from trellium.tagging.splitting.tokeniser import LearnedTokeniser
+from trellium.tagging.stacking import adapted_second_look
 from trellium.tagging.tag_model import TagModel, choices_in
 from trellium.tagging.textbook import TextbookModel
 from trellium.tagging.training import tokeniser_for
@@ -89,7 +90,10 @@ def _adapted_trigrams(
 ) -> TrigramModel:
     counts = _counts(model, corpus, tags)
     ids = indices_among(list(map(composed, tags)), counts.tags)
-    return adapted_model(model, counts, base.options.ngram, _stand_ins(model, corpus, ids))
+    adapted = adapted_model(model, counts, base.options.ngram, _stand_ins(model, corpus, ids))
+    if model.second_look:
+        adapted.second_look = adapted_second_look(model.second_look, adapted, corpus, tags)
+    return adapted
 
 
 def _stand_ins(model: TrigramModel, corpus: SpooledCorpus, tags: Ints) -> Ints:

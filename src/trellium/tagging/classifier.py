@@ -132,46 +132,44 @@ class Classifier(NamedTuple):
         return sums / _GRID
 
     def to_arrays(self, name: str) -> dict[str, Array]:
-        slots = np.flatnonzero(self.weights)
-        return {
-            f"{name}.size": np.array([len(self.weights).bit_length() - 1]),
-            f"{name}.slots": compact(differences(slots)),
-            f"{name}.weights": self.weights[slots].view(np.uint8),
-        }
+        return weights_to_arrays(self.weights, name)
 
     @staticmethod
     def from_arrays(saved: CheckedRecord, name: str, templates: Templates) -> "Classifier":
-        table = np.zeros(1 << max(saved.ints(f"{name}.size", 1, _MOST_BITS + 1)[0], 1), np.uint8)
-        slots = saved.rising(f"{name}.slots", len(table))
-        table[slots] = saved.ints(f"{name}.weights", len(slots), 256)
-        return Classifier(templates, table.view(np.int8))
+        return Classifier(templates, weights_from_arrays(saved, name))
+
+
+def weights_to_arrays(weights: Array, name: str) -> dict[str, Array]:
+    """For a table of bytes that are nearly all 0, and whose size is a power of two."""
+    slots = np.flatnonzero(weights)
+    return {
+        f"{name}.size": np.array([len(weights).bit_length() - 1]),
+        f"{name}.slots": compact(differences(slots)),
+        f"{name}.weights": weights[slots].view(np.uint8),
+    }
+
+
+def weights_from_arrays(saved: CheckedRecord, name: str) -> Array:
+    table = np.zeros(1 << max(saved.ints(f"{name}.size", 1, _MOST_BITS + 1)[0], 1), np.uint8)
+    slots = saved.rising(f"{name}.slots", len(table))
+    table[slots] = saved.ints(f"{name}.weights", len(slots), 256, np.uint8)
+    return table.view(np.int8)
 
 
 class Neighbours:
     """Finds the words around some `positions` of a text, each within its own sentence."""
 
     def __init__(self, offsets: Ints, positions: Ints) -> None:
-        self._positions = positions
         sentences = owners_of(positions, offsets)
-        self.starts = offsets[sentences]
-        self.stops = offsets[sentences + 1]
+        self._starts = offsets[sentences]
+        self._stops = offsets[sentences + 1]
 
     def are_inside(self, places: Ints) -> Bools:
-        return np.asarray((places >= self.starts) & (places < self.stops))
+        return np.asarray((places >= self._starts) & (places < self._stops))
 
     def of(self, values: Array, places: Ints) -> Array:
         """The value at one place for each position, or 0 if that is outside its sentence."""
         return np.asarray(values.take(places, mode="clip") * self.are_inside(places))
-
-    def last(self, is_wanted: Bools, count: int = 1) -> Ints:
-        """The place of the wanted word so many back from each position, or -1."""
-        wanted = np.append(-1, np.flatnonzero(is_wanted))
-        return wanted.take(wanted.searchsorted(self._positions) - count, mode="clip")
-
-    def next(self, is_wanted: Bools) -> Ints:
-        """The place of the first wanted word after each position, or one past the text."""
-        wanted = np.append(np.flatnonzero(is_wanted), len(is_wanted))
-        return wanted[wanted.searchsorted(self._positions, "right")]
 
 
 def joined_attributes(parts: Sequence[Attributes]) -> dict[str, Array]:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Ints
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Ints, offsets_of
 from trellium.kernels.tagging.lookup import KEY_BITS, KeyIndex, index_keys, indices_of
 from trellium.tagging.checked_record import CheckedRecord, compact, differences
 from trellium.tagging.formats.scanning import code_points

@@ -79,7 +79,9 @@ class Homographs(NamedTuple):
 
     def choose(self, cases: list[Case], which: Ints, offsets: Ints) -> tuple[Ints, list[str]]:
         """The positions of a text's homographs, and their lemmas. Word i is `cases[which[i]]`."""
-        rows = [self.lemmas.get(_key(*case), []) for case in cases] if self.lemmas else []
+        tags = {tag for _, tag in self.lemmas}
+        none = list[str]()
+        rows = [self.lemmas.get(_key(*case), none) if case[1] in tags else none for case in cases]
         if self.classifier is None or not any(rows):
             return np.zeros(0, np.int64), []
         options = _options(cases, rows, which, offsets)

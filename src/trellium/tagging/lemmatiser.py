@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Ints
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Ints, offsets_of
 from trellium.tagging.checked_record import CheckedRecord, compact, packed_strings, require
 from trellium.tagging.classifier import (
     TEMPLATES_VERSION,
@@ -166,11 +165,10 @@ class Lemmatiser:
         lemmas = self._listed.lemmas(words, upos)
         for place, word in enumerate(words):
             recased = self._index.caseless.get((lowered(word), upos[place]), "")
-            if not word.isalpha() and _VERBATIM.fullmatch(word):
+            number = _IN_THOUSANDS.fullmatch(word)
+            if word.isdecimal() or (not word.isalpha() and _VERBATIM.fullmatch(word)):
                 lemmas[place] = word
-            elif (number := _IN_THOUSANDS.fullmatch(word)) and number[
-                "mark"
-            ] in self._dropped_marks:
+            elif number and number["mark"] in self._dropped_marks:
                 lemmas[place] = word.replace(number["mark"], "")
             # The lexicon decides on capitals: that "SAP" was seen says nothing of "sap".
             elif recased and lowered(recased) != lowered(lemmas[place]):

@@ -1,20 +1,19 @@
 """What follows a word's UPOS: its XPOS and features, as one fine tag, and then its lemma."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
+from unicodedata import is_normalized
 
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
-from trellium.tagging.checked_record import CheckedRecord, as_part, require
+from trellium.tagging.checked_record import CheckedRecord, as_part, compact, require
 from trellium.tagging.formats.sentences import UNKNOWN_TAG, morph_tags
 from trellium.tagging.formats.word_list import WordList
 from trellium.tagging.homographs import Homographs
 from trellium.tagging.lemmatiser import Entry, Lemmatiser
 from trellium.tagging.listed_lemmas import ListedLemmas
-from trellium.tagging.name_capitals import inside_names, tags_keeping_capitals
-from trellium.tagging.revision import Reviser, Tagged
+from trellium.tagging.name_capitals import HABITS, NEVER, capital_habits, habits_needed
 from trellium.tagging.tag_model import ANY_TAG, Allowed, TagModel, choices_in
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.words import WordIds
@@ -23,11 +22,11 @@ from trellium.vocabulary import composed
 if TYPE_CHECKING:
     from trellium.tagging.counts import SpooledCorpus
 
-_BETWEEN = "\t"
+BETWEEN = "\t"
 
 
 def fine_tag(upos: str, xpos: str, feats: str) -> str:
-    return _BETWEEN.join([upos, xpos, feats])
+    return BETWEEN.join([upos, xpos, feats])
 
 
 def fine_tags_of(corpus: "SpooledCorpus") -> list[str]:
@@ -38,13 +37,13 @@ def fine_tags_of(corpus: "SpooledCorpus") -> list[str]:
 
 def parts_of_fine_tags(tags: list[str]) -> dict[str, list[str]]:
     """The UPOS, XPOS and features of each fine tag, by column."""
-    parts = zip(*(tag.split(_BETWEEN) for tag in tags), strict=True)
+    parts = zip(*(tag.split(BETWEEN) for tag in tags), strict=True)
     return dict(zip(("upos", "xpos", "feats"), map(list, parts), strict=True))
 
 
 def _coarse_ids(fine_tags: list[str], coarse: TagModel) -> list[int]:
     ids = {tag: place for place, tag in enumerate(coarse.tags)}
-    return [ids[tag.partition(_BETWEEN)[0]] for tag in fine_tags]
+    return [ids[tag.partition(BETWEEN)[0]] for tag in fine_tags]
 
 
 def _fine_ids(corpus: "SpooledCorpus", model: TrigramModel) -> Ints:
@@ -82,8 +81,7 @@ class Morphology:
         self.model = model
         self._lemmatiser = lemmatiser
         self._homographs = homographs
-        self._keeps_capital = np.zeros(len(model.tags), np.bool_)  # in a lemma inside a name
-        self.reviser: Reviser | None = None
+        self._keeps_capital = np.full(len(model.tags), NEVER)
         self._coarse_words = coarse.words
         # For each UPOS, its fine tags.
         self._family = np.arange(len(coarse.tags))[:, None] == _coarse_ids(model.tags, coarse)
@@ -102,7 +100,7 @@ class Morphology:
         upos = _coarse_ids(model.tags, coarse)
         lemmatiser = Lemmatiser.train(counts, upos, ListedLemmas.of(lexicon, coarse.tags))
         trained = Morphology(coarse, model, lemmatiser, Homographs.train(corpus, entries, counts))
-        trained._keeps_capital = tags_keeping_capitals(corpus, entries, len(upos))
+        trained._keeps_capital = capital_habits(corpus, entries, len(upos))
         return trained
 
     def adapted(
@@ -113,20 +111,7 @@ class Morphology:
         lemmatiser = self._lemmatiser.adapted(counts, _coarse_ids(model.tags, coarse))
         adapted = Morphology(coarse, model, lemmatiser, self._homographs.agreeing_with(counts))
         adapted._keeps_capital[: len(self._keeps_capital)] = self._keeps_capital
-        if self.reviser:
-            adapted.reviser = self.reviser.adapted(model.tags, adapted.trials(corpus))
         return adapted
-
-    def trials(self, corpus: "SpooledCorpus") -> Iterator[tuple[Tagged, Ints]]:
-        """The corpus as the trigram model tags it within the right UPOS, and its right tags."""
-        right = _fine_ids(corpus, self.model)
-        sets = np.insert(self._family, ANY_TAG, True, axis=0)
-        rows = np.append(self._family.argmax(axis=0) + 1, ANY_TAG)[right]
-        words = np.array(corpus.words, object)
-        for entries, offsets in corpus.sentences():
-            found = self.model.words.look_up(words[entries].tolist())
-            tags, _ = self.model.decode(found, offsets, False, Allowed(sets, rows[entries]))
-            yield Tagged(found.types, offsets, tags), right[entries]
 
     def tags_of(self, column: str) -> tuple[list[str], Ints]:
         """The tags of a column, and each fine tag's place among them."""
@@ -165,31 +150,23 @@ class Morphology:
             allowed = allowed.narrowed(given)
         if self.model.words is not self._coarse_words:
             found = self.model.words.look_up(found.types)
-        tags, chances = self.model.decode(found, offsets, groups is not None, allowed, groups)
-        if self.reviser is None:
-            return tags, chances
-        positions, rivals, shares = self.reviser.changes(
-            Tagged(found.types, offsets, tags), allowed
-        )
-        if groups is not None:
-            is_moved = groups[rivals] != groups[tags[positions]]
-            chances[positions[is_moved]] = shares[is_moved]
-        tags[positions] = rivals
-        return tags, chances
+        return self.model.decode(found, offsets, groups is not None, allowed, groups)
 
     def lemmas(self, found: WordIds, offsets: Ints, tags: Ints) -> list[str]:
         count = len(self.model.tags)
         words = found.types.types
+        if not is_normalized("NFC", " ".join(words)):
+            words = list(map(composed, words))
         keys, which = np.unique(found.types.numbers * count + tags, return_inverse=True)
-        ids = zip((keys // count).tolist(), (keys % count).tolist(), strict=True)
-        cases = [(composed(words[word]), tag) for word, tag in ids]
+        forms = map(words.__getitem__, (keys // count).tolist())
+        cases = list(zip(forms, (keys % count).tolist(), strict=True))
         lemmas = np.array(self._lemmatiser.lemmas(cases), object)[which]
         positions, chosen = self._homographs.choose(cases, which, offsets)
         lemmas[positions] = chosen
         each: list[str] = lemmas.tolist()
         if self._keeps_capital.any():
-            positions = inside_names(words, found.types.numbers, offsets)
-            for at in positions[self._keeps_capital[tags[positions]]].tolist():
+            needed = habits_needed(words, found.types.numbers, offsets)
+            for at in np.flatnonzero(self._keeps_capital[tags] >= needed).tolist():
                 each[at] = each[at][:1].upper() + each[at][1:]
         return each
 
@@ -197,9 +174,7 @@ class Morphology:
         header, arrays = self.model.to_arrays()
         if self.model.words is self._coarse_words:
             del header["words"]
-        arrays["keeps_capital"] = self._keeps_capital.view(np.uint8)
-        if self.reviser:
-            arrays |= self.reviser.to_arrays()
+        arrays["keeps_capital"] = compact(self._keeps_capital)
         lemma_header, lemma_arrays = as_part("lemmas", *self._lemmatiser.to_arrays())
         return header | lemma_header, arrays | lemma_arrays | self._homographs.to_arrays()
 
@@ -211,6 +186,5 @@ class Morphology:
         lemmatiser = Lemmatiser.from_arrays(saved.part("lemmas"), upos)
         morphology = Morphology(coarse, model, lemmatiser, Homographs.from_arrays(saved, len(upos)))
         if "keeps_capital" in saved:
-            morphology._keeps_capital = saved.ints("keeps_capital", len(upos), 2) > 0
-        morphology.reviser = Reviser.from_arrays(saved, model.tags)
+            morphology._keeps_capital = saved.ints("keeps_capital", len(upos), HABITS)
         return morphology

@@ -315,6 +315,7 @@ class Tagger:
         """The Viterbi scores, back-pointers and posteriors of every tag, for a few `words`.
 
         For a tagger that learned all columns, the tags are UPOS, which decide the others.
+        They are those before any rules, and before the second look that the bundled model takes.
         """
         if not (words := next(batches_of_words([words])).words):
             raise TrelliumError("there is nothing to explain in an empty sentence")

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
-from trellium.data.batch import Batch, offsets_of
+from trellium.arrays import Array, Floats, Ints, offsets_of
+from trellium.data.batch import Batch
 from trellium.emissions import Categorical
 from trellium.errors import MAX_TABLE_CELLS, SequenceError, TrelliumError, check_limit
 from trellium.inference.trellis import Trellis

@@ -27,10 +27,10 @@ from trellium.tagging.formats.sentences import (
 from trellium.tagging.formats.word_list import WordList, with_tags_apart
 from trellium.tagging.morphology import Morphology, fine_tags_of
 from trellium.tagging.pipeline import Pipeline
-from trellium.tagging.revision import Reviser
 from trellium.tagging.spans import SpanModel, are_bio, begin_with_b, with_either_end, with_ends
 from trellium.tagging.splitting.tokeniser import LearnedTokeniser
 from trellium.tagging.splitting.training import TrainingText
+from trellium.tagging.stacking import trained_second_look
 from trellium.tagging.tag_model import Allowed, TaggerOptions, TagModel
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.trigram.settings import Settings
@@ -157,11 +157,20 @@ class Trainer:
             yield from _filled(sample, model, least_confidence)
 
         if are_bio(model.tags) and begin_with_b(whole(0), _COLUMN):
+            if settings.second_look:
+                raise TrelliumError("a second look is at single words, and would break up spans")
             lexicon = with_either_end(self.lexicon)
             return SpanModel(self._recounted(with_ends(whole(0), _COLUMN), usage, lexicon))
-        if settled.all() and not sample:
-            return model
-        return self._recounted(whole(settings.least_confidence), usage, self.lexicon)
+        if sample or not settled.all():
+            model = self._recounted(whole(settings.least_confidence), usage, self.lexicon)
+        if settings.second_look:
+
+            def learn(part: SpooledCorpus, tags: list[str], settled: Bools) -> TrigramModel:
+                counts = self._counts(part, tags, settled)
+                return TrigramModel.train(counts, ngram, settings, self.lexicon, usage)
+
+            model.second_look = trained_second_look(corpus, tags, settled, model.tags, learn)
+        return model
 
     def _recounted(
         self, batches: Iterable[SentenceBatch], usage: Usage | None, lexicon: WordList
@@ -176,11 +185,13 @@ class Trainer:
         return TrigramModel.train(counts, self.options.ngram, self.settings.for_fine_tags())
 
     def _morphology(self, corpus: SpooledCorpus, coarse: TagModel) -> Morphology:
-        model = self._fine_model(corpus, fine_tags_of(corpus), are_settled(corpus.columns["upos"]))
-        morphology = Morphology.train(coarse, model, corpus, self.lexicon)
-        if self.settings.revise_fine_tags:
-            morphology.reviser = Reviser.train(model.tags, morphology.trials(corpus))
-        return morphology
+        tags = fine_tags_of(corpus)
+        settled = are_settled(corpus.columns["upos"])
+        model = self._fine_model(corpus, tags, settled)
+        if self.settings.second_look:
+            learn = self._fine_model
+            model.second_look = trained_second_look(corpus, tags, settled, model.tags, learn)
+        return Morphology.train(coarse, model, corpus, self.lexicon)
 
 
 def tokeniser_for(learned: LearnedTokeniser | None, model: TagModel) -> Tokeniser:

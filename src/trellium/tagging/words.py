@@ -109,9 +109,10 @@ class WordTypes(NamedTuple):
         if len(words) >= _MANY_WORDS:
             data = utf8(f"{text}\0")
             if len(data) - np.count_nonzero(data) == len(words):  # or a word holds the separator
-                numbers = np.empty(len(words), np.int64)
-                firsts = np.empty(len(words), np.int64)
-                found = number_words(data, (len(words) * 5 // 4).bit_length(), numbers, firsts)
+                bits = (len(words) * 5 // 4).bit_length()
+                slots = np.zeros(1 << bits, np.int32)
+                numbers, firsts, starts = (np.empty(len(words), np.int64) for _ in range(3))
+                found = number_words(data, bits, slots, numbers, firsts, starts)
                 return WordTypes([words[first] for first in firsts[:found].tolist()], numbers)
         return WordTypes(words, np.arange(len(words)))
 
@@ -174,6 +175,12 @@ class WordIndex:
         if not sign.isascii() and re.fullmatch(f"(?:{EMOJI})+", sign):
             sign = _SMILEY
         return self._stand_ins.get(sign, -1)
+
+    def forms_of_types(self, found: WordIds) -> list[str]:
+        """What each type of a text was taken for."""
+        ids = np.empty(len(found.types.types), np.int64)
+        ids[found.types.numbers] = found.ids
+        return [self.forms[i] if i >= 0 else found.unseen[~i] for i in ids.tolist()]
 
     def look_up(self, words: list[str] | WordTypes) -> WordIds:
         types = words if isinstance(words, WordTypes) else WordTypes.of(words)

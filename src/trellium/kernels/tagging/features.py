@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from trellium.arrays import Bools, Floats, Ints
-from trellium.kernels.compiler import kernel, no_refcount
+from trellium.kernels.compiler import kernel, lean
 from trellium.kernels.tagging.lookup import (
     WHOLE_WORD,
     KeyIndex,
@@ -20,6 +20,7 @@ TEMPLATES_VERSION = 1
 
 CAPITAL = ord("A")
 MARK = ord("m")
+_HYPHEN = ord("-")
 
 # A word's hints: the number of its set of tags in a lexicon, how much raw text capitalises it, the
 # tags that its neighbours there suggest, and the share of each in SHARE_STEPS.
@@ -56,7 +57,7 @@ class Dictionary(NamedTuple):
     form_tags: Ints  # for each key, the commonest tag of the commonest casing
 
 
-@no_refcount
+@lean
 def _common_start(words: Strings, word: int, letters: Ints, start: int, stop: int) -> int:
     """How many letters `word` and `letters[start:stop]` begin with in common."""
     first = int(words.offsets[word])
@@ -67,7 +68,7 @@ def _common_start(words: Strings, word: int, letters: Ints, start: int, stop: in
     return size
 
 
-@no_refcount
+@lean
 def _first_not_before(words: Strings, letters: Ints, start: int, stop: int) -> int:
     """Where `letters[start:stop]` belongs among sorted `words`, by bisection."""
     low = 0
@@ -104,6 +105,7 @@ class Features(NamedTuple):
 
 
 @kernel
+@lean
 def describe(words: Spelled, known: Dictionary, out: Features) -> None:
     letters = words.folded.letters
     kinds = words.kinds
@@ -126,14 +128,14 @@ def describe(words: Spelled, known: Dictionary, out: Features) -> None:
         out.offsets[word + 1] = at
 
 
-@no_refcount
+@lean
 def _add(out: Features, at: int, key: int, value: float) -> int:
     out.keys[at] = mix(key, 0)  # one more round spreads the top bits
     out.values[at] = value
     return at + 1
 
 
-@no_refcount
+@lean
 def _add_shape(out: Features, at: int, kinds: Strings, word: int, opens: int, length: int) -> int:
     """The shape of "F-16s" is "A-9a": the kinds of its characters, without repeats."""
     shape = _SHAPE
@@ -153,7 +155,7 @@ def _add_shape(out: Features, at: int, kinds: Strings, word: int, opens: int, le
     return _add(out, at, mix(beginning ^ _LENGTH, min(length, 12)), 1.0)
 
 
-@no_refcount
+@lean
 def _add_letters(out: Features, at: int, letters: Ints, start: int, stop: int, case: int) -> int:
     suffix = _SUFFIX
     prefix = _PREFIX
@@ -173,7 +175,7 @@ def _add_letters(out: Features, at: int, letters: Ints, start: int, stop: int, c
     return at
 
 
-@no_refcount
+@lean
 def _add_casings(
     out: Features,
     at: int,
@@ -205,7 +207,7 @@ def _add_casings(
     return at, place
 
 
-@no_refcount
+@lean
 def _add_neighbours(
     out: Features,
     at: int,
@@ -243,7 +245,7 @@ def _add_neighbours(
     return at
 
 
-@no_refcount
+@lean
 def _add_stem(
     out: Features, at: int, known: Dictionary, letters: Ints, start: int, stop: int, case: int
 ) -> int:
@@ -259,7 +261,7 @@ def _add_stem(
     return _add(out, at, mix(_NO_STEM, case), 1.0)
 
 
-@no_refcount
+@lean
 def _add_head(
     out: Features, at: int, known: Dictionary, letters: Ints, start: int, stop: int, case: int
 ) -> int:
@@ -268,13 +270,13 @@ def _add_head(
         found = find(known.forms, mix_span(WHOLE_WORD, letters, cut, stop))
         if found >= 0:
             tag = known.form_tags[found]
-            hyphen = 1 if letters[cut - 1] == ord("-") else 0
+            hyphen = 1 if letters[cut - 1] == _HYPHEN else 0
             at = _add(out, at, mix(mix(_HEAD, tag), min(stop - cut, 6)), 1.0)
             return _add(out, at, mix(mix(_JOINT, tag), 2 * case + hyphen), 1.0)
     return at
 
 
-@no_refcount
+@lean
 def _add_hints(out: Features, at: int, hints: Ints, word: int, case: int) -> int:
     """Those of the word, and if it has a capital, those of the same word without."""
     for form in range(min(hints.shape[1], 2 if case else 1)):
@@ -290,7 +292,7 @@ def _add_hints(out: Features, at: int, hints: Ints, word: int, case: int) -> int
     return at
 
 
-@no_refcount
+@lean
 def _shortest_part(start: int, stop: int) -> int:
     """Fewer letters than this in common with another word are taken for chance."""
     return min(3, (stop - start + 1) // 2)

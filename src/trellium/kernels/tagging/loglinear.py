@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints
-from trellium.kernels.compiler import kernel, no_refcount
+from trellium.kernels.compiler import kernel, lean
 from trellium.kernels.tagging.features import Features
 from trellium.kernels.tagging.lookup import KeyIndex, find
 
@@ -32,7 +32,22 @@ class LogLinear(NamedTuple):
     units: int
 
 
-@no_refcount
+class Scratch(NamedTuple):
+    """Room for one word's work. A kernel that makes no arrays of its own compiles sooner."""
+
+    sums: Floats
+    errors: Floats
+    wrong: Ints  # the units whose error is worth a step
+    probabilities: Floats
+
+
+def scratch_for(model: LogLinear) -> Scratch:
+    units = model.units
+    tags = len(model.parts.offsets) - 1
+    return Scratch(np.empty(units), np.empty(units), np.empty(units, np.int64), np.empty(tags))
+
+
+@lean
 def _add_row(matrix: SparseMatrix, row: int, factor: float, sums: Floats) -> None:
     start = max(matrix.offsets[row], 0)  # so no index can wrap
     stop = matrix.offsets[row + 1]
@@ -44,7 +59,7 @@ def _add_row(matrix: SparseMatrix, row: int, factor: float, sums: Floats) -> Non
             sums[np.uint32(matrix.columns[at])] += float(matrix.values[at]) * factor
 
 
-@no_refcount
+@lean
 def _softmax(parts: SparseMatrix, sums: Floats, probabilities: Floats) -> float:
     """Turn the sum for each unit into the probability of each tag, and return the highest."""
     highest = -np.inf
@@ -65,6 +80,7 @@ def _softmax(parts: SparseMatrix, sums: Floats, probabilities: Floats) -> float:
 
 
 @kernel
+@lean
 def descend(
     model: LogLinear,
     squares: Floats,
@@ -72,6 +88,7 @@ def descend(
     targets: SparseMatrix,
     order: Ints,
     rate: float,
+    scratch: Scratch,
 ) -> None:
     """Take a step of AdaGrad (Duchi, Hazan and Singer 2011) for each example in `order`.
 
@@ -79,10 +96,10 @@ def descend(
     `squares` holds each weight's sum of squared gradients, which shortens its later steps.
     """
     weights = model.weights
-    sums = np.zeros(model.units)
-    errors = np.zeros(model.units)
-    probabilities = np.zeros(len(model.parts.offsets) - 1)
-    wrong = np.zeros(model.units, np.int64)  # the units whose error is worth a step
+    sums = scratch.sums
+    errors = scratch.errors
+    probabilities = scratch.probabilities
+    wrong = scratch.wrong
     for example in order:
         for unit in range(model.units):
             sums[unit] = 0.0
@@ -122,6 +139,7 @@ def descend(
 
 
 @kernel
+@lean
 def descend_binary(
     weights: Floats, squares: Floats, examples: Ints, labels: Bools, order: Ints, rate: float
 ) -> None:
@@ -139,6 +157,7 @@ def descend_binary(
 
 
 @kernel
+@lean
 def likeliest(
     model: LogLinear,
     index: KeyIndex,
@@ -148,15 +167,18 @@ def likeliest(
     most: int,
     cutoff: float,
     out: SparseMatrix,
+    scratch: Scratch,
 ) -> None:
     """For each word, the `most` likeliest tags with at least `cutoff` times the best's chance.
 
     A word keeps to the row `allowed[word]` of `tag_sets`. `out` needs room for one entry more.
+    The features' keys are overwritten.
     """
-    sums = np.zeros(model.units)
-    probabilities = np.zeros(len(model.parts.offsets) - 1)
-    rows = np.empty(features.offsets[-1], np.int64)
-    for at in range(len(rows)):  # in a loop of their own, the waits for memory overlap
+    sums = scratch.sums
+    probabilities = scratch.probabilities
+    rows = features.keys
+    count = features.offsets[len(features.offsets) - 1]
+    for at in range(count):  # in a loop of their own, the waits for memory overlap
         rows[at] = find(index, features.keys[at])
     filled = 0
     for word in range(len(features.offsets) - 1):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Ints
-from trellium.kernels.compiler import kernel, no_refcount
+from trellium.arrays import Array, Bools, Ints
+from trellium.kernels.compiler import kernel, lean, no_refcount
 
 # A key times the multiplier fits in 63 bits, so Python's integers and the machine's agree.
 KEY_BITS = 42
@@ -61,20 +61,20 @@ def index_keys(keys: Ints) -> KeyIndex:
     return KeyIndex(keys, buckets, KEY_BITS - bits)
 
 
-@no_refcount
+@lean
 def mix(key: int, number: int) -> int:
     """The key of something longer by one `number`, in the manner of the FNV-1a hash."""
     return (key ^ int(number)) * _MULTIPLIER & _MASK
 
 
-@no_refcount
+@lean
 def mix_span(key: int, letters: Ints, start: int, stop: int) -> int:
     for at in range(start, stop):
         key = mix(key, letters[at])
     return mix(key, stop - start)
 
 
-@no_refcount
+@lean
 def find(index: KeyIndex, key: int) -> int:
     """The place of `key` among the keys, or -1."""
     bucket = key >> index.shift
@@ -91,6 +91,7 @@ def keys_of(words: Strings) -> Ints:
 
 
 @kernel
+@lean
 def _hash_each(words: Strings, keys: Ints) -> None:
     for word in range(len(keys)):
         start = int(words.offsets[word])
@@ -106,20 +107,22 @@ def indices_of(keys: Ints, index: KeyIndex) -> Ints:
 
 
 @kernel
+@lean
 def _find_each(index: KeyIndex, keys: Ints, indices: Ints) -> None:
     for at in range(len(keys)):
         indices[at] = find(index, int(keys[at]))
 
 
 @kernel
-def number_words(text: Array, bits: int, types: Ints, firsts: Ints) -> int:
+@lean
+def number_words(
+    text: Array, bits: int, slots: Ints, types: Ints, firsts: Ints, starts: Ints
+) -> int:
     """Number the distinct words of `text`, whose bytes have a 0 after each of `len(types)` words.
 
-    Fills in each word's number and where each number is first used, and returns how many there
-    are. The hash table has 2 ** `bits` slots, which must be more than the words.
+    Fills in each word's number, and the word and byte at which each number is first used. Returns
+    how many there are. The hash table has 2 ** `bits` empty `slots`, more than there are words.
     """
-    slots = np.zeros(1 << bits, np.int32)
-    starts = np.empty(len(types), np.int64)
     found = 0
     at = 0
     for word in range(len(types)):
@@ -140,7 +143,7 @@ def number_words(text: Array, bits: int, types: Ints, firsts: Ints) -> int:
     return found
 
 
-@no_refcount
+@lean
 def _same(text: Array, earlier: int, start: int, size: int) -> bool:
     at = 0
     while at < size and text[np.uint64(earlier + at)] == text[np.uint64(start + at)]:
@@ -163,15 +166,17 @@ def interpolate(trie: Array, context: int, outcome: int, coarser: float) -> floa
 
 
 @kernel
-def interleave(offsets: Ints, symbols: Ints, order: Ints, reserved: int, width: int) -> Ints:
+@lean
+def interleave(
+    offsets: Ints, symbols: Ints, order: Ints, reserved: int, width: int, taken: Bools, bases: Ints
+) -> bool:
     """Find a base for each row of symbols below `width`, so that no two share a slot.
+
+    `taken` marks the slots in use, at first the `reserved` ones. Returns whether it had enough.
 
     Rows come in `order`, longest first, and the short ones fill the gaps. Each search goes on
     from the last, and starts again only when rows have become shorter by an eighth.
     """
-    bases = np.zeros(len(offsets) - 1, np.int64)
-    taken = np.zeros(reserved + 4 * width, np.bool_)
-    taken[:reserved] = True
     slot = reserved
     length_at_restart = width
     for row in order:
@@ -183,10 +188,7 @@ def interleave(offsets: Ints, symbols: Ints, order: Ints, reserved: int, width: 
         at = start
         while at < stop:
             if slot + 2 * width > len(taken):
-                longer = np.zeros(2 * len(taken), np.bool_)
-                for old in range(len(taken)):
-                    longer[old] = taken[old]
-                taken = longer
+                return False
             bases[row] = max(slot - symbols[start], 0)
             if taken[bases[row] + symbols[at]]:
                 slot = slot + 1
@@ -195,4 +197,4 @@ def interleave(offsets: Ints, symbols: Ints, order: Ints, reserved: int, width: 
                 at += 1
         for at in range(start, stop):
             taken[bases[row] + symbols[at]] = True
-    return bases
+    return True

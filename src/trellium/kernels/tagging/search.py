@@ -1,4 +1,4 @@
-"""Viterbi with a beam over a sentence's lattice, and forward-backward over what the beam keeps.
+"""Viterbi with a beam over a sentence's lattice, and posteriors over what the beam keeps.
 
 Each position has a few candidate states. Since a state depends on the two before it, a cell of
 the lattice is a pair: a candidate, and one of the position before. The cells that end in one
@@ -9,14 +9,16 @@ The cells of position i lie from `columns[i]` to `columns[i + 1]`. A word is a r
 choices, or `~row` of the `guessed` ones.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.kernels.compiler import kernel, no_refcount
 from trellium.kernels.tagging.lookup import FIRST_ROOT, UNSEEN, child, interpolate
+
+RIVALS = 6  # of a doubt, at most
+LEAST_POSTERIOR = 0.005
 
 CANDIDATE = np.dtype(
     [
@@ -37,9 +39,9 @@ CELL = np.dtype(
         ("tags", np.uint32),  # the pair as a context in `Transitions.tags`
         ("states", np.uint32),  # and in `Transitions.states`
         ("gap", np.uint32),  # its first state as a context in `Transitions.gap`
-        ("best", np.float64),  # these three are rescaled at each position
+        ("best", np.float64),  # these two are rescaled at each position
         ("forward", np.float64),
-        ("backward", np.float64),
+        ("posterior", np.float64),
     ],
     align=True,
 )
@@ -114,7 +116,33 @@ def step(model: Transitions, previous: Array, cell: Array, terms: tuple[float, f
     return interpolate(model.states, int(previous["states"]), int(cell["state"]), chance) * emission
 
 
+class Answers(NamedTuple):
+    """What the search fills in. A doubt is a word whose tag has a posterior below `sure`."""
+
+    tags: Ints
+    confidences: Floats  # the posterior of each tag's group; empty if these are not wanted
+    sure: float
+    is_doubt: Bools
+    rivals: Ints  # doubts x RIVALS: the word's tag, and then others of LEAST_POSTERIOR
+    posteriors: Floats  # of those tags, and 0 once there are no more
+    sums: Floats  # a 0 for each tag, as room to work in
+
+
+def room_for_answers(words: int, tags: int, confident: bool, sure: float) -> Answers:
+    shape = words if sure else 0, RIVALS
+    return Answers(
+        np.empty(words, np.int32),
+        np.empty(words if confident else 0),
+        sure,
+        np.empty(words if confident else 0, np.bool_),
+        np.empty(shape, np.int32),
+        np.empty(shape),
+        np.zeros(tags),
+    )
+
+
 @kernel
+@no_refcount
 def tag_sentences(
     model: Transitions,
     known: Choices,
@@ -122,33 +150,67 @@ def tag_sentences(
     words: Ints,
     offsets: Ints,
     beam: float,
-    tags: Ints,
-    confidences: Floats,
     groups: Ints,
-) -> None:
-    """Fill in `tags`, and the posteriors of their `groups` unless `confidences` is empty."""
+    cells: Array,
+    columns: Ints,
+    out: Answers,
+) -> int:
+    """Return the cells that a sentence needs. If those are more than it has, nothing is done."""
     most_cells = 0
-    longest = 0
     for sentence in range(len(offsets) - 1):
-        start = offsets[sentence]
-        stop = offsets[sentence + 1]
-        most_cells = max(most_cells, cells_needed(known, guessed, words, start, stop))
-        longest = max(longest, stop - start)
-    cells = np.empty(most_cells, CELL)
-    columns = np.empty(longest + 3, np.int64)
+        needed = _cells_needed(known, guessed, words, offsets[sentence], offsets[sentence + 1])
+        most_cells = max(most_cells, needed)
+    if most_cells > len(cells):
+        return most_cells
 
+    doubts = 0
     for sentence in range(len(offsets) - 1):
         start = offsets[sentence]
         stop = offsets[sentence + 1]
-        cell = viterbi(model, known, guessed, words, start, stop, beam, cells, columns)
-        if len(confidences):
-            forward_backward(model, cells, columns, stop - start + 2)
-        for position in range(stop - start, 0, -1):
-            cell = cells[cell]["back"]
-            tags[start + position - 1] = cells[cell]["tag"]
-            if len(confidences):
-                chance = posterior(cells, columns, position, cells[cell]["tag"], groups)
-                confidences[start + position - 1] = chance
+        last = _viterbi(model, known, guessed, words, start, stop, beam, cells, columns)
+        on_path = cells[last]
+        for word in range(stop - 1, start - 1, -1):
+            on_path = cells[on_path["back"]]
+            out.tags[word] = on_path["tag"]
+        if len(out.confidences):
+            _find_posteriors(model, cells, columns, stop - start + 1)
+            for word in range(start, stop):
+                begin = columns[word - start + 1]
+                end = columns[word - start + 2]
+                doubts += _answer(cells, begin, end, groups, word, doubts, out)
+    return most_cells
+
+
+@no_refcount
+def _answer(
+    cells: Array, begin: int, end: int, groups: Ints, word: int, row: int, out: Answers
+) -> bool:
+    """Sum the posteriors of a word's cells. Returns whether they took that `row`, as a doubt."""
+    chosen = out.tags[word]
+    confidence = 0.0
+    posterior = 0.0
+    for at in range(begin, end):
+        confidence += cells[at]["posterior"] * (groups[cells[at]["tag"]] == groups[chosen])
+        posterior += cells[at]["posterior"] * (cells[at]["tag"] == chosen)
+    out.confidences[word] = confidence if confidence < 1.0 else 1.0
+    out.is_doubt[word] = posterior < out.sure
+    if not out.is_doubt[word]:
+        return False
+
+    for rank in range(RIVALS):
+        out.rivals[row, rank] = chosen
+        out.posteriors[row, rank] = 0.0 if rank else posterior
+    for at in range(begin, end):
+        out.sums[cells[at]["tag"]] += cells[at]["posterior"]
+    rank = 1
+    for at in range(begin, end):
+        tag = cells[at]["tag"]
+        if tag != chosen and out.sums[tag] > LEAST_POSTERIOR and rank < RIVALS:
+            out.rivals[row, rank] = tag
+            out.posteriors[row, rank] = out.sums[tag]
+            rank += 1
+        out.sums[tag] = 0.0
+    return True
 
 
 @no_refcount
@@ -159,7 +221,7 @@ def _span(known: Choices, guessed: Choices, word: int) -> tuple[int, int]:
 
 
 @no_refcount
-def cells_needed(known: Choices, guessed: Choices, words: Ints, start: int, stop: int) -> int:
+def _cells_needed(known: Choices, guessed: Choices, words: Ints, start: int, stop: int) -> int:
     total = 1
     before = 1
     for at in range(start, stop):
@@ -170,7 +232,7 @@ def cells_needed(known: Choices, guessed: Choices, words: Ints, start: int, stop
 
 
 @no_refcount
-def viterbi(
+def _viterbi(
     model: Transitions,
     known: Choices,
     guessed: Choices,
@@ -185,6 +247,7 @@ def viterbi(
 
     The position before has the cells from `begin` to `end`. This one's go up to `filled`, and the
     best of them so far is `winner`, with the score `top`. Each position keeps at least one cell.
+    The forward pass goes along, and `total` is its sum over a position.
     """
     boundary = len(known.offsets) - 2
     opening = cells[0]
@@ -192,6 +255,7 @@ def viterbi(
     opening["tags"] = opening["states"] = opening["gap"] = UNSEEN
     opening["best"] = 1.0
     opening["lead"] = 1.0
+    opening["forward"] = 1.0
     opening["group_end"] = 1
     columns[0] = 0
     columns[1] = 1
@@ -199,13 +263,16 @@ def viterbi(
     filled = 1
     winner = 0
     top = 1.0
+    total = 1.0
     for at in range(start, stop + 1):
         word = int(words[at]) if at < stop else boundary
         first, last = _span(known, guessed, word)
         end = filled
         winner = filled
         scale = 1.0 / top
+        forward_scale = 1.0 / total
         top = 0.0
+        total = 0.0
         for choice in range(first, last):
             candidate = known.candidates[choice] if word >= 0 else guessed.candidates[choice]
             source = begin
@@ -215,11 +282,15 @@ def viterbi(
                 # An unlikely tag after an unlikely path is not worth working out.
                 hope = cells[source]["lead"] * scale * float(candidate["odds"])
                 if hope >= beam or filled == end:
-                    best = _arrive(model, cells, source, candidate, cells[filled], scale)
+                    cell = cells[filled]
+                    _take(cell, candidate)
+                    best = _arrive(model, cells, source, cell, scale, forward_scale)
                     winner = filled if best > top else winner
                     top = max(top, best)
                     lead = max(lead, best)
-                    filled += not best < beam * top  # or else the next cell takes its place
+                    is_kept = not best < beam * top  # or else the next cell takes its place
+                    total += cell["forward"] * is_kept
+                    filled += is_kept
                 source = int(np.int64(cells[source]["group_end"]))
             if filled > group:
                 cells[group]["group_end"] = filled
@@ -239,24 +310,28 @@ def _take(cell: Array, candidate: Array) -> None:
 
 @no_refcount
 def _arrive(
-    model: Transitions, cells: Array, source: int, candidate: Array, cell: Array, scale: float
+    model: Transitions, cells: Array, source: int, cell: Array, scale: float, forward_scale: float
 ) -> float:
-    """Make `cell` the best way into `candidate` from the group at `source`; return its score."""
+    """Join `cell` to the group at `source`, and return the score of the best way into it."""
     previous = cells[source]
-    tags = child(model.tags, FIRST_ROOT + previous["tag"], int(candidate["tag"]))
-    states = child(model.states, FIRST_ROOT + previous["state"], int(candidate["state"]))
-    terms = pair_terms(model, previous, candidate)
+    tags = child(model.tags, FIRST_ROOT + previous["tag"], int(cell["tag"]))
+    states = child(model.states, FIRST_ROOT + previous["state"], int(cell["state"]))
+    terms = pair_terms(model, previous, cell)
     best = 0.0
+    forward = 0.0
     back = source
     for before in range(source, previous["group_end"]):
-        score = cells[before]["best"] * step(model, cells[before], candidate, terms)
+        chance = step(model, cells[before], cell, terms)
+        forward += cells[before]["forward"] * chance
+        score = cells[before]["best"] * chance
         if score > best:
             best = score
             back = before
-    _take(cell, candidate)
     cell["source"] = source
     cell["back"] = back
     cell["best"] = best * scale
+    cell["forward"] = forward * forward_scale
+    cell["posterior"] = 0.0
     cell["tags"] = tags
     cell["states"] = states
     cell["gap"] = FIRST_ROOT + previous["state"]
@@ -264,46 +339,29 @@ def _arrive(
 
 
 @no_refcount
-def forward_backward(model: Transitions, cells: Array, columns: Ints, positions: int) -> float:
-    """Make `forward * backward` each cell's posterior, and return the log-likelihood."""
-    cells[0]["forward"] = 1.0
-    cells[0]["backward"] = 0.0
-    log_likelihood = 0.0
-    for position in range(1, positions):
-        total = 0.0
+def _find_posteriors(model: Transitions, cells: Array, columns: Ints, last: int) -> None:
+    """Go back from the position `last`, dividing each cell's posterior among the ways into it."""
+    total = _forward_total(cells, columns, last)
+    for at in range(columns[last], columns[last + 1]):
+        cells[at]["posterior"] = cells[at]["forward"] / total
+    for position in range(last, 1, -1):
+        total = _forward_total(cells, columns, position - 1)
         for at in range(columns[position], columns[position + 1]):
             cell = cells[at]
-            arriving = 0.0
-            terms = pair_terms(model, cells[cell["source"]], cell)
-            for before in range(cell["source"], cells[cell["source"]]["group_end"]):
-                chance = step(model, cells[before], cell, terms)
-                arriving += cells[before]["forward"] * chance
-            cell["forward"] = arriving
-            total = total + arriving
-            cell["backward"] = 1.0 if position == positions - 1 else 0.0
-        for at in range(columns[position], columns[position + 1]):
-            cells[at]["forward"] /= total
-        log_likelihood += math.log(total)
-
-    for position in range(positions - 1, 0, -1):
-        total = 0.0
-        for at in range(columns[position], columns[position + 1]):
-            total += cells[at]["forward"] * cells[at]["backward"]
-        for at in range(columns[position], columns[position + 1]):
-            cell = cells[at]
-            cell["backward"] /= total
-            terms = pair_terms(model, cells[cell["source"]], cell)
-            for before in range(cell["source"], cells[cell["source"]]["group_end"]):
-                chance = step(model, cells[before], cell, terms)
-                cells[before]["backward"] += chance * cell["backward"]
-    return log_likelihood
+            previous = cells[cell["source"]]
+            if previous["group_end"] == cell["source"] + 1:  # most cells have just one way in
+                previous["posterior"] += cell["posterior"]
+            elif cell["posterior"] > 0:
+                terms = pair_terms(model, previous, cell)
+                share = cell["posterior"] / (cell["forward"] * total)
+                for before in range(cell["source"], previous["group_end"]):
+                    arriving = cells[before]["forward"] * step(model, cells[before], cell, terms)
+                    cells[before]["posterior"] += arriving * share
 
 
 @no_refcount
-def posterior(cells: Array, columns: Ints, position: int, tag: int, groups: Ints) -> float:
-    """P(this tag's group at this position | the sentence), after `forward_backward`."""
+def _forward_total(cells: Array, columns: Ints, position: int) -> float:
     total = 0.0
     for at in range(columns[position], columns[position + 1]):
-        if groups[cells[at]["tag"]] == groups[tag]:
-            total += cells[at]["forward"] * cells[at]["backward"]
-    return min(total, 1.0)
+        total += cells[at]["forward"]
+    return total

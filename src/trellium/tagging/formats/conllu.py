@@ -5,7 +5,7 @@ A file that is read keeps its bytes, and only the columns that are given anew ch
 
 import re
 from collections.abc import Iterator
-from itertools import compress
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -250,17 +250,18 @@ def _positions(batch: SentenceBatch) -> Ints:
 def _new_lines(batch: SentenceBatch, columns: dict[str, list[str]]) -> str:
     batch.check_fields(batch.words, "\t", "in CoNLL-U")
     positions = _positions(batch)
-    empty = [_EMPTY] * len(batch.words)
     numbers = np.array([str(n + 1) for n in range(positions.max(initial=0) + 1)], object)
     ids = numbers[positions].tolist()
-    notes = empty
+    notes = [_EMPTY] * len(batch.words)
     if isinstance(batch.source, SourceText):
         is_glued = _add_text(ids, batch, batch.source)
         notes = np.array([_EMPTY, _GLUED], object)[is_glued.view(np.uint8)].tolist()
     if batch.confidences is not None:
         notes = list(map(_with_confidence, notes, batch.confidences))
     columns = columns | {"id": ids, "form": batch.words, "misc": notes}
-    return batch.joined([columns.get(name, empty) for name in _FIELDS], "\t", "\n", "\n\n")
+    places = [place for place, name in enumerate(_FIELDS) if name in columns]
+    gaps = ["\t" + f"{_EMPTY}\t" * (after - place - 1) for place, after in pairwise(places)]
+    return batch.joined([columns[_FIELDS[place]] for place in places], gaps, "\n", "\n\n")
 
 
 def _add_text(ids: list[str], batch: SentenceBatch, source: SourceText) -> Bools:

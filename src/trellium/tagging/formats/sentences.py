@@ -122,11 +122,17 @@ class SentenceBatch:
         feats = [halves[tag][2] or UNKNOWN_TAG for tag in self.columns["morph"]]
         return replace(self, columns={"upos": upos, "feats": feats})
 
-    def joined(self, columns: list[list[str]], within: str, between: str, end: str) -> str:
-        """Each word's fields with `within` between them, and `end` after each sentence."""
+    def joined(
+        self, columns: list[list[str]], within: str | list[str], between: str, end: str
+    ) -> str:
+        """Each word's fields with `within` between them, and `end` after each sentence.
+
+        A list has what stands in each gap between the fields.
+        """
         # One join of every field and separator is several times as quick as one for each word.
         stride = 2 * len(columns)
-        pieces = [*[within] * (stride - 1), between] * len(self.words)
+        gaps = [within] * (len(columns) - 1) if isinstance(within, str) else within
+        pieces = [piece for gap in [*gaps, between] for piece in ("", gap)] * len(self.words)
         for place, column in enumerate(columns):
             pieces[2 * place :: stride] = column
         for stop in self.offsets[1:]:

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints, slices
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Bools, Floats, Ints, offsets_of, slices
 from trellium.tagging.checked_record import CheckedRecord
 from trellium.tagging.classifier import Classifier
 from trellium.tagging.formats.scanning import positions_within, texts_at

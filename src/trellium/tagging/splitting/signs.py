@@ -28,9 +28,11 @@ _SURE = 2.0  # log odds
 def token_starts(text: Characters, known: KnownTokens, odds: Floats) -> Bools:
     """Whether a token begins at each character, from the log odds that one does."""
     begins = odds > 0
-    if ((text.kinds[text.signs] == DASH) | (text.codes[text.signs] == ord("/"))).any():
-        _part_slashes(text, known, begins)
-        _part_hyphens(text, odds, begins)
+    inner = text.signs[text.kinds[text.signs] > SPACE]
+    inner = inner[(text.kinds[inner - 1] >= DIGIT) & (text.kinds[inner + 1] >= DIGIT)]
+    if len(lopsided := inner[begins[inner] != begins[inner + 1]]):
+        _even_out(text, known, odds, lopsided, begins)
+    if (text.kinds[text.signs] == DASH).any():
         _part_dashes(text, known, begins)
     return begins
 
@@ -43,36 +45,24 @@ def keep_whole(text: Characters, begins: Bools) -> None:
         begins[end + (text.kinds[end] <= SPACE) :][:1] = True
 
 
-def _part_slashes(text: Characters, known: KnownTokens, begins: Bools) -> None:
-    """Cut a slash between two words on both sides if it is cut on one, in place.
+def _even_out(
+    text: Characters, known: KnownTokens, odds: Floats, places: Ints, begins: Bools
+) -> None:
+    """Cut a sign between two words on both sides or on neither, in place.
 
-    It stays where that makes a known token, such as "w/".
+    The signs at `places` are cut on one side. That stands where it makes a known token, such as
+    "w/" or the French "-il", or where the classifier is sure of both gaps.
     """
-    slashes = _cut_on_one_side(text, begins, "/")
-    if len(slashes):
-        slashes = slashes[~_in_known_token(text, known, begins, slashes)]
-        begins[slashes] = True
-        begins[slashes + 1] = True
-
-
-def _part_hyphens(text: Characters, odds: Floats, begins: Bools) -> None:
-    """Cut a hyphen between two words on both sides or on neither, in place.
-
-    It stays with one word where the classifier is sure of both gaps, as in French "a-t-elle".
-    """
-    hyphens = _cut_on_one_side(text, begins, "-")
-    hyphens = hyphens[np.minimum(abs(odds[hyphens]), abs(odds[hyphens + 1])) <= _SURE]
-    is_cut = odds[hyphens] + odds[hyphens + 1] > 0
-    begins[hyphens] = is_cut
-    begins[hyphens + 1] = is_cut
-
-
-def _cut_on_one_side(text: Characters, begins: Bools, sign: str) -> Ints:
-    """Where this sign stands between two words, and is parted from only one of them."""
-    places = text.signs[text.codes[text.signs] == ord(sign)]
-    is_lopsided = begins[places] != begins[places + 1]
-    is_between_words = (text.kinds[places - 1] >= DIGIT) & (text.kinds[places + 1] >= DIGIT)
-    return np.asarray(places[is_lopsided & is_between_words])
+    codes = text.codes[places]
+    is_slash = codes == ord("/")
+    is_unsure = np.minimum(abs(odds[places]), abs(odds[places + 1])) <= _SURE
+    opens_word = (codes == ord(".")) & begins[places]  # as in "report .pdf"
+    is_wrong = is_slash | (is_unsure & (codes == ord("-")))
+    is_wrong &= ~_in_known_token(text, known, begins, places)
+    is_wrong |= opens_word
+    is_cut = is_slash | (odds[places] + odds[places + 1] > 0)
+    begins[places[is_wrong]] = is_cut[is_wrong]
+    begins[places[is_wrong] + 1] = is_cut[is_wrong]
 
 
 def _part_dashes(text: Characters, known: KnownTokens, begins: Bools) -> None:

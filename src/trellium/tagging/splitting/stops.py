@@ -1,4 +1,4 @@
-"""Stops that a treebank has too few of to learn from: those of initials, abbreviations and cries.
+"""Stops that a treebank has too few of to learn from: after initials, abbreviations and the like.
 
 They are judged by the text's capitals and by what is known of each word (after Kiss and Strunk
 2006). Only the stop's own line is looked at.
@@ -44,8 +44,12 @@ _NO_STOPS = Stops(_NONE, _NONE, _NONE, _NONE)
 def judge_stops(text: Characters, known: KnownTokens, odds: Floats) -> Stops:
     """`odds` are the log odds that a token begins at each character."""
     lasts = text.chunk_ends - 1
-    chunks = np.flatnonzero((text.kinds[lasts] == STOP) & _is_cased(text.kinds[lasts - 1]))
+    has_stop = text.kinds[lasts] == STOP
+    before = text.kinds[lasts - 1]
+    chunks = np.flatnonzero(has_stop & _is_cased(before))
     found = [_initials(text, known, odds, chunks), _after_words(text, known, odds, chunks)]
+    if len(numbers := np.flatnonzero(has_stop & (before == DIGIT))):
+        found.append(_after_numbers(text, known, odds, numbers))
     return Stops(*map(np.concatenate, zip(*found, strict=True)))
 
 
@@ -112,6 +116,22 @@ def _after_words(text: Characters, known: KnownTokens, odds: Floats, chunks: Int
     is_answer = is_cry & is_period & known.openers[rows] & (following == CAPITAL)
     answers = stops[is_answer & (odds[stops] <= 0)]
     return Stops(stops[is_abbreviation], answers, answers, stops[is_abbreviation | goes_on])
+
+
+def _after_numbers(text: Characters, known: KnownTokens, odds: Floats, chunks: Ints) -> Stops:
+    """The stops after a number, among these chunks, that a list's "3." would be taken for.
+
+    One ends a sentence if a word leads up to the number, and one that opens sentences follows.
+    """
+    kinds = text.kinds
+    stops = text.chunk_ends[chunks] - 1
+    spaces = text.chunk_starts[chunks] - 1
+    is_inside = (kinds[spaces] == SPACE) & (kinds[stops + 1] == SPACE) & (odds[stops] > 0)
+    stops = stops[is_inside]
+    lasts = spaces[is_inside] - 1
+    is_joined = (text.codes[lasts] == ord(".")) & (odds[lasts] <= 0)  # to an abbreviation
+    after_word = _is_cased(kinds[lasts - is_joined])
+    return Stops(_NONE, _NONE, stops[after_word & _opens_sentences(text, known, stops + 2)], _NONE)
 
 
 def _are_abbreviations(

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Bools, Floats, Ints, offsets_of
 from trellium.kernels.tagging.lookup import UNSEEN
 from trellium.kernels.tagging.search import CANDIDATE, Choices, as_candidates
 from trellium.tagging.formats.scanning import positions_within

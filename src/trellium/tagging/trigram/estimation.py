@@ -1,12 +1,12 @@
 """From counts to probabilities: the states, their transitions, and their known words."""
 
+from functools import partial
 from itertools import compress, count
 from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints, slices
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Bools, Floats, Ints, offsets_of, slices
 from trellium.kernels.tagging.lookup import FIRST_ROOT, NODE, UNSEEN, interleave
 from trellium.kernels.tagging.search import Choices, Transitions, as_candidates
 from trellium.tagging.counts import CorpusCounts, Tally, indices_among, witten_bell
@@ -23,6 +23,7 @@ from trellium.tagging.trigram.spelling_training import listed_indices
 
 UNSEEN_STATE_COUNT = 0.1
 
+_LEAST_KINSHIP = 0.1  # the share of the words with one tag that have another too
 _WORDS_AT_A_TIME = 1 << 14
 
 
@@ -219,7 +220,11 @@ def build_trie(width: int, *levels: Level) -> Array:
     sizes = np.bincount(parents, minlength=firsts[-1])
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     reserved = FIRST_ROOT + len(levels[0].rest)
-    bases = interleave.sized(40 * len(symbols))(offsets_of(sizes), symbols, order, reserved, width)
+    bases = np.zeros(len(sizes), np.int64)
+    run = partial(interleave.sized(40 * len(symbols)), offsets_of(sizes), symbols, order)
+    room = reserved + 4 * (width + len(symbols))
+    while not run(reserved, width, np.arange(room) < reserved, bases):
+        room *= 4
 
     children = bases[parents] + symbols
     slots = np.append(np.arange(FIRST_ROOT, reserved), children)
@@ -299,8 +304,28 @@ def tag_chances(
         guesses = spelling.guess(spelled, settings.candidates, beam, allowed)
         guessed = some.repeat(np.diff(guesses.offsets))
         parts.append((guessed, guesses.columns, rest[guessed] * guesses.values))
+    if settings.kindred_tags:
+        word, tag, sightings = _kindred_tags(corpus, settings.kindred_tags)
+        parts.append((word, tag, sightings / counts[word]))
     *ids, chances = map(np.concatenate, zip(*parts, strict=True))
     return Tally.of(ids, pairs.shape, chances)
+
+
+def _kindred_tags(corpus: CorpusCounts, weight: float) -> tuple[Ints, Ints, Floats]:
+    """Words, tags and sightings: a word that was an infinitive may be a present plural too.
+
+    Each fine tag of a word divides the `weight` among the tags that such words have besides.
+    """
+    from scipy.sparse import csr_array
+
+    pairs = corpus.pairs
+    has_tag = csr_array((np.ones(len(pairs.keys)), pairs.ids), pairs.shape)
+    upos = np.array([tag.partition("\t")[0] for tag in corpus.tags])
+    together = (has_tag.T @ has_tag).toarray() * (upos[:, None] == upos)
+    shares = together / together.diagonal()[:, None].clip(min=1)
+    np.fill_diagonal(shares, 0)
+    found = (has_tag @ csr_array(weight * shares * (shares >= _LEAST_KINSHIP))).tocoo()
+    return found.row, found.col, found.data
 
 
 def likeliest_first(chances: Tally, settings: Settings) -> Tally:

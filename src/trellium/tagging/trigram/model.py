@@ -19,6 +19,7 @@ from trellium.kernels.tagging.lookup import (
 )
 from trellium.kernels.tagging.search import (
     CELL,
+    Answers,
     Choices,
     Transitions,
     as_candidates,
@@ -29,6 +30,7 @@ from trellium.tagging.checked_record import CheckedRecord, compact, differences,
 from trellium.tagging.formats.word_list import WordList
 from trellium.tagging.tag_model import Allowed
 from trellium.tagging.trigram.emissions import WordModel, candidates_for
+from trellium.tagging.trigram.second_look import SURE, Doubts, SecondLook
 from trellium.tagging.trigram.spelling import (
     CLASSES,
     MOST_PARTS,
@@ -45,7 +47,10 @@ if TYPE_CHECKING:
     from trellium.tagging.counts import CorpusCounts
     from trellium.tagging.trigram.settings import Settings
 
-_STEPS_FOR_A_WORD = 200
+# The search's work in Python, in the units of `Kernel.sized`. Unseen words have many candidates.
+_STEPS_FOR_A_WORD = 250
+_STEPS_FOR_A_CANDIDATE = 400
+_USUAL_CELLS = 4096
 
 _TRIES = ("tags", "mixed", "states", "gap", "before", "after")
 _CODE_POINTS = 0x110000
@@ -60,6 +65,7 @@ class TrigramModel:
         self.words = words
         self.transitions = transitions
         self.emissions = emissions
+        self.second_look: SecondLook | None = None
         self._own_groups = np.arange(len(tags) + 1)
 
     @staticmethod
@@ -100,16 +106,52 @@ class TrigramModel:
         groups: Ints | None = None,
     ) -> tuple[Ints, Floats]:
         """With `groups`, a number for each tag, a confidence is that of the tag's whole group."""
+        if self.second_look is None:
+            answers, _, _ = self._search(found, offsets, confident, allowed, groups)
+            return answers.tags, answers.confidences
+        doubts, confidences = self.doubts(found, offsets, allowed, groups)
+        tags = doubts.tags
+        if len(doubts.positions):
+            chances = self.second_look.chances(doubts)
+            winners = doubts.rivals[np.arange(len(chances)), chances.argmax(axis=1)]
+            tags[doubts.positions] = winners
+            if confident:
+                groups = self._own_groups if groups is None else groups
+                agrees = groups[doubts.rivals] == groups[winners, None]
+                confidences[doubts.positions] = (chances * agrees).sum(axis=1).clip(max=1)
+        return tags, confidences if confident else confidences[:0]
+
+    def doubts(
+        self, found: WordIds, offsets: Ints, allowed: Allowed | None, groups: Ints | None = None
+    ) -> tuple[Doubts, Floats]:
+        """The best path with the words that deserve a second look, and every confidence."""
+        answers, _, _ = self._search(found, offsets, True, allowed, groups, SURE)
+        positions = answers.is_doubt.nonzero()[0]
+        rows = answers.rivals[: len(positions)], answers.posteriors[: len(positions)]
+        doubts = Doubts(self.words, found, offsets, answers.tags, positions, *rows)
+        return doubts, answers.confidences
+
+    def _search(
+        self,
+        found: WordIds,
+        offsets: Ints,
+        confident: bool,
+        allowed: Allowed | None,
+        groups: Ints | None = None,
+        sure: float = 0.0,
+    ) -> tuple[Answers, Array, Ints]:
+        """The answers, and the cells and columns of the last sentence's lattice."""
         groups = self._own_groups if groups is None else groups
-        transitions = self.transitions
-        lexicon = self.emissions.lexicon
-        beam = self.emissions.beam
         rows, guesses = candidates_for(self.emissions, self.words, found, offsets, allowed)
-        tags = np.empty(len(rows), np.int32)
-        confidences = np.empty(len(rows) if confident else 0)
-        run = search.tag_sentences.sized(_STEPS_FOR_A_WORD * (1 + 2 * confident) * len(rows))
-        run(transitions, lexicon, guesses, rows, offsets, beam, tags, confidences, groups)
-        return tags, confidences
+        size = len(rows)
+        answers = search.room_for_answers(size, len(self.tags), confident, sure)
+        cells = np.empty(_USUAL_CELLS, CELL)
+        columns = np.empty(size + 3, np.int64)
+        run = search.tag_sentences.sized(_steps_to_search(rows, guesses))
+        job = self.transitions, self.emissions.lexicon, guesses, rows, offsets, self.emissions.beam
+        while (needed := run(*job, groups, cells, columns, answers)) > len(cells):
+            cells = np.empty(needed, CELL)
+        return answers, cells, columns
 
     def count(self, word: str) -> float:
         if word not in self.words:
@@ -122,19 +164,16 @@ class TrigramModel:
         from trellium.inference.trellis import Trellis
 
         transitions = self.transitions
-        lexicon = self.emissions.lexicon
-        beam = self.emissions.beam
         length = len(words)
         found = self.words.look_up(words)
         offsets = np.array([0, length])
-        rows, guesses = candidates_for(self.emissions, self.words, found, offsets, None)
-        cells = np.zeros(search.cells_needed(lexicon, guesses, rows, 0, length), CELL)
-        columns = np.zeros(length + 3, np.int64)
-        last = search.viterbi(transitions, lexicon, guesses, rows, 0, length, beam, cells, columns)
-        log_likelihood = search.forward_backward(transitions, cells, columns, length + 2)
+        answers, cells, columns = self._search(found, offsets, True, None)
+        cells = cells[: columns[-1]]
+        last = columns[-2] + cells["best"][columns[-2] :].argmax()
+        log_likelihood = float(np.log(np.add.reduceat(cells["forward"], columns[:-1])).sum())
 
         scores = np.zeros(columns[-1])
-        for at, cell in enumerate(cells[1 : columns[-1]], 1):
+        for at, cell in enumerate(cells[1:], 1):
             back = cells[cell["back"]]
             chance = step(transitions, back, cell, pair_terms(transitions, back, cell))
             scores[at] = scores[cell["back"]] + math.log(chance)
@@ -143,20 +182,17 @@ class TrigramModel:
         viterbi = np.full(shape, -np.inf)
         pointers = np.full(shape, -1)
         posteriors = np.zeros(shape)
-        path = np.zeros(length, np.int64)
         on_path = last
         for word in reversed(range(length)):
             on_path = cells[on_path]["back"]
-            path[word] = cells[on_path]["tag"]
             here = range(columns[word + 1], columns[word + 2])
+            np.add.at(posteriors[word], cells["tag"][here], cells["posterior"][here])
             for at in [*sorted(here, key=scores.__getitem__), on_path]:  # the last for a tag stays
                 tag = cells[at]["tag"]
                 viterbi[word, tag] = scores[at]
                 pointers[word, tag] = cells[cells[at]["back"]]["tag"] if word else -1
-                posteriors[word, tag] = search.posterior(
-                    cells, columns, word + 1, tag, self._own_groups
-                )
-        tables = viterbi, pointers, posteriors
+        tables = viterbi, pointers, posteriors.clip(max=1)
+        path = answers.tags.astype(np.int64)
         return Trellis(list(words), self.tags, *tables, path, float(scores[last]), log_likelihood)
 
     @property
@@ -201,6 +237,8 @@ class TrigramModel:
         arrays = floats | hints.to_arrays() | ints
         for name in _TRIES:
             arrays |= trie_to_arrays(getattr(self.transitions, name), name)
+        if self.second_look:
+            arrays |= self.second_look.to_arrays()
         return header, arrays
 
     @staticmethod
@@ -216,7 +254,16 @@ class TrigramModel:
             saved.number("most", int, 1, len(tags)),
             saved.number("beam", float, 0, 1),
         )
-        return TrigramModel(tags, words, transitions, emissions)
+        model = TrigramModel(tags, words, transitions, emissions)
+        model.second_look = SecondLook.from_arrays(saved, tags)
+        return model
+
+
+def _steps_to_search(rows: Ints, guesses: Choices) -> int:
+    if search.tag_sentences.is_compiled:  # and so nothing hangs on it
+        return 0
+    further = np.diff(guesses.offsets)[~rows[rows < 0]] - 1
+    return _STEPS_FOR_A_WORD * len(rows) + _STEPS_FOR_A_CANDIDATE * int(further.sum())
 
 
 def _round_to_half(transitions: Transitions, lexicon: Choices, dictionary: Dictionary) -> None:

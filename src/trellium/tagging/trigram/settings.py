@@ -8,6 +8,7 @@ from trellium.errors import TrelliumError
 _MAY_BE_ZERO = (
     "own_states",
     "own_state_count",
+    "kindred_tags",
     "rare",
     "links_per_sighting",
     "least_weight",
@@ -16,7 +17,7 @@ _MAY_BE_ZERO = (
     "least_confidence",
     "binding_lexicon",
     "half_precision",
-    "revise_fine_tags",
+    "second_look",
 )
 
 
@@ -38,6 +39,8 @@ class Settings:
     tag_beside_word: float = 12.0
     state_beside_word: float = 16.0
     tag_of_word: float = 1.2
+    # With all columns, each fine tag of a word gives so many sightings to others of its UPOS.
+    kindred_tags: float = 0.0
 
     # The spelling model learns from words seen at most `rare` times, and smooths them too.
     rare: int = 40
@@ -73,8 +76,9 @@ class Settings:
     # Estimates keep 11 bits in place of 24, which makes a model file smaller.
     half_precision: bool = False
 
-    # With all columns, a second look at the fine tags. It needs a large corpus to learn from.
-    revise_fine_tags: bool = False
+    # Doubtful tags are weighed again, with the whole sentence in view. That takes four more models
+    # to train, and the corpus in memory.
+    second_look: bool = False
 
     # Words for which this is true teach the model like any other, but it does not list them.
     unlisted: Callable[[str], object] | None = None
@@ -100,9 +104,9 @@ class Settings:
             beam=beam,
             half_precision=True,
         )
-        if not self.revise_fine_tags:
+        if self.least_sightings == 1:
             return lean
-        # The second look learns from the mistakes in training, which a long memory would hide.
+        # A corpus that can spare its rare counts can spare more of them here.
         lean = replace(lean, least_sightings=3 * self.least_sightings, rare=self.rare // 4)
         # A tag's weight is spread over its parts, and each must grow enough to be kept.
         return replace(lean, rate=2 * self.rate, sharpening=1.25 * self.sharpening)

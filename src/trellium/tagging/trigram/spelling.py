@@ -20,7 +20,7 @@ from trellium.kernels.tagging.features import (
     Spelled,
     describe,
 )
-from trellium.kernels.tagging.loglinear import LogLinear, SparseMatrix, likeliest
+from trellium.kernels.tagging.loglinear import LogLinear, SparseMatrix, likeliest, scratch_for
 from trellium.kernels.tagging.lookup import (
     KEY_BITS,
     KeyIndex,
@@ -224,8 +224,17 @@ class SpellingModel(NamedTuple):
         allowed = self.hints.narrowed(allowed, words.hints)
         room = count * most + 1
         out = SparseMatrix(np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room))
-        run = likeliest.sized(40 * self.model.units * count)
-        run(self.model, self.features, features, *allowed, most, cutoff, out)
+        run = likeliest.sized(15 * self.model.units * count)
+        run(
+            self.model,
+            self.features,
+            features,
+            *allowed,
+            most,
+            cutoff,
+            out,
+            scratch_for(self.model),
+        )
         return SparseMatrix(
             out.offsets, out.columns[: out.offsets[-1]], out.values[: out.offsets[-1]]
         )

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Ints
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Bools, Ints, offsets_of
 from trellium.kernels.tagging.features import LISTED, NO_HINT, Dictionary, Features, Spelled
-from trellium.kernels.tagging.loglinear import LogLinear, SparseMatrix, descend
+from trellium.kernels.tagging.loglinear import LogLinear, SparseMatrix, descend, scratch_for
 from trellium.kernels.tagging.lookup import index_keys, keys_of
 from trellium.tagging.counts import CorpusCounts, Tally
 from trellium.tagging.formats.scanning import positions_within
@@ -122,7 +121,8 @@ def _fit(
         kept = rng.random(len(examples.columns), np.float32) >= settings.dropout
         values = examples.values[: len(kept)] * kept / (1 - settings.dropout)
         for steps in np.array_split(rng.permutation(count), _STRETCHES):
-            run(model, squares, examples._replace(values=values), targets, steps, settings.rate)
+            thinned = examples._replace(values=values)
+            run(model, squares, thinned, targets, steps, settings.rate, scratch_for(model))
             if not passes_left:
                 total += weights
     weights[:] = settings.sharpening * total / _STRETCHES

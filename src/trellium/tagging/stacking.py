@@ -1,0 +1,89 @@
+"""Teaching a second look, from what trigram models make of sentences that they have not seen."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, count
+
+import numpy as np
+
+from trellium.arrays import Bools, Ints
+from trellium.tagging.counts import SpooledCorpus, spooled
+from trellium.tagging.formats.sentences import UNKNOWN_TAG, TaggedSentence, batches_of_pairs
+from trellium.tagging.morphology import BETWEEN
+from trellium.tagging.tag_model import ANY_TAG, Allowed
+from trellium.tagging.trigram.model import TrigramModel
+from trellium.tagging.trigram.second_look import Doubts, SecondLook
+from trellium.vocabulary import composed
+
+_COLUMN = "upos"  # where the tags of a passing corpus are kept
+_FOLDS = 4
+_LONGEST_RUN = 200  # sentences
+
+Learner = Callable[[SpooledCorpus, list[str], Bools], TrigramModel]
+"""Trains a model on a corpus, given each entry's tag and whether that is settled."""
+
+
+def trained_second_look(
+    corpus: SpooledCorpus, tags: list[str], settled: Bools, names: list[str], learn: Learner
+) -> SecondLook | None:
+    """For a model with these `names` of tags. A corpus of just a few sentences gives None."""
+    known = [tag if is_known else UNKNOWN_TAG for tag, is_known in zip(tags, settled, strict=True)]
+    folds = _folds(_sentences(corpus, known))
+
+    def trials(fold: list[TaggedSentence]) -> Iterator[tuple[Doubts, Ints]]:
+        others = chain.from_iterable(other for other in folds if other is not fold)
+        with spooled(batches_of_pairs(others, _COLUMN), _COLUMN) as rest:
+            tags = rest.columns[_COLUMN]
+            model = learn(rest, tags, np.array([tag != UNKNOWN_TAG for tag in tags]))
+        return _trials(model, fold, names)
+
+    return SecondLook.train(names, chain.from_iterable(map(trials, folds))) if all(folds) else None
+
+
+def adapted_second_look(
+    old: SecondLook, model: TrigramModel, corpus: SpooledCorpus, tags: list[str]
+) -> SecondLook:
+    """For a `model` that was adapted to the corpus."""
+    return old.adapted(model.tags, _trials(model, _sentences(corpus, tags), model.tags))
+
+
+def _sentences(corpus: SpooledCorpus, tags: list[str]) -> list[TaggedSentence]:
+    """Those that have any tag."""
+    return [
+        sentence
+        for batch in corpus.batches({_COLUMN: list(map(composed, tags))})
+        for sentence in batch.split(list(zip(batch.words, batch.tags(_COLUMN), strict=True)))
+        if any(tag != UNKNOWN_TAG for _, tag in sentence)
+    ]
+
+
+def _folds(sentences: list[TaggedSentence]) -> list[list[TaggedSentence]]:
+    """Runs of sentences stay together, as do copies, so that a fold is as new as a new text."""
+    numbers = dict(zip(dict.fromkeys(map(tuple, sentences)), count()))
+    run = min(_LONGEST_RUN, len(numbers) // (4 * _FOLDS) + 1)
+    folds: list[list[TaggedSentence]] = [[] for _ in range(_FOLDS)]
+    for sentence in sentences:
+        folds[numbers[tuple(sentence)] // run % _FOLDS].append(sentence)
+    return folds
+
+
+def _trials(
+    model: TrigramModel, sentences: Iterable[TaggedSentence], names: list[str]
+) -> Iterator[tuple[Doubts, Ints]]:
+    """The model's doubts and the right tags, or -1, with tags numbered by `names`."""
+    ids = {name: place for place, name in enumerate(names)}
+    own_ids = np.array([ids[tag] for tag in model.tags], np.int32)
+    for batch in batches_of_pairs(sentences, _COLUMN):
+        tags = batch.tags(_COLUMN)
+        allowed = _within_upos(model.tags, tags) if BETWEEN in names[0] else None
+        found = model.words.look_up(batch.words)
+        doubts, _ = model.doubts(found, np.array(batch.offsets), allowed)
+        doubts = doubts._replace(tags=own_ids[doubts.tags], rivals=own_ids[doubts.rivals])
+        yield doubts, np.array([ids.get(tag, -1) for tag in tags])
+
+
+def _within_upos(names: list[str], right: list[str]) -> Allowed:
+    """Fine tags are chosen once the UPOS is known."""
+    upos = [name.partition(BETWEEN)[0] for name in names]
+    rows = {each: row for row, each in enumerate(dict.fromkeys(upos), ANY_TAG + 1)}
+    sets = np.array([[True] * len(upos), *([each == row for each in upos] for row in rows)])
+    return Allowed(sets, np.array([rows.get(tag.partition(BETWEEN)[0], ANY_TAG) for tag in right]))
