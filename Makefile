@@ -17,7 +17,7 @@ check: .venv/dev
 	$(BIN)/lint-imports
 
 bench: .venv/bench
-	@for name in machine $(or $(ONLY),engine series first_job fits many_fits cliffs graphs regimes durations features tagger_speed tagger_memory accuracy raw_text ciphers scale commands); \
+	@for name in machine $(or $(ONLY),engine series first_job fits many_fits cliffs graphs regimes classifier durations features tagger_speed tagger_memory accuracy raw_text ciphers scale commands); \
 	do $(BIN)/python benchmarks/$$name.py || exit; done
 
 clean:
