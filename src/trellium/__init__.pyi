@@ -95,6 +95,7 @@ from .precompile import compile_kernels as compile_kernels
 from .reports.model_plot import plot_densities as plot_densities
 from .reports.model_plot import plot_history as plot_history
 from .reports.model_plot import plot_model as plot_model
+from .reports.response_plot import plot_responses as plot_responses
 from .reports.series_plot import plot_states as plot_states
 from .reports.stay_plot import plot_stays as plot_stays
 from .start import FreeStart as FreeStart

@@ -20,6 +20,7 @@ from trellium.cli.data import (
     reading_options,
 )
 from trellium.cli.main import json_option, plot_option, seed_option
+from trellium.cli.model_options import given_priors, names_by_column, one_by_column
 from trellium.cli.trainers import Trainer, data_options, family_for, family_options
 from trellium.data.reading import ReadOptions
 from trellium.emissions import FAMILIES
@@ -103,7 +104,14 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
     show_default=True,
     help="supervised counts the states that the data gives; stepwise updates in one pass.",
 )
-@click.option("--prior", type=float, help="A Dirichlet concentration; 2 adds one to each count.")
+@click.option(
+    "--prior",
+    multiple=True,
+    metavar="PRIOR",
+    callback=given_priors,
+    help="A Dirichlet concentration, where 2 adds one to each count; or normal:MEAN,SD for slopes, "
+    "or gamma:SHAPE,RATE for rates. PART=PRIOR is for one part. May be repeated.",
+)
 @click.option(
     "--family",
     type=click.Choice(list(FAMILIES)),
@@ -155,9 +163,23 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
 )
 @click.option("--state-names", metavar="A,B", callback=column_list, help="In place of numbers.")
 @click.option("--stationary", is_flag=True, help="With --states: start from the long-run shares.")
-@click.option("--lags", type=click.IntRange(0), help="The mean depends on so many earlier values.")
+@click.option(
+    "--lags", metavar="N", callback=one_by_column, help="Depend on so many earlier values."
+)
 @click.option("--mean-adjusted", is_flag=True, help="Lags are deviations from their states' means.")
-@click.option("--emissions-on", metavar="A,B", callback=column_list, help="Covariates of the mean.")
+@click.option(
+    "--emissions-on",
+    metavar="A,B",
+    callback=names_by_column,
+    help="Covariates of the mean. Y=A is for the observed column Y alone, as also with --lags and "
+    "the next two.",
+)
+@click.option(
+    "--exposure", metavar="NAME", callback=one_by_column, help="What counts are in proportion to."
+)
+@click.option(
+    "--trials", metavar="NAME", callback=one_by_column, help="A binomial's: a column, or a number."
+)
 @click.option(
     "--shared",
     metavar="A,lags",

@@ -48,8 +48,8 @@ def _levels(_: object, __: object, value: str | None) -> list[float] | None:
 def _columns(model: HMM, forecast: Forecast, levels: list[float] | None) -> dict[str, np.ndarray]:
     space = model.emissions.observation_space
     found = {f"p({state})": own for state, own in zip(model.states, forecast.states.T, strict=True)}
-    if space.vocabulary is not None and not levels:
-        symbols = zip(space.vocabulary.names, forecast.mean.T, strict=True)
+    if space.alphabet is not None and not levels:
+        symbols = zip(space.alphabet.names, forecast.mean.T, strict=True)
         return found | {f"p(symbol {symbol})": own for symbol, own in symbols}
     if levels is None:
         levels = [] if type(model.emissions).cdf is Emissions.cdf else list(_USUAL_LEVELS)

@@ -76,6 +76,10 @@ def as_flag(name: str, value: object) -> str:
     flag = f"--{name.replace('_', '-')}"
     if value is ... or value is True:
         return flag
+    if name == "prior" and not isinstance(value, int | float):
+        from trellium.cli.model_options import prior_as_text
+
+        return f"{flag} {prior_as_text(value)}"
     if value is False:
         return f"{flag} none"
     is_word = re.fullmatch(r"[\w-]+", str(value))

@@ -72,7 +72,7 @@ def command(
     rng = np.random.default_rng(seed)
     length = length or (_USUAL_LENGTH if model.end is None else None)
     step = max(1, _POSITIONS_AT_A_TIME // (length or _USUAL_LENGTH))
-    symbols = model.emissions.observation_space.vocabulary is not None and model.width == 1
+    symbols = model.emissions.observation_space.alphabet is not None and model.width == 1
     given = None
     if covariates:
         reading = ReadOptions(

@@ -7,9 +7,8 @@ from trellium.cli.data import expected_by, reading_options
 from trellium.cli.main import hmm_option, output_option
 from trellium.data.reading import ReadOptions, SequenceFile
 from trellium.files import check_extension, check_output, write_text
-from trellium.model.hmm import HMM, with_text_names
+from trellium.model.hmm import HMM, encode, with_text_names
 from trellium.model.pair import model_files
-from trellium.reports.series_plot import observed
 
 
 @click.command("score")
@@ -40,7 +39,7 @@ def command(data: str, model_path: str, output: str, reading: ReadOptions) -> No
                 scores = model.score(block, block.labels)
             if has_regressors:
                 rows += len(block.values)
-                used += int(np.count_nonzero(~np.isnan(observed(model, block)).all(axis=1)))
+                used += int(np.count_nonzero(space.present(encode(model, block).values)))
             stream.write("".join(f"{score!r}\n" for score in scores.tolist()))
     if used < rows:
         cause = "The others are missing, or lack a lag or a covariate."

@@ -60,6 +60,7 @@ def family_options(
         "transitions_on",
         "start_on",
     ]
+    names += ["exposure", "trials"]
     names += ["allowed", "first_states", "times", "exact", "seen", "seen_first", "misclassified"]
     start = {name: options[name] for name in names if options.get(name) is not None}
     start = {name: value for name, value in start.items() if value is not False and value != ()}
@@ -115,7 +116,7 @@ def data_options(
     elif covariates:
         raise click.UsageError("with covariates, name what is observed with --columns")
     elif family is None:
-        needs_numbers = start.keys() & {"lags", "components", "full", "spherical"}
+        needs_numbers = start.keys() & {"components", "full", "spherical"}
         return reading, Expected(numeric=True if needs_numbers else None)
     else:
         return reading, Expected(numeric=family is not Categorical)

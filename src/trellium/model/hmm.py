@@ -416,7 +416,7 @@ def rounded_posteriors(
 def with_text_names(model: HMM) -> HMM:
     """The same model with every name as text, which is how text files hold them."""
     emissions = model.emissions
-    symbols = model.emissions.observation_space.vocabulary
+    symbols = model.emissions.observation_space.alphabet
     if symbols and int in map(type, symbols.names):
         emissions = emissions.replace(symbols=map(str, symbols.names))
     zeros = model.estimated_zeros

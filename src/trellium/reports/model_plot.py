@@ -8,7 +8,14 @@ import numpy as np
 from trellium.arrays import Array, Floats
 from trellium.data.batch import Sequences
 from trellium.data.table import as_table
-from trellium.emissions import Bernoulli, Categorical, Combined, Emissions, Regression
+from trellium.emissions import (
+    Bernoulli,
+    Categorical,
+    Combined,
+    Emissions,
+    LaggedCategorical,
+    Regression,
+)
 from trellium.emissions.space import ObservationSpace
 from trellium.files import PathLike
 from trellium.learning.result import Fit
@@ -24,6 +31,7 @@ from trellium.reports.figures import (
     state_colours,
     state_legend,
 )
+from trellium.reports.response_plot import Responses, has_weights
 from trellium.reports.series_plot import column_names, is_angle, observed
 from trellium.reports.stay_plot import StayPanels
 from trellium.transitions import SemiMarkov, TransitionArcs
@@ -155,8 +163,12 @@ def plot_model(
     steps = family.jumps if isinstance(family, SemiMarkov) else family.table()
     stays = StayPanels(model, batch) if isinstance(family, SemiMarkov) else None
     side = min(3 + 0.17 * len(states), 11 if model.arcs is None else 7)
-    densities = None
-    if batch is not None or _can_be_drawn(emissions):
+    densities: Densities | Responses | None = None
+    if has_weights(emissions) and not isinstance(emissions, Regression) and model.arcs is None:
+        densities = Responses(model, batch)
+    elif isinstance(emissions, LaggedCategorical) and batch is None:
+        emissions = Categorical(emissions.expectations(), emissions.symbols)
+    elif batch is not None or _can_be_drawn(emissions):
         densities = Densities(model, batch)
     width, height = densities.size if densities else (8, side)
     heights = [max(side, height), *([stays.size[1]] if stays else [])]
@@ -270,12 +282,10 @@ class Densities:
         self, axes: Any, index: int, symbols: Vocabulary, data: Array | None, shares: Floats
     ) -> None:
         family = self._model.emissions
+        if isinstance(family, Combined):
+            family = list(family.families.values())[index]
         ids = np.arange(len(symbols))
-        rows: Array = ids
-        if not family.observation_space.vocabulary:
-            rows = np.full((len(ids), family.observation_space.size), np.nan)
-            rows[:, index] = ids
-        chances = np.exp(family.log_density(rows)) * shares
+        chances = family.expectations().T * shares
         shown = np.sort(np.argsort(-chances.sum(axis=1), kind="stable")[:_MOST_SYMBOLS])
         seen = None
         if data is not None:
@@ -340,8 +350,7 @@ class Densities:
         family = self._model.emissions
         parts = family.families.values() if isinstance(family, Combined) else [family]
         if all(
-            part.observation_space.vocabulary or type(part).cdf is not Emissions.cdf
-            for part in parts
+            part.observation_space.symbols or type(part).cdf is not Emissions.cdf for part in parts
         ):
             return _state_cdfs(model, self._batch, index), True
         states = np.arange(len(model.states)).repeat(_DRAWS)
@@ -421,13 +430,13 @@ def _state_cdfs(model: HMM, batch: Sequences | None, column: int) -> Callable[[F
     """
     emissions = model.emissions
     space = emissions.observation_space
-    if not isinstance(emissions, Regression):
+    if not space.regressors:
         return lambda points: emissions.cdf(_in_each_column(points, space))[:, :, column]
-    rows = np.array(emissions.typical[:1])
+    rows = emissions.typical_regressors()[None]
     weights = np.ones((1, len(model.states)))
     if batch is not None:
         encoded = encode(model, batch).values
-        kept = space.present(encoded).nonzero()[0]
+        kept = np.flatnonzero(~np.isnan(encoded).any(axis=1))
         kept = kept[:: 1 + len(kept) // _MOST_ROWS]
         rows = encoded[kept, : -space.size]
         weights = model.posteriors(batch).values[kept] + 1e-300

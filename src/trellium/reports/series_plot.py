@@ -80,8 +80,7 @@ def is_angle(model: HMM, index: int) -> bool:
 
 def observed(model: HMM, batch: Sequences) -> Array:
     """Ids of symbols, or N x D numbers without the regressors that may come before them."""
-    values = encode(model, batch).values
-    return values if values.ndim == 1 else values[:, -model.emissions.observation_space.size :]
+    return model.emissions.observation_space.values_in(encode(model, batch).values)
 
 
 def _telling_symbols(model: HMM) -> dict[str, list[int]]:
@@ -91,7 +90,7 @@ def _telling_symbols(model: HMM) -> dict[str, list[int]]:
     letters = [str(name).upper() for name in vocabulary.names]
     if {"G", "C"} <= set(letters) <= set("ACGTUN"):
         return {"G + C": [index for index, letter in enumerate(letters) if letter in "GC"]}
-    table = np.exp(model.emissions.log_density(np.arange(len(vocabulary))))
+    table = model.emissions.expectations().T
     order = np.argsort(-np.ptp(table, axis=1), kind="stable")
     order = order[: min(_MOST_SYMBOLS, max(len(order) - 1, 1))]
     return {str(vocabulary.names[index]): [index] for index in order}
