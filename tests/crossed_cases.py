@@ -25,6 +25,7 @@ from trellium import (
     Poisson,
     Regression,
     StudentT,
+    SwitchingMean,
     TransitionLogit,
     VonMises,
 )
@@ -119,6 +120,19 @@ def regression(case, rng):
     spread, options = covariances(case, rng, (case.states, size), 0)
     coefficients = rng.uniform(-0.3, 0.3, labels.size)[labels]
     return Regression(levels(case, rng), coefficients, spread, lags, shared=indices, **options)
+
+
+def switching_mean(case, rng):
+    case.observed = ["y"]
+    shared = ["lags"] * int(rng.integers(2))
+    case.options |= {"lags": 1, "mean_adjusted": True, "shared": shared}
+    case.family = Gaussian
+    case.scalable = True
+    labels = numbered((case.states, 1, 1), [0] * len(shared))
+    case.ties["coefficients"] = labels
+    spread, options = covariances(case, rng, (case.states, 1), 0)
+    weights = rng.uniform(-0.3, 0.3, case.states)[labels]
+    return SwitchingMean(levels(case, rng), weights, spread, shared=[0] * len(shared), **options)
 
 
 def gamma(case, rng):
@@ -285,11 +299,16 @@ def draw_case(seed):
     rng = np.random.default_rng(seed)
     name = list(FAMILIES)[seed % len(FAMILIES)]
     case = Case(name, int(rng.integers(2, 4)), observed=["y", "w"][: rng.integers(1, 3)], flags=[])
-    case.emissions = FAMILIES[name](case, rng)
+    is_adjusted = name == "regression" and seed % 4 == 0
+    case.emissions = (switching_mean if is_adjusted else FAMILIES[name])(case, rng)
     case.family = case.family or (Gaussian if name == "regression" else type(case.emissions))
     start, transitions, end = draw_chain(case, rng)
+    if is_adjusted and isinstance(transitions, TransitionLogit):
+        case.refusal = "mean-adjusted"
+        transitions = transitions.matrix()
     if (
         seed % 7 == 3
+        and not is_adjusted
         and isinstance(transitions, np.ndarray)
         and not case.options.keys() & WITHOUT_DURATIONS
     ):

@@ -229,6 +229,12 @@ def test_files_keep_the_graph(name, tmp_path):
         )
 
 
+def test_a_graph_saved_in_format_3_still_opens():
+    model = HMM.load(Path(__file__).parents[1] / "saved" / "format3-graph.hmm")
+    assert (model.states, model.emits) == (tuple(NAMES), tuple(EMITS))
+    assert_allclose(model.score([SEQUENCE]), graph().score([SEQUENCE]))
+
+
 @pytest.mark.parametrize(
     ("emit", "cause"),
     [

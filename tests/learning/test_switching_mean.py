@@ -41,7 +41,8 @@ def test_against_every_path(tmp_path):
     paths, chances = every_path(SERIES)
     shares = chances / chances.sum()
     MODEL.save(tmp_path / "model")
-    assert_allclose(HMM.load(tmp_path / "model").score([SERIES]), np.log(chances.sum()))
+    for file in (tmp_path / "model", Path(__file__).parents[1] / "saved" / "format3-hamilton.hmm"):
+        assert_allclose(HMM.load(file).score([SERIES]), np.log(chances.sum()))
     assert_allclose(MODEL.score_backward([SERIES]), np.log(chances.sum()))
     assert_allclose(MODEL.explain(SERIES).log_likelihood, np.log(chances.sum()))
     assert_allclose(MODEL.posteriors([SERIES])[0][:, 1], shares @ paths)

@@ -103,6 +103,13 @@ class _Viterbi(Algorithm):
 class _InBands(_Viterbi):
     """For a large graph that lists its arcs."""
 
+    def __init__(self, lattice: Lattice) -> None:
+        super().__init__(lattice)
+        graph = lattice.graph
+        # A span that has stopped growing never grows again, so it takes at most K steps.
+        self._cone = np.empty((min(lattice.sequences.longest, graph.states) + 1, 2), np.int64)
+        bands.fill_cone.sized(10 * len(self._cone))(graph.bands, graph.log_end[0], self._cone)
+
     def _run_kernel(self, kernels: Kernels, call: Call, path: Ints) -> None:
         if not call.chunks.total:
             return kernels.viterbi(call, path)
@@ -111,9 +118,12 @@ class _InBands(_Viterbi):
         delta = buffer("trellis", (rows if len(path) else 2, graph.states))
         weights = call.graph_arrays(*graph.arc_weights)
         given = graph.arcs, weights, call.table, call.chunk_arrays, call.output, graph.bands
+        offsets = self.lattice.offsets.astype(np.int64, copy=False)
+        stops = call.chunks.firsts + call.chunks.lengths
+        left = offsets[offsets.searchsorted(stops)] - stops
         run = bands.viterbi.sized(self.lattice.sequences.total * costs.turns(graph))
         with np.errstate(invalid="ignore"):  # what lies outside a span may be anything
-            run(*given, delta, np.empty((rows, 2), np.int64), path)
+            run(*given, self._cone, left, delta, np.empty((rows, 2), np.int64), path)
 
 
 @singledispatch

@@ -163,7 +163,7 @@ def _stacked(families: list[Emissions]) -> Emissions:
     every = [family.parameters() for family in families]
     stacked = {name: np.concatenate([own[name] for own in every]) for name in every[0]}
     # What was shared by the states of one model is not shared by those of several.
-    untied = {"tied": False, "shared": ()}
+    untied = {} if first.has_components else {"tied": False, "shared": ()}
     return first.replace(
         **stacked, **{name: untied[name] for name in untied if name in arguments(first)}
     )

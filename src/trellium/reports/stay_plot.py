@@ -48,6 +48,8 @@ class StayPanels:
             raise TrelliumError(
                 "stays that depend on covariates or on times have no one distribution"
             )
+        if model.arcs is not None:
+            raise TrelliumError("stays are not drawn for a model with a sparse matrix or `emits`")
         count = min(len(model.states), _MOST_PANELS)
         if isinstance(family, SemiMarkov):
             self._stays = family.stays[:count]

@@ -2,8 +2,8 @@
 
 Arcs that move on by the same number of states form a diagonal of the matrix, which is taken in one
 sweep. And only a span of the states is worked out at each step: those that can be reached from the
-chunk's entry or, once its last state is known, those that lead there. In an alignment, the second
-pass over a chunk then costs next to nothing.
+chunk's entry and can still end in time or, once its last state is known, those that lead there. In
+an alignment, the second pass over a chunk then costs next to nothing.
 """
 
 import math
@@ -41,6 +41,8 @@ def viterbi(
     chunks: ChunkArrays,
     output: Output,
     bands: Bands,
+    cone: Ints,
+    left: Ints,
     delta: Floats,
     spans: Ints,
     path: Ints,
@@ -48,6 +50,8 @@ def viterbi(
     """As `plain.viterbi`, but without a `path` it only sends the forward messages.
 
     A part's score is what its own stretch of the path adds. `spans` is room for each row's.
+    Row n of the `cone` is the span of the states that can end a sequence within n steps, and each
+    chunk has so many steps `left` after it.
     """
     for chunk in range(len(output.scores)):
         run = run_of(graph, chunks, chunk)
@@ -57,6 +61,10 @@ def viterbi(
             _find_spans(bands.reach[1], leaving, spans[: run.length + 1][::-1])
         else:
             _find_spans(bands.reach[0], entry, spans[: run.length + 1])
+            for t in range(run.length + 1):
+                in_time = cone[min(left[chunk] + run.length - t, len(cone) - 1)]
+                spans[t, 0] = max(spans[t, 0], in_time[0])
+                spans[t, 1] = min(spans[t, 1], in_time[1])
         _fill_delta(arcs, graph, table, run, bands, spans, delta)
         last = delta[run.length % len(delta)]
         if not len(path):
@@ -71,6 +79,12 @@ def viterbi(
         output.scores[chunk, 0] = best if run.opens or origin < 0 else best - entry[origin]
         for state in range(output.backward.shape[1]):
             output.backward[chunk, state] = 0.0 if state == origin else -math.inf
+
+
+@kernel
+@no_refcount
+def fill_cone(bands: Bands, log_end: Floats, cone: Ints) -> None:
+    _find_spans(bands.reach[1], log_end, cone)
 
 
 @no_refcount
