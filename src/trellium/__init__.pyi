@@ -92,6 +92,9 @@ from .model.joining import in_series as in_series
 from .model.profiles import align as align
 from .model.profiles import profile_hmm as profile_hmm
 from .precompile import compile_kernels as compile_kernels
+from .reports.curves import plot_chances as plot_chances
+from .reports.curves import plot_curve as plot_curve
+from .reports.curves import plot_transitions as plot_transitions
 from .reports.model_plot import plot_densities as plot_densities
 from .reports.model_plot import plot_history as plot_history
 from .reports.model_plot import plot_model as plot_model

@@ -110,6 +110,8 @@ def _families() -> None:
     model = trellium.HMM([0.5, 0.5], logit, families[0])
     batch = model.sample(covariates=[columns[:, 1:]], seed=0).observations
     trellium.baum_welch(model, batch, max_iterations=2)
+    model = trellium.HMM([0.5, 0.5], trellium.TransitionRates(leaving), families[0])
+    trellium.baum_welch(model, model.sample(1, 300, seed=0).observations, max_iterations=2)
     for values, weights in itertools.product([columns**2, np.asfortranarray(columns**2)], repeat=2):
         weighted_moments(values, weights, leaving, 1)
     sums_by_row(np.arange(2), leaving, 2)

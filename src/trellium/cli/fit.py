@@ -22,6 +22,7 @@ from trellium.cli.data import (
 from trellium.cli.main import json_option, plot_option, seed_option
 from trellium.cli.model_options import given_priors, names_by_column, one_by_column
 from trellium.cli.trainers import Trainer, data_options, family_for, family_options
+from trellium.cli.uncertainty import Uncertainty, uncertainty_options
 from trellium.data.reading import ReadOptions
 from trellium.emissions import FAMILIES
 from trellium.errors import TrelliumError
@@ -201,6 +202,11 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
 @click.option("--standard-errors", is_flag=True, help="Work them out even where that is slow.")
 @click.option("--criterion", type=click.Choice(["bic", "aic"]), default="bic", show_default=True)
 @click.option("--held-out", metavar="DATA", help="Pick the number of states by this data instead.")
+@click.option("--folds", type=click.IntRange(2), help="Or by cross-validation in so many folds.")
+@click.option(
+    "--same-rows-as", metavar="MODEL", help="Leave out the rows that it does, so the two compare."
+)
+@uncertainty_options
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask scheduler's workers.")
 @plot_option
 @json_option
@@ -232,7 +238,13 @@ def command(
         states = range(len(names), len(names) + 1)
     if (model_path and states) or not (model_path or states or options["method"] == "supervised"):
         raise click.UsageError("give either -m MODEL or --states N")
+    sources = *data, options["held_out"], options["same_rows_as"], *model_files(model_path)
+    uncertainty = Uncertainty(options, *sources, output)
+    if options["folds"] and not states:
+        raise click.UsageError("--folds goes with --states")
     if options["each"]:
+        if uncertainty.is_wanted or options["folds"]:
+            raise click.UsageError("--each has --standard-errors, but no intervals, bands or folds")
         is_one_fit = options["method"] in ("supervised", "stepwise") or options["held_out"]
         if is_one_fit or plot or as_json or len(states or ()) > 1:
             cause = "takes one number of states and EM, without --held-out, --plot or --json"
@@ -262,6 +274,10 @@ def command(
     elif reading.times not in (None, given.times):
         raise click.UsageError("--times goes with --states, not -m")
     family, start = family_options(options, reading.columns, fresh=given is None)
+    if options["same_rows_as"]:
+        if given or options["method"] in ("supervised", "stepwise"):
+            raise click.UsageError("--same-rows-as goes with --states and EM")
+        start["same_rows_as"] = HMM.load(options["same_rows_as"], encoding=reading.encoding)
     reading, expected = data_options(reading, family, start)
     checkpoint = None if options["each"] or is_stream(output) else Path(f"{output}.checkpoint")
     size = STEPWISE_BATCH_SIZE if options["method"] == "stepwise" else SHARD_SIZE
@@ -285,10 +301,12 @@ def command(
     if plot:
         plot_history(fit, plot)
     figures = _summary(fit, fitted, corpus, scores)
+    found = uncertainty.carry_out(fit)
     if as_json:
-        click.echo(json.dumps(figures))
+        click.echo(json.dumps(figures | found))
     else:
-        click.echo(_report(figures, corpus.describe(), describe(trained, 12, fitted), output))
+        estimates = "\n".join([describe(trained, 12, fitted), *uncertainty.as_text(found)])
+        click.echo(_report(figures, corpus.describe(), estimates, output))
 
 
 def _write_estimates(

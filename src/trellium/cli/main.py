@@ -26,6 +26,7 @@ _SUMMARIES = {
     "curve": "Plot a tagger's learning curve or speed.",
     "convert": "Rewrite a corpus or a model in another format.",
     "fit": "Train a hidden Markov model.",
+    "compare": "Test whether a larger model is needed.",
     "decode": "Find the best states for each sequence.",
     "score": "Print each sequence's log-likelihood.",
     "forecast": "Say what is to follow each sequence.",
@@ -82,6 +83,8 @@ def as_flag(name: str, value: object) -> str:
         return f"{flag} {prior_as_text(value)}"
     if value is False:
         return f"{flag} none"
+    if isinstance(value, dict):
+        value = ",".join(f"{key}={own}" for key, own in value.items())
     is_word = re.fullmatch(r"[\w-]+", str(value))
     return f"{flag} {value if is_word else repr(value)}"
 

@@ -106,6 +106,9 @@ def data_options(
 ) -> tuple[ReadOptions, Expected]:
     """How to read the data for a new model. The observed columns are noted in `start`."""
     covariates = Structure.taken_from(dict(start)).covariates
+    if other := start.get("same_rows_as"):
+        stop = other.width - (other.times is not None)
+        covariates += (other.columns or ())[other.emissions.observation_space.observed : stop]
     if isinstance(family, Mapping):
         observed = tuple(family)
         symbolic = tuple(name for name in family if family[name] is Categorical)
@@ -170,7 +173,7 @@ class Trainer(ExitStack):
         restarts = self._options["restarts"]
         shards = data.shards
         family = family or Categorical  # which a given model does not look at
-        if counts and (len(counts) > 1 or self._options["held_out"]):
+        if counts and (len(counts) > 1 or self._options["held_out"] or self._options["folds"]):
             return self._choose(data, counts, family, start)
         if counts:
             states = self._states(counts[0], data, start)
@@ -229,7 +232,7 @@ class Trainer(ExitStack):
         if path := self._options["held_out"]:
             expected = replace(data_options(data.reading, family, start)[1], numeric=data.numeric)
             held_out = load_data([path], data.reading, expected).shards
-        own = {name: self._options[name] for name in ("criterion", "restarts")}
+        own = {name: self._options[name] for name in ("criterion", "restarts", "folds")}
         choice = choose_states(
             data.shards, counts, family, held_out=held_out, start=start, **own, **self._em
         )

@@ -33,10 +33,18 @@ def count_parameters(model: HMM, lock: Lock = None) -> int:
     return FreeVector(model.parts, restrictions_for(model, lock).locks, model.estimated_zeros).size
 
 
-def _as_fit(
-    model: HMM, batch: Sequences | Shards, lock: Lock, weights: Iterable[float] | None
+def as_fit(
+    model: HMM,
+    batch: Sequences | Shards,
+    lock: Lock = None,
+    weights: Iterable[float] | None = None,
+    rows_of: tuple[HMM, Shards] | None = None,
 ) -> Fit:
+    """A model as if it had been fitted to a `batch`, or to just the rows that another counts."""
     tables = tables_of(batch, None, weights)
+    if rows_of is not None:
+        theirs = iter(with_rows_of(rows_of[0], rows_of[1].tables))
+        tables = changed(tables, lambda table: table.hiding(np.asarray(next(theirs).hidden)))
     with naming_rows(tables):
         data = TrainingData.of(model, tables)
         return fit_of(model, data, restrictions_for(model, lock, data=data))
@@ -49,7 +57,7 @@ def aic(
 
     model, batch, lock, weights: as for `baum_welch`.
     """
-    return _as_fit(model, batch, lock, weights).aic
+    return as_fit(model, batch, lock, weights).aic
 
 
 def bic(
@@ -59,7 +67,7 @@ def bic(
 
     model, batch, lock, weights: as for `baum_welch`.
     """
-    return _as_fit(model, batch, lock, weights).bic
+    return as_fit(model, batch, lock, weights).bic
 
 
 class Choice(NamedTuple):

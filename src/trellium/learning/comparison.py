@@ -70,7 +70,7 @@ def compare(
     """Test whether a `larger` model explains the data better than a special case of it does.
 
     method: how to get the p-value. By default it is "chi-squared", unless the numbers of states
-        differ, where that does not hold.
+        differ or there is a prior, where that does not hold.
     count: how many data sets the bootstrap draws from the `smaller` model, to fit both to.
     seed: for those.
     options: for the refits, as `fit_each` takes them, such as `starts`, `progress` or `client`.
@@ -93,7 +93,7 @@ def compare(
             "the larger model fits worse, so it missed its peak or does not hold the other"
         )
     reason = _why_not_chi_squared(smaller, larger)
-    method = method or ("bootstrap" if reason else "chi-squared")
+    method = method or default_method(smaller, larger)
     drawn: list[float] = []
     if method == "bootstrap":
         drawn, failures = _drawn_statistics(smaller, larger, count, seed, options)
@@ -113,6 +113,10 @@ def compare(
     return Comparison(
         statistic, p_value, freedom, method, likelihoods, **pairs, drawn=drawn, notes=notes
     )
+
+
+def default_method(smaller: Fit, larger: Fit) -> Literal["chi-squared", "bootstrap"]:
+    return "bootstrap" if _why_not_chi_squared(smaller, larger) else "chi-squared"
 
 
 def _why_not_chi_squared(smaller: Fit, larger: Fit) -> str | None:

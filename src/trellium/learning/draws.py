@@ -1,13 +1,13 @@
 """Plausible models, given the data, and the interval that they give any function of a model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats
+from trellium.arrays import Floats, Ints
 from trellium.data.origin import Library, Native, Origin
 from trellium.errors import TrelliumError, import_extra
 from trellium.families.parameters import Angle
@@ -16,7 +16,7 @@ from trellium.learning.hamiltonian import Chains, root_of
 from trellium.learning.information import NOT_AT_A_PEAK, Information, Robust, parts_named
 from trellium.learning.intervals import tail_of
 from trellium.learning.vector import FreeVector
-from trellium.model.estimates import cell_names
+from trellium.model.estimates import cell_names, estimate_tables
 from trellium.model.hmm import HMM
 
 _WORST_R_HAT = 1.05
@@ -77,15 +77,33 @@ class Draws(Sequence[HMM]):
         low, high = np.quantile(values, [tail, 1 - tail], axis=0, method="nearest")
         return low, high
 
+    def spread_of(self, cells: Mapping[str, Ints], level: float) -> dict[str, Floats]:
+        """The `error`, `low` and `high` of some `cells` of the `estimate_tables`."""
+        tail = tail_of(level)
+        each = map(estimate_tables, self)
+        rows = [
+            [self._unwrapped(name, own[name]).flat[cells[name]] for name in cells] for own in each
+        ]
+        values = np.array([np.concatenate(row) for row in rows])
+        low, high = np.quantile(values, [tail, 1 - tail], axis=0, method="nearest")
+        with np.errstate(all="ignore"):
+            return {"error": values.std(axis=0), "low": low, "high": high}
+
+    def _unwrapped(self, name: str, values: Floats) -> Floats:
+        """An angle goes to the estimate's side of the circle."""
+        if not isinstance(self._vector.kinds.get(name), Angle):
+            return values
+        estimate = self._vector.template.parameters()[name]
+        both = np.broadcast_arrays(estimate, values.reshape(-1, *estimate.shape))
+        return np.asarray(np.unwrap(both, axis=0)[1].reshape(values.shape))
+
     def _columns(self, vectors: Floats) -> dict[str, Floats]:
         """The values of each cell that differs between these `vectors`, by its name."""
         names = cell_names(self._model)
         estimates = self._vector.template.parameters()
         columns = {}
         for name, values in self._vector.values(vectors).items():
-            table = values.reshape(len(vectors), -1)
-            if isinstance(self._vector.kinds[name], Angle):  # on the estimate's side of the circle
-                table = np.unwrap(np.broadcast_arrays(estimates[name].ravel(), table), axis=0)[1]
+            table = self._unwrapped(name, values).reshape(len(vectors), -1)
             is_free = ~np.broadcast_to(self._vector.fixed.get(name, False), estimates[name].shape)
             for cell in np.flatnonzero(is_free.ravel() & (np.ptp(table, axis=0) > 0)):
                 columns[names[name][cell]] = table[:, cell]

@@ -32,7 +32,7 @@ from trellium.learning.collapse import ON_THE_FLOOR
 from trellium.learning.constraints import named_cells
 from trellium.learning.draws import Draws, PosteriorDraws, normal_draws
 from trellium.learning.information import Information, Robust
-from trellium.learning.intervals import estimate_columns, estimate_covariance, tail_of
+from trellium.learning.intervals import estimate_columns, estimate_covariance, listed_cells, tail_of
 from trellium.learning.posterior import posterior_chains
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector, fixed_cells
@@ -142,15 +142,23 @@ class Fit:
         return found | {name: named[name][0] for name in others}
 
     def estimates(
-        self, level: float = 0.95, *, robust: Robust = False, library: Library | None = None
+        self,
+        level: float = 0.95,
+        *,
+        robust: Robust = False,
+        draws: Draws | None = None,
+        library: Library | None = None,
     ) -> Native:
         """A data frame of each estimate's `name`, `estimate`, `error`, and `low` and `high` end.
 
         level: of the intervals, which stay inside each parameter's range.
         robust: as for `covariance`.
+        draws: from `draws`, whose spread and quantiles then give the errors and the intervals.
         library: as for `Batch.to_frame`.
         """
         columns: dict[Any, Any] = estimate_columns(self._information, level, robust)
+        if draws is not None:
+            columns |= draws.spread_of(listed_cells(self._information), level)
         tables = self._information.data.tables
         origin = Origin(library=tables[0].origin.library if len(tables) else None)
         return origin.frame(columns, np.array([0, len(columns["name"])]), library)

@@ -34,7 +34,7 @@ from trellium.reports.figures import (
 from trellium.reports.response_plot import Responses, has_weights
 from trellium.reports.series_plot import column_names, is_angle, observed
 from trellium.reports.stay_plot import StayPanels
-from trellium.transitions import SemiMarkov, TransitionArcs
+from trellium.transitions import SemiMarkov, TransitionArcs, TransitionRates
 from trellium.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -161,6 +161,8 @@ def plot_model(
     emissions = rows.emissions
     family = model.transition_family
     steps = family.jumps if isinstance(family, SemiMarkov) else family.table()
+    if isinstance(family, TransitionRates):
+        steps = family.rates.clip(0)
     stays = StayPanels(model, batch) if isinstance(family, SemiMarkov) else None
     side = min(3 + 0.17 * len(states), 11 if model.arcs is None else 7)
     densities: Densities | Responses | None = None
@@ -186,6 +188,8 @@ def plot_model(
         else:
             _grid(axes, steps, steps, states, [*states, "(end)"][: steps.shape[1]])
         title = "Jumps" if stays else "Transitions"
+        if isinstance(family, TransitionRates):
+            title = f"Rates, in a unit of {shortened(family.unit or model.design.columns[-1])}"
         if model.covariate_columns:
             title += "\nat the covariates' means"
         axes.set(title=title, xlabel="to", ylabel="from", box_aspect=1)

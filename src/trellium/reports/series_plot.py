@@ -181,7 +181,10 @@ def plot_states(
     columns: those to draw. By default, the first few.
     colours: one for each state, as Matplotlib names them.
     """
-    table = as_table(batch, labels, for_training=False).by_time()
+    table = as_table(batch, labels, for_training=False)
+    if model.times is not None:
+        table.take_time_from(model.times)
+    table = table.by_time()
     overview = Overview(model)
     with table.naming_rows():
         overview.add(table, model.decode(table))
