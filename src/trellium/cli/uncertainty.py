@@ -9,7 +9,7 @@ import numpy as np
 from trellium.display import Section
 from trellium.files import check_extension, check_output, delimiter_for, write_csv, write_text
 from trellium.learning.draws import Draws, PosteriorDraws
-from trellium.learning.result import Fit, without_warnings
+from trellium.learning.result import DrawMethod, Fit, without_warnings
 from trellium.reports.curves import plot_chances, plot_transitions
 from trellium.reports.figures import check_plot
 
@@ -49,7 +49,7 @@ class Uncertainty:
 
     def __init__(self, options: dict[str, Any], *inputs: Any) -> None:
         self._options = options
-        self._method = options["intervals"] or "normal"
+        self._method: DrawMethod = options["intervals"] or "normal"
         self._level = options["level"] or 0.95
         self._is_listed = any(options[name] for name in ("intervals", "estimates", "robust"))
         pictures = list(filter(None, [options["plot_chances"], options["plot_transitions"]]))

@@ -14,7 +14,7 @@ from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.inference.forward_backward import posteriors
 from trellium.learning.draws import Draws
-from trellium.learning.result import Fit, evidence_of
+from trellium.learning.result import Fit, evidence_of, warn_of
 from trellium.model import inputs
 from trellium.model.hmm import HMM
 from trellium.reports.figures import figure, shortened, state_colours, state_legend
@@ -62,7 +62,10 @@ def curves_of(
     """What a `function` gives for the model, with a band from the `draws`, or from normal ones."""
     values = np.asarray(function(model_of(subject)), np.float64)
     if draws is None and isinstance(subject, Fit):
-        draws = subject.draws(_DRAWS)
+        try:
+            draws = subject.draws(_DRAWS)
+        except TrelliumError as error:  # which must not cost the user the curves
+            warn_of([f"the curves have no band: {error}"])
     edges = () if draws is None else draws.interval(function, level)
     return Curves(*(np.reshape(own, (len(values), -1)) for own in (values, *edges)))
 
@@ -92,9 +95,11 @@ def plot_curve(
     draws: those for the band, if not the fit's normal ones.
     """
     points = np.asarray(x).tolist()
-    curves = curves_of(
-        subject, lambda model: [function(model, own) for own in points], level, draws
-    )  # type: ignore[arg-type, return-value, unused-ignore]
+
+    def along(model: HMM) -> Floats:
+        return np.array([function(model, own) for own in points], np.float64)
+
+    curves = curves_of(subject, along, level, draws)
     count = curves.values.shape[1]
     colours = state_colours(count)
     with figure(path, 6, 4) as drawing:
@@ -197,8 +202,8 @@ class _Followed:
     def shares(self, marks: Floats) -> Floats | None:
         """At each mark, by Aalen and Johansen's (1978) product of the steps between the marks.
 
-        A sequence is taken to be as it was at its latest row, and counts until its last. That is
-        no bias where some end early, as a plain share of those that are left would be.
+        A sequence is taken to be as it was at its latest row, and counts until its last. A plain
+        share of those that are left would make too much of the dead, who never drop out.
         """
         if not self.span:
             return None
@@ -255,8 +260,11 @@ def plot_transitions(
     jumps = partial(_jumps, covariates=rows[:, list(model.covariate_columns)])
     curves = curves_of(subject, jumps, level, draws)
     size = len(model.states)
-    arcs = curves.values.any(axis=0).reshape(size, size) & ~np.eye(size, dtype=np.bool_)
-    sources = np.flatnonzero(arcs.any(axis=1))
+    leaving = ~np.eye(size, dtype=np.bool_)
+    arcs = np.ptp(curves.values, axis=0).reshape(size, size) * leaving > 0
+    if not arcs.any():
+        raise TrelliumError(f"{name!r} changes none of the transitions")
+    sources = np.flatnonzero(arcs.any(axis=1)).tolist()
     across = min(len(sources), _ACROSS)
     down = -(-len(sources) // across)
     colours = state_colours(size)
@@ -264,7 +272,7 @@ def plot_transitions(
     with figure(path, 3.6 * across + 0.6, 3 * down + 0.6) as drawing:
         for place, source in enumerate(sources, 1):
             axes = drawing.add_subplot(down, across, place)
-            for target in np.flatnonzero(arcs[source]):
+            for target in np.flatnonzero(arcs[source]).tolist():
                 x = np.arange(len(values)) + 0.3 * (target / size - 0.5) if is_text else values
                 style = {"linestyle": "", "marker": "o"} if is_text else {}
                 curves.draw(axes, x, source * size + target, colours[target], **style)
@@ -273,7 +281,9 @@ def plot_transitions(
                 axes.set_xlim(-0.5, len(values) - 0.5)
             measure = "rate" if model.transition_family.is_timed else "chance"
             title = f"From state {shortened(model.states[source])}"
-            axes.set(title=title, xlabel=shortened(name, 40), ylabel=f"{measure} of each jump")
+            axes.set(
+                title=title, xlabel=shortened(name, 40), ylabel=f"{measure} of a jump to each state"
+            )
             axes.set_ylim(0, None)
         state_legend(drawing, model.states, colours)
     return drawing
