@@ -306,6 +306,8 @@ def crossed(
         for name, values in leader.emissions.parameters().items():
             # An average of two valid values is valid, whatever their kind.
             mixed = kept * values[firsts + halved[span]].T + (1 - kept) * theirs[name][gifts].T
+            if f"emissions.{name}" in vector.fixed:  # the others may have zeros where it has none
+                mixed = 0.9 * mixed + 0.1 * theirs[name][new].T
             changes[name] = values.copy()
             changes[name][new] = mixed.T
         if m_step.model.arcs is None:

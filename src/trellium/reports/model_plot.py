@@ -81,7 +81,18 @@ def _cell(value: float, across: int) -> str:
     return f"{value:.{max(decimals, 2)}f}"
 
 
-def _grid(axes: Any, shades: Floats, values: Floats, rows: list[str], columns: list[str]) -> None:
+def _rate(value: float, _: int) -> str:
+    return f"{value:.3g}" if value else ""
+
+
+def _grid(
+    axes: Any,
+    shades: Floats,
+    values: Floats,
+    rows: list[str],
+    columns: list[str],
+    cell: Callable[[float, int], str] = _cell,
+) -> None:
     axes.imshow(shades, cmap="Blues", vmin=0, vmax=shades.max() or 1, aspect="auto")
     _label(axes.yaxis, rows)
     _label(axes.xaxis, columns, **_turned(columns))
@@ -90,7 +101,7 @@ def _grid(axes: Any, shades: Floats, values: Floats, rows: list[str], columns: l
     if len(rows) <= 9 and len(columns) <= 12:
         for (row, column), value in np.ndenumerate(values):
             colour = "white" if shades[row, column] > 0.6 * shades.max() else "black"
-            text = _cell(value, len(columns))
+            text = cell(value, len(columns))
             axes.text(column, row, text, ha="center", va="center", color=colour)
 
 
@@ -186,7 +197,8 @@ def plot_model(
         if isinstance(family, TransitionArcs):
             _arcs(axes, family, states)
         else:
-            _grid(axes, steps, steps, states, [*states, "(end)"][: steps.shape[1]])
+            targets = [*states, "(end)"][: steps.shape[1]]
+            _grid(axes, steps, steps, states, targets, _rate if family.is_timed else _cell)
         title = "Jumps" if stays else "Transitions"
         if isinstance(family, TransitionRates):
             title = f"Rates, in a unit of {shortened(family.unit or model.design.columns[-1])}"
@@ -280,7 +292,7 @@ class Densities:
             if present.any():
                 weights = self._posteriors.sum(axis=0, where=present[:, None], dtype=np.float64)
                 return column[present], weights / weights.sum()
-        return None, np.ones(space.states)
+        return None, 1.0 - np.isin(np.arange(space.states), list(self._model.markers))
 
     def _symbols(
         self, axes: Any, index: int, symbols: Vocabulary, data: Array | None, shares: Floats
