@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import assert_same_model, family_model
 
+import trellium
 from trellium import HMM, Categorical, SequenceError, Shards, TrelliumError, baum_welch, fit
 from trellium.learning import cluster, training, workers
 
@@ -91,6 +92,19 @@ def assert_same_fit(fit, expected):
 def test_a_cluster_gives_the_local_result(dask, name, restarts):
     model, batch = job(name)
     options = {"max_iterations": 4, "restarts": restarts, "weights": np.arange(40.0), "prior": 2}
+    fit = baum_welch(model, batch, client=dask.client, **options)
+    assert_same_fit(fit, baum_welch(model, batch, **options))
+
+
+def test_regressions_and_their_priors_go_to_a_cluster(dask):
+    families = {
+        "count": trellium.NegativeBinomialRegression([0, 2], [[[0.2]], [[0.1]]], [3, 5], lags=1),
+        "hits": trellium.BetaBinomial([0.2, 0.7], [4, 6], typical=9),
+        "base": trellium.LaggedCategorical([[[0.9, 0.1], [0.4, 0.6]]] * 2, ["A", "T"]),
+    }
+    model = trellium.HMM([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], trellium.Combined(families))
+    batch = model.sample(40, 60, seed=0).observations
+    options = {"max_iterations": 4, "tolerance": None, "prior": [2, trellium.NormalPrior(0, 0.1)]}
     fit = baum_welch(model, batch, client=dask.client, **options)
     assert_same_fit(fit, baum_welch(model, batch, **options))
 
