@@ -47,8 +47,10 @@ _DAMPING = 2.0
 _LEAST_WEIGHT = 0.08
 _SLOTS_FOR_A_WEIGHT = 16
 _FEWEST_BITS = 16
-_STEPS_FOR_A_TYPE = 40
-_STEPS_FOR_A_CASE = 600
+_STEPS_FOR_A_TYPE = 15
+_STEPS_TO_FIND = 280  # for each case
+_STEPS_TO_WEIGH = 110
+_STEPS_TO_LEARN = 600
 
 
 class Doubts(NamedTuple):
@@ -96,7 +98,7 @@ class SecondLook:
         """The probability of each rival, given the rest of its sentence."""
         cases = _cases(self._layout, doubts)
         chances = np.empty(doubts.posteriors.shape)
-        context.weigh.sized(_STEPS_FOR_A_CASE * len(chances))(self._weights, cases, chances)
+        context.weigh.sized(_STEPS_TO_WEIGH * len(chances))(self._weights, cases, chances)
         return chances
 
     def to_arrays(self) -> dict[str, Array]:
@@ -121,7 +123,7 @@ def _examples(layout: Layout, trials: Iterable[tuple[Doubts, Ints]]) -> tuple[Ca
 
 
 def _fit(weights: Array, squares: Array, cases: Cases, right: Ints) -> None:
-    run = context.learn.sized(_STEPS_FOR_A_CASE * len(right), _PASSES)
+    run = context.learn.sized(_STEPS_TO_LEARN * len(right), _PASSES)
     rng = np.random.default_rng(0)
     chances = np.empty(cases.posteriors.shape)
     for _ in range(_PASSES):
@@ -142,7 +144,7 @@ def _cases(layout: Layout, doubts: Doubts) -> Cases:
     text = Text(small, code_points(written), spellings, *words)
     slots = np.empty((len(doubts.positions), len(layout.templates)), np.int32)
     scratch = np.empty(len(layout.steps) + len(layout.clues), np.int64)
-    run = context.find_slots.sized(_STEPS_FOR_A_TYPE * len(forms) + _STEPS_FOR_A_CASE * len(slots))
+    run = context.find_slots.sized(_STEPS_FOR_A_TYPE * len(forms) + _STEPS_TO_FIND * len(slots))
     run(text, layout, doubts.positions, scratch, slots)
     return Cases(slots, doubts.rivals, doubts.posteriors)
 

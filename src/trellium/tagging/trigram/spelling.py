@@ -43,7 +43,7 @@ _LARGEST_HINT = 1 << 30
 MOST_PARTS = 64  # of one tag
 PLAIN, CAPITALISED, SYMBOLIC = range(CLASSES := 3)
 
-_STEPS_TO_DESCRIBE = 400
+_STEPS_TO_DESCRIBE = 170
 _FIRST_SCRIPT = 128
 _SCRIPTS = 4096
 _BY_CATEGORY = {"Lu": "A", "Lt": "A", "Ll": "a", "Lm": "m", "Cf": "m", "Sc": "$"}
@@ -224,7 +224,7 @@ class SpellingModel(NamedTuple):
         allowed = self.hints.narrowed(allowed, words.hints)
         room = count * most + 1
         out = SparseMatrix(np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room))
-        run = likeliest.sized(15 * self.model.units * count)
+        run = likeliest.sized((50 + 10 * self.model.units) * count)
         run(
             self.model,
             self.features,
