@@ -293,6 +293,11 @@ def _no_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        # This makes them old without a look at them, which would stall every thread. A program
+        # that has frozen objects of its own must keep those so.
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 
