@@ -17,6 +17,7 @@ from trellium import (
     fit,
     plot_chances,
     plot_curve,
+    plot_responses,
     plot_transitions,
 )
 
@@ -122,3 +123,14 @@ def test_the_chances_over_time_and_the_dots_of_frequent_visits():
     assert_allclose(alive, np.exp(-0.5 * times))
     times, alive = axes.collections[0].get_offsets().T
     assert_allclose(alive, np.exp(-0.5 * times), atol=0.03)
+
+
+def test_a_response_has_the_band_of_its_mean(frame):
+    result = fit(frame.dropna(), 1, emissions_on="x")
+    draws = result.draws(100)
+    axes = plot_responses(result, draws=draws).axes[1]
+    points = axes.lines[0].get_xdata()
+    low, high = draws.interval(
+        lambda m: m.emissions.intercepts[0] + m.emissions.coefficients[0, 0] * points
+    )
+    assert_allclose(edges_of(axes), [low.min(), high.max()])

@@ -56,16 +56,23 @@ def model_of(subject: Fit | HMM) -> HMM:
     return subject.model if isinstance(subject, Fit) else subject
 
 
+def draws_for(subject: Fit | HMM, draws: Draws | None) -> Draws | None:
+    """The user's `draws`, or else a fit's normal ones. A model has none."""
+    if draws is not None or not isinstance(subject, Fit):
+        return draws
+    try:
+        return subject.draws(_DRAWS)
+    except TrelliumError as error:  # which must not cost the user the curves
+        warn_of([f"the curves have no band: {error}"])
+        return None
+
+
 def curves_of(
     subject: Fit | HMM, function: Callable[[HMM], ArrayLike], level: float, draws: Draws | None
 ) -> Curves:
-    """What a `function` gives for the model, with a band from the `draws`, or from normal ones."""
+    """What a `function` gives for the model, with a band as from `draws_for`."""
     values = np.asarray(function(model_of(subject)), np.float64)
-    if draws is None and isinstance(subject, Fit):
-        try:
-            draws = subject.draws(_DRAWS)
-        except TrelliumError as error:  # which must not cost the user the curves
-            warn_of([f"the curves have no band: {error}"])
+    draws = draws_for(subject, draws)
     edges = () if draws is None else draws.interval(function, level)
     return Curves(*(np.reshape(own, (len(values), -1)) for own in (values, *edges)))
 

@@ -292,7 +292,7 @@ class Densities:
             if present.any():
                 weights = self._posteriors.sum(axis=0, where=present[:, None], dtype=np.float64)
                 return column[present], weights / weights.sum()
-        return None, 1.0 - np.isin(np.arange(space.states), list(self._model.markers))
+        return None, np.where(np.isin(np.arange(space.states), list(self._model.markers)), 0.0, 1.0)
 
     def _symbols(
         self, axes: Any, index: int, symbols: Vocabulary, data: Array | None, shares: Floats

@@ -1,6 +1,7 @@
 """Each state's weights on its regressors, and its response to each covariate."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,11 @@ from trellium.data.table import as_table
 from trellium.emissions import Combined, Emissions
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
+from trellium.learning.draws import Draws
+from trellium.learning.result import Fit
 from trellium.model.estimates import regressor_names
 from trellium.model.hmm import HMM, encode
+from trellium.reports.curves import curves_of, draws_for, model_of
 from trellium.reports.figures import MUTED, figure, shortened, state_colours, state_legend
 
 if TYPE_CHECKING:
@@ -37,20 +41,29 @@ class _Response(NamedTuple):
 
 
 def has_weights(emissions: Emissions) -> bool:
-    families = emissions.families.values() if isinstance(emissions, Combined) else [emissions]
-    return any(family.linear_terms() for family in families)
+    return any(family.linear_terms() for family in _families(emissions))
+
+
+def _families(emissions: Emissions) -> list[Any]:
+    return list(emissions.families.values()) if isinstance(emissions, Combined) else [emissions]
 
 
 def plot_responses(
-    model: HMM, batch: Sequences | None = None, path: PathLike | None = None
+    subject: Fit | HMM,
+    batch: Sequences | None = None,
+    path: PathLike | None = None,
+    *,
+    level: float = 0.95,
+    draws: Draws | None = None,
 ) -> "Figure":
     """Draw each state's weights, and its mean along each covariate with the others at their means.
 
+    subject, level, draws: as for `plot_curve`. The curves of a fit have bands.
     batch: data, which gives the ranges. Dots then show its means in each state, once the effects of
         the other regressors are taken out.
     path: a .png, .svg or .pdf file to save it in.
     """
-    responses = Responses(model, batch)
+    responses = Responses(model_of(subject), batch, level, draws_for(subject, draws))
     with figure(path, *responses.size) as drawing:
         responses.draw(drawing)
     return drawing
@@ -59,10 +72,14 @@ def plot_responses(
 class Responses:
     """A row of panels for each response. The arguments are those of `plot_responses`."""
 
-    def __init__(self, model: HMM, batch: Sequences | None) -> None:
+    def __init__(
+        self, model: HMM, batch: Sequences | None, level: float = 0.95, draws: Draws | None = None
+    ) -> None:
         if not has_weights(model.emissions):
             raise TrelliumError("this model's emissions have no coefficients to draw")
         self._model = model
+        self._level = level
+        self._draws = draws
         self._colours = state_colours(len(model.states))
         self._responses = list(self._each(batch))[:_MOST_ROWS]
         self._across = 1 + max(len(_curved(own.family)) for own in self._responses)
@@ -129,10 +146,12 @@ class Responses:
         usual = family.typical_regressors().copy()
         usual[space.regressors - is_exposed :] = 1.0
 
-        def means_at(points: Floats) -> Floats:
+        part = _families(self._model.emissions).index(family)
+
+        def means_at(points: Floats, model: HMM = self._model) -> Floats:
             regressors = np.tile(usual, (len(points), 1))
             regressors[:, place] = points
-            return np.asarray(family.means_given(regressors)[:, :, index])
+            return np.asarray(_families(model.emissions)[part].means_given(regressors)[:, :, index])
 
         if rows is None:  # far enough for the steepest state to show its bend
             reach = 3 / (abs(family.coefficients[:, index, back]).max() or 1.0)
@@ -140,8 +159,9 @@ class Responses:
         else:
             ends = np.quantile(rows[:, place], [0.005, 0.995])
         points = np.linspace(ends[0], ends[1], _POINTS)
-        for own, colour in zip(means_at(points).T, self._colours, strict=True):
-            axes.plot(points, own, color=colour, linewidth=1.8)
+        curves = curves_of(self._model, partial(means_at, points), self._level, self._draws)
+        for state, colour in enumerate(self._colours):
+            curves.draw(axes, points, state, colour, linewidth=1.8)
         is_chance = space.symbols or family.outcomes()
         label = f"P({name}{'' if space.symbols else ' = 1'})" if is_chance else f"mean {name}"
         if is_exposed:
