@@ -12,6 +12,8 @@ from own_families import FirstOrAny, Logistic, Normal, Sticky, TiedNormal
 from trellium import (
     HMM,
     Bernoulli,
+    Binomial,
+    BinomialRegression,
     Categorical,
     Combined,
     Gamma,
@@ -29,6 +31,7 @@ from trellium import (
     TransitionLogit,
     VonMises,
 )
+from trellium.emissions import REGRESSIONS
 
 DISTRIBUTIONS = "start", "moves", "jumps", "table", "weights"  # whose rows sum to 1
 FRACTIONS = "probabilities", "zeros", "stays", "staying", "chance"
@@ -219,6 +222,29 @@ FAMILIES = {
 }
 
 
+def with_regressors(case, rng):
+    """The same family, on x, and perhaps on a lag and a column n of exposures or trials."""
+    plain = case.emissions
+    case.family = type(plain)
+    lags = int(rng.integers(2))
+    size = len(case.observed)
+    labels = numbered((case.states, size, lags * size + 1))
+    case.options |= {"lags": lags, "emissions_on": ["x"], "shared": ["x"] * int(rng.integers(2))}
+    options = {"lags": lags, "shared": [lags * size] * len(case.options["shared"])}
+    labels[:, :, options["shared"]] = labels[:1, :, options["shared"]]
+    case.ties["coefficients"] = labels
+    slopes = rng.uniform(-0.3, 0.3, labels.size)[labels] / size
+    means, *others = plain.parameters().values()
+    case.scalable = False
+    if case.name == "bernoulli":
+        case.name, case.family, case.options["trials"] = "binomial", Binomial, "n"
+        return BinomialRegression(np.log(means / (1 - means)), slopes, **options)
+    if case.name in ("poisson", "negbinomial"):
+        case.options["exposure"], options["is_exposed"] = "n", True
+    intercepts = means if case.name == "t" else np.log(means)
+    return REGRESSIONS[case.family](intercepts, slopes, *others, **options)
+
+
 def draw_chain(case, rng):
     """The true start, transitions and end."""
     states = case.states
@@ -301,6 +327,8 @@ def draw_case(seed):
     case = Case(name, int(rng.integers(2, 4)), observed=["y", "w"][: rng.integers(1, 3)], flags=[])
     is_adjusted = name == "regression" and seed % 4 == 0
     case.emissions = (switching_mean if is_adjusted else FAMILIES[name])(case, rng)
+    if name in ("poisson", "negbinomial", "bernoulli", "gamma", "t") and seed // len(FAMILIES) % 2:
+        case.emissions = with_regressors(case, rng)
     case.family = case.family or (Gaussian if name == "regression" else type(case.emissions))
     start, transitions, end = draw_chain(case, rng)
     if is_adjusted and isinstance(transitions, TransitionLogit):
@@ -321,11 +349,15 @@ def draw_case(seed):
     covariates = case.options.get("emissions_on", []) + ["z"] * isinstance(
         transitions, TransitionLogit
     )
+    is_exposed = bool(case.options.keys() & {"exposure", "trials"})
+    covariates[1:1] = ["n"] * is_exposed
     columns = case.observed + covariates
     case.truth = HMM(start, transitions, case.emissions, end=end, columns=columns)
     lengths = rng.integers(50, 110, 10).tolist()
     if covariates:
         given = [rng.normal(size=(length, len(covariates))) for length in lengths]
+        for rows in given if is_exposed else ():
+            rows[:, 1] = rng.integers(2, 6, len(rows))
         observations, states = case.truth.sample(covariates=given, seed=rng)
     else:
         observations, states = case.truth.sample(length=lengths, seed=rng)

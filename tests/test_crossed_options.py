@@ -217,6 +217,7 @@ def check_quantiles(case, model):
     if (
         case.name in ("categorical", "combined", "regression", "multinomial")
         or model.end is not None
+        or "emissions_on" in case.options
     ):
         return
     ahead = [[0.5]] if "z" in case.frames[0] else None

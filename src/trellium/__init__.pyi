@@ -18,6 +18,7 @@ from .emissions import Categorical as Categorical
 from .emissions import CategoricalRegression as CategoricalRegression
 from .emissions import Combined as Combined
 from .emissions import Emissions as Emissions
+from .emissions import ExposedPoisson as ExposedPoisson
 from .emissions import Gamma as Gamma
 from .emissions import GammaRegression as GammaRegression
 from .emissions import Gaussian as Gaussian

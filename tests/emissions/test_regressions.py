@@ -259,6 +259,23 @@ def test_successes_among_trials(spread):
     assert one.log_likelihood == pytest.approx(-best.fun, abs=1e-3)
 
 
+@pytest.mark.parametrize("unit", [1, 1e6])
+def test_counts_with_an_exposure_alone(unit):
+    rates = unit * np.array([[0.2, 1.0], [2.0, 0.5]])
+    truth, (frame,) = sampled(tr.ExposedPoisson(rates), ["y", "w", "n"], [100])
+    frame.loc[5] = 0
+    frame.loc[8, "w"] = np.nan
+    counts, hours = frame[["y", "w"]].to_numpy(), frame[["n"]].to_numpy()
+    logs = stats.poisson(hours[:, None] * rates).logpmf(counts[:, None])
+    total, ahead = forward(np.nansum(logs, axis=2))
+    assert truth.score([frame])[0] == pytest.approx(total)
+    assert_allclose(truth.forecast(frame, 1, [[3]]).mean[0], 3 * ahead[-1] @ rates)
+    assert abs(np.nanstd(truth.residuals([frame])[0]) - 1) < 0.15
+    assert_allclose(fit([frame], 2, exposure="n", starts=4).model.emissions.rates, rates, 0.2)
+    one = fit([frame], 1, exposure="n", prior=tr.GammaPrior(6, 40), starts=1).model.emissions
+    assert_allclose(one.rates[0], (np.nansum(counts, 0) + 5) / (hours[:, 0] @ (counts >= 0) + 40))
+
+
 def test_symbols_with_a_table_for_each_context():
     table = np.random.default_rng(0).dirichlet([0.6] * 3, (2, 9))
     model = HMM(START, STEPS, tr.LaggedCategorical(table, list("abc"), lags=2))
@@ -441,6 +458,7 @@ def test_saved_models_still_open():
     model, frames = several_columns()
     assert_allclose(HMM.load(SAVED / "format3-columns.hmm").score(frames), model.score(frames))
     assert HMM.load(SAVED / "format3-contexts.hmm").emissions.table[1, 0].tolist() == [0.2, 0.8]
+    assert HMM.load(SAVED / "format3-exposed.hmm").emissions.expectations().sum() == 8
     assert HMM.load(SAVED / "format3-betabinomial.hmm").emissions.typical == 30
     for kind in KINDS:
         model, frames = of_kind(kind, lengths=[9])

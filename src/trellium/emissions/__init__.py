@@ -20,7 +20,7 @@ from trellium.emissions.lagged_categorical import LaggedCategorical
 from trellium.emissions.mixture import GaussianMixture
 from trellium.emissions.multinomial import Multinomial
 from trellium.emissions.negative_binomial import NegativeBinomial
-from trellium.emissions.poisson import Poisson
+from trellium.emissions.poisson import ExposedPoisson, Poisson
 from trellium.emissions.regression import Regression
 from trellium.emissions.student import StudentT
 from trellium.emissions.von_mises import VonMises
@@ -36,6 +36,7 @@ __all__ = [
     "CategoricalRegression",
     "Combined",
     "Emissions",
+    "ExposedPoisson",
     "Gamma",
     "GammaRegression",
     "Gaussian",

@@ -129,7 +129,7 @@ def to_hmmlearn(model: HMM) -> Any:
         else:
             theirs = hmm.GMMHMM(n_mix=ours.weights.shape[1], covariance_type=kind, **common)
             arrays["weights_"] = ours.weights
-    elif isinstance(ours, Poisson):
+    elif isinstance(ours, Poisson) and not ours.observation_space.covariates:
         theirs = hmm.PoissonHMM(**common)
         arrays = {"lambdas_": ours.rates}
     elif isinstance(ours, Multinomial):

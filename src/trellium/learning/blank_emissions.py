@@ -13,6 +13,7 @@ from trellium.emissions import (
     Categorical,
     Combined,
     Emissions,
+    ExposedPoisson,
     Gaussian,
     GaussianMixture,
     LaggedCategorical,
@@ -30,7 +31,8 @@ _MOST_REGRESSORS = 1000
 _MOST_LOGITS = 2000  # in each state of a regression of symbols, whose curvature has their square
 _WITH_OPTIONS = Gaussian, GaussianMixture  # which get them, where each column has its own family
 _TAKERS = {"exposure": (Poisson, NegativeBinomial), "trials": (Binomial, BetaBinomial, Multinomial)}
-_PLAIN = {own: plain for plain, own in REGRESSIONS.items()} | {LaggedCategorical: Categorical}
+_PLAIN = {own: plain for plain, own in REGRESSIONS.items()}
+_PLAIN |= {LaggedCategorical: Categorical, ExposedPoisson: Poisson}
 
 
 class _Inputs(NamedTuple):
@@ -139,6 +141,8 @@ def _blank(
     terms = [*observed, *columns.terms_of(inputs.columns)]
     if not (inputs.lags or inputs.emissions_on or inputs.exposure):
         return family.template(size, columns.sample[:, terms], **options)
+    if family is Poisson and not (inputs.lags or inputs.emissions_on):
+        return ExposedPoisson.template(size, columns.sample[:, terms], **options)
     if family not in REGRESSIONS:
         kinds = ", ".join(name for name, own in FAMILIES.items() if own in REGRESSIONS)
         advice = "; name the columns that each is for" * columns.combined

@@ -27,7 +27,7 @@ from trellium.emissions.glm.columns import (
     dispersion_sums,
 )
 from trellium.emissions.negative_binomial import LARGEST_SIZE
-from trellium.emissions.space import refuse_values
+from trellium.emissions.poisson import check_exposed_counts
 from trellium.errors import MAX_COUNT, TrelliumError
 from trellium.families.parameters import Positive
 from trellium.families.restrictions import Restrictions
@@ -39,13 +39,10 @@ class _OfCounts(GeneralisedLinear):
     is_discrete = True
 
     def check(self, batch: Batch) -> None:
-        counts = Batch(batch.values[:, : self._size], batch.offsets)
-        check_whole_numbers(counts)
         if self.is_exposed:
-            exposures = Batch(batch.values[:, -1:], batch.offsets)
-            refuse_values(exposures, exposures.values < 0, "is negative, as no exposure can be")
-            wrong = (counts.values > 0) & (exposures.values == 0)
-            refuse_values(counts, wrong, "events cannot happen in an exposure of 0")
+            check_exposed_counts(batch, self._size)
+        else:
+            check_whole_numbers(Batch(batch.values[:, : self._size], batch.offsets))
 
     def _as_regressors(self, past: Floats) -> Floats:
         """The counts themselves would make the series explode (Fokianos and Tjøstheim 2011)."""
@@ -85,11 +82,6 @@ class PoissonRegression(_OfCounts):
     ) -> None:
         self.is_exposed = bool(is_exposed)
         self._take(intercepts, coefficients, lags, shared, typical)
-
-    @property
-    def rates(self) -> Floats:
-        """K x D: the events in one unit of exposure, at the typical regressors."""
-        return np.exp(np.asarray(self.intercepts + self._slopes @ self._centres))
 
     def _logs(self, column: Column) -> Floats:
         counts = column.values
