@@ -83,7 +83,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     header = [
         "sp500, 2 states",
-        "the high variance",
+        "the calm variance",
         "seconds",
         "effective draws a second",
         "Trellium's lead",

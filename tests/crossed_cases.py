@@ -29,6 +29,7 @@ from trellium import (
     StudentT,
     SwitchingMean,
     TransitionLogit,
+    TransitionRates,
     VonMises,
 )
 from trellium.emissions import REGRESSIONS
@@ -300,6 +301,14 @@ def draw_durations(case, rng, matrix):
     return family(jumps, means, rng.uniform(2, 4, case.states), minimum)
 
 
+def draw_rates(case, matrix):
+    """In place of a true matrix, with its arcs."""
+    moving = (matrix > 0) & ~np.eye(case.states, dtype=bool)
+    case.options["times"] = "t"
+    case.ties["jumping"] = np.where(moving, numbered(matrix.shape), -1)
+    return TransitionRates(matrix * moving)
+
+
 def draw_training(case, rng, states):
     """Locks, a prior, labels and weights."""
     training = case.training
@@ -307,6 +316,8 @@ def draw_training(case, rng, states):
     if case.flags is None or isinstance(case.truth.transition_family, Sticky):
         case.starts = 8  # a numerical M-step is slow
     locks = ["transitions", "emissions", str(rng.choice(names)), {"emissions": [0]}]
+    if locks[2] == "rates" and "times" in case.options:  # which would be ambiguous
+        locks[2] = "emissions"
     if rng.random() < 0.35 and not case.refusal:
         training["lock"] = locks[rng.integers(len(locks))]
         case.from_truth = True
@@ -341,6 +352,12 @@ def draw_case(seed):
         and not case.options.keys() & WITHOUT_DURATIONS
     ):
         transitions = draw_durations(case, rng, transitions)
+    is_plain = isinstance(transitions, np.ndarray) and end is None and not is_adjusted
+    if seed % 5 == 2 and is_plain and not case.refusal:
+        transitions = draw_rates(case, transitions)
+    if seed % 4 == 1 and "band" in case.options:  # the same arcs, by their other name
+        case.options["allowed"] = np.tril(np.triu(np.ones((case.states,) * 2, bool), -1), 1)
+        del case.options["band"]
     is_odd = case.family is not Gaussian and not case.from_truth and rng.random() < 0.03
     if is_odd and name in ("mixture", "vonmises", "multinomial"):
         case.options["lags"] = 1
@@ -351,16 +368,18 @@ def draw_case(seed):
     )
     is_exposed = bool(case.options.keys() & {"exposure", "trials"})
     covariates[1:1] = ["n"] * is_exposed
-    columns = case.observed + covariates
+    is_timed = "times" in case.options
+    columns = case.observed + covariates + ["t"] * is_timed
     case.truth = HMM(start, transitions, case.emissions, end=end, columns=columns)
     lengths = rng.integers(50, 110, 10).tolist()
+    times = [rng.exponential(1, length).cumsum() for length in lengths] if is_timed else None
     if covariates:
         given = [rng.normal(size=(length, len(covariates))) for length in lengths]
         for rows in given if is_exposed else ():
             rows[:, 1] = rng.integers(2, 6, len(rows))
-        observations, states = case.truth.sample(covariates=given, seed=rng)
+        observations, states = case.truth.sample(covariates=given, times=times, seed=rng)
     else:
-        observations, states = case.truth.sample(length=lengths, seed=rng)
+        observations, states = case.truth.sample(length=lengths, times=times, seed=rng)
     frames = [
         pd.DataFrame(np.reshape(own, (len(own), -1)), columns=columns) for own in observations
     ]

@@ -14,6 +14,7 @@ from trellium import (
     StationaryStart,
     TrainingWarning,
     TransitionMatrix,
+    TransitionRates,
     TrelliumError,
     baum_welch,
     count_parameters,
@@ -36,6 +37,8 @@ def parameters(model):
     for name, family in (("start", model.start_family), ("moves", model.transition_family)):
         own = family.parameters()
         is_free = isinstance(family, FreeStart | TransitionMatrix)
+        if isinstance(family, TransitionRates):  # under another name than a Poisson's
+            own = {"jumping": family.rates.clip(0)}
         found |= {name: own["probabilities"]} if is_free else own
     return found
 
@@ -43,7 +46,7 @@ def parameters(model):
 def changed(model, name, values):
     if name in model.emissions.parameters():
         return model.replace(emissions=model.emissions.replace(**{name: values}))
-    own = "probabilities" if name in ("start", "moves") else name
+    own = {"start": "probabilities", "moves": "probabilities", "jumping": "rates"}.get(name, name)
     if name in ("start", "chance"):
         return model.replace(start=model.start_family.replace(**{own: values}))
     return model.replace(transitions=model.transition_family.replace(**{own: values}))
@@ -204,6 +207,7 @@ def check_doors(case, result, cli, folder):
         arguments += ["--columns", ",".join(case.observed), "--family", family]
     for name, value in (case.options | case.training).items():
         flag = f"--{name.replace('_', '-')}"
+        value = [f"{i}-{j}" for i, j in np.argwhere(value)] if name == "allowed" else value
         if name in ("full", "tied", "spherical", "components") or not value:
             continue
         arguments += [flag] if value is True else [flag, ",".join(map(str, np.ravel(value)))]
@@ -221,7 +225,8 @@ def check_quantiles(case, model):
     ):
         return
     ahead = [[0.5]] if "z" in case.frames[0] else None
-    forecast = model.forecast(case.frames[0], 1, ahead)
+    times = [case.frames[0].t.max() + 1] if "times" in case.options else None
+    forecast = model.forecast(case.frames[0], 1, ahead, times=times)
     levels = np.array([0.05, 0.5, 0.95])
     found = forecast.quantile(levels)[:, 0, 0]
     states = np.random.default_rng(0).choice(case.states, 40_000, p=forecast.states[0])

@@ -125,7 +125,7 @@ def test_the_commands_draw_and_text_stays_text(command, tmp_path):
     assert "19/01/2024" in (tmp_path / "s.svg").read_text()
     command("show", "m.hmm", "--data", "a.csv", *reading, "--plot", "d.svg")
     for name in "s.svg", "d.svg":
-        assert all(f"<!-- {text} -->" in (tmp_path / name).read_text() for text in (formula, "_b"))
+        assert all(f"<!-- {text} -->" in (tmp_path / name).read_text() for text in (formula, " _b"))
     assert "--data goes with --plot" in command("show", "m.hmm", "--data", "a.csv", fails=True)
     with pytest.raises(TrelliumError, match="one colour for each"):
         plot_states(model_of(REGIMES), [[1]], colours=["red"])

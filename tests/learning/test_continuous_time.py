@@ -3,6 +3,7 @@
 import itertools
 import pickle
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from trellium import (
     Bernoulli,
     Categorical,
     Gaussian,
+    Poisson,
     Shards,
     StartLogit,
     TransitionLogit,
@@ -448,3 +450,27 @@ def test_reaction_times_as_in_depmix(data):
     earlier = [own.assign(Pacc=own.Pacc.shift()) for own in series]
     result = fit(earlier, 2, families, transitions_on="Pacc")
     assert (result.log_likelihood, result.parameters) == pytest.approx((-248.972202, 11), abs=0.01)
+
+
+def test_rates_of_counts_and_of_jumps_are_told_apart():
+    truth = HMM([0.5, 0.5], TransitionRates([[0, 0.1], [0.2, 0]]), Poisson([1, 9]))
+    counts = truth.sample(1, 500, seed=0).observations
+    with pytest.raises(TrelliumError, match=r"not one of .*transitions\.rates.*emissions\.rates"):
+        fit(counts, truth, lock="rates")
+    errors = fit(counts, truth, lock="transitions.rates").standard_errors()
+    assert np.isnan(errors["transitions.rates"]).all() and (errors["emissions.rates"] > 0).all()
+
+
+def saved_visits():
+    slopes = np.arange(9).reshape(3, 3, 1) / 10 * (ILLNESS > 0)[:, :, None]
+    rates = TransitionRates(ILLNESS, slopes, [2], [1], [0.4], [(0, 2, 0)], 0.5, "day")
+    start = StartLogit([0, -1, 0], [[0], [0.5], [0]], [1], [0.4], [2])
+    reading = {"columns": ["y", "x", "t"], "levels": {"x": ["no", "yes"]}, "markers": {2: 99}}
+    return HMM(start, rates, LEVELS, ["well", "ill", "dead"], **reading)
+
+
+def test_a_model_saved_in_format_3_still_opens():
+    loaded = HMM.load(Path(__file__).parents[1] / "saved" / "format3-visits.hmm")
+    frame = pd.DataFrame({"y": [0, 2.5, 99], "x": "yes", "t": [0, 1, 2.5]})
+    assert_allclose(loaded.score([frame]), saved_visits().score([frame]))
+    assert loaded.summary() == saved_visits().summary()

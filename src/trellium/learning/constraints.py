@@ -1,5 +1,6 @@
 """Reading the `lock` and `prior` arguments of training, for a model and its data."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -19,7 +20,7 @@ from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector
 from trellium.model.hmm import HMM
 from trellium.start import FreeStart
-from trellium.transitions import TransitionMatrix
+from trellium.transitions import TransitionArcs, TransitionMatrix
 from trellium.vocabulary import Name
 
 Lock = str | Iterable[str] | Mapping[str, bool | Name | Iterable[Name] | ArrayLike] | None
@@ -30,6 +31,7 @@ Prior = GivenPrior
 def named_cells(model: HMM, tables: Mapping[str, Array]) -> dict[str, list[Array]]:
     """What a user can name, as views of `tables`, which are shaped like the model's parameters."""
     parts: dict[str, list[Array]] = {}
+    clashes = _shared_names(model)
     for name, table in tables.items():
         part, _, own = name.partition(".")
         if part == "start" and isinstance(model.start_family, FreeStart):
@@ -42,8 +44,16 @@ def named_cells(model: HMM, tables: Mapping[str, Array]) -> dict[str, list[Array
             parts |= {} if model.end is None else {"end": [table[0, model.arcs.count :]]}
         else:
             parts.setdefault(part, []).append(table)
-            parts.setdefault(own, []).append(table)
+            parts[name if own in clashes else own] = [table]
     return parts
+
+
+def _shared_names(model: HMM) -> set[str]:
+    """Those that two families both have, such as "rates", and that so need their part's before."""
+    unnamed = FreeStart, TransitionMatrix, TransitionArcs
+    families = (own for own in model.parts.families().values() if not isinstance(own, unnamed))
+    names = Counter(name for family in families for name in family.parameters())
+    return {name for name, count in names.items() if count > 1}
 
 
 def _views(parts: dict[str, list[Array]], part: str, argument: str) -> list[Array]:
