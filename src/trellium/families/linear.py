@@ -62,9 +62,10 @@ class Coefficients:
 
     def terms(self, covariates: Floats) -> Floats:
         """T x (1 + C): what the `centred` coefficients multiply."""
-        terms = np.ones((len(covariates), 1 + len(self._centres)), order="F")
-        np.subtract(covariates, self._centres, out=terms[:, 1:])
-        return terms
+        terms = np.ones((1 + len(self._centres), len(covariates)))  # quicker than row by row
+        terms[1:] = covariates.T
+        terms[1:] -= self._centres[:, None]
+        return terms.T
 
     def quadratic(self, slopes: Floats, curvatures: Floats, terms: Floats) -> Quadratic:
         """From the first derivatives and minus the second ones here, on rows with these `terms`."""
