@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check bench clean
+.PHONY: demo test check docs bench clean
 
 demo: .venv/base
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
@@ -16,8 +16,12 @@ check: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/site
+	@echo "Open build/site/README.html"
+
 bench: .venv/bench
-	@for name in machine $(or $(ONLY),engine series first_job fits many_fits cliffs graphs regimes classifier durations features tagger_speed tagger_memory accuracy raw_text ciphers scale commands); \
+	@for name in machine $(or $(ONLY),engine series first_job fits many_fits cliffs graphs regimes classifier durations posterior features tagger_speed tagger_memory accuracy raw_text ciphers scale commands); \
 	do $(BIN)/python benchmarks/$$name.py || exit; done
 
 clean:

@@ -42,3 +42,7 @@ print(result.summary())
 model = result.model.replace(states=["resting", "travelling"])
 plot_states(model, tracks, "animal_tracks.png")
 plot_densities(model, tracks, "animal_steps.png")
+
+if not sys.argv[1:]:  # the fit finds what the tracks were drawn from
+    assert np.allclose(model.emissions.families["step"].means.ravel(), [0.35, 3.0], rtol=0.15)
+    assert abs(model.transition_family.slopes[1, 0, 0] - 1.2) < 0.6

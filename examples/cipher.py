@@ -17,6 +17,7 @@ plain = "".join(LETTER.split())
 def report(method, found):
     right = np.mean([a == b for a, b in zip(found, plain, strict=True)])
     print(f"{method}: {right:.0%} of the letters right\n  {found[:70]}...")
+    return right
 
 
 # Common letters get several numbers each, so counting the numbers gives little away.
@@ -34,14 +35,14 @@ model = HMM(
     states=english.alphabet,
 )
 fit = baum_welch(model, [cipher], lock="transitions", restarts=20, max_iterations=100, seed=0)
-report("Letter pairs alone", "".join(fit.model.posterior_decode([cipher])[0]))
+by_pairs = report("Letter pairs alone", "".join(fit.model.posterior_decode([cipher])[0]))
 
 # Pairs of letters know too little of English. `decipher` starts in the same way, and then improves
 # each key under runs of five letters.
 solution = decipher(cipher)
-report("decipher", solution.plaintext)
+assert report("decipher", solution.plaintext) > max(by_pairs, 0.95)
 print("The symbols for e:", sorted(s for s, letter in solution.key.items() if letter == "e"))
 
 # A short cipher has many keys that spell something, and the solver knows when it is guessing.
-print("Convinced by all of it:", solution.convincing)
-print("Convinced by 40 letters:", decipher(cipher[:40]).convincing)
+assert solution.convincing
+assert not decipher(cipher[:40]).convincing

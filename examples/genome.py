@@ -17,7 +17,7 @@ if sys.argv[1:]:
 else:
     print("These bases are sampled from a made-up model. Name a FASTA file to use your own.")
     truth = HMM([0.5, 0.5], [[0.9995, 0.0005], [0.001, 0.999]], bases)
-    genome = truth.sample(1, 12_000, seed=2).observations
+    genome, true_states = truth.sample(1, 12_000, seed=2)
 
 # From a single start, EM tends to stop at two states that take turns. `fit` searches further.
 model = fit(genome, 2).model
@@ -41,3 +41,6 @@ print(f"\nThe first of {len(segments)} segments:")
 print(segments[:8])
 
 plot_states(model, genome, "genome.png")
+
+if not sys.argv[1:]:  # nearly every base is put in the stretch that it was drawn from
+    assert ((model.decode(genome)[0] == "GC-rich") == (true_states[0] == 1)).mean() > 0.9

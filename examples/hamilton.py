@@ -16,3 +16,6 @@ else:
 
 result = fit(series, 2, lags=4, mean_adjusted=True, shared="lags", tied=True, stationary=True)
 print(result.summary())
+
+if len(sys.argv) == 1:  # the two means are those that the series was drawn from
+    assert (abs(result.model.emissions.means - cycle.emissions.means) < 0.3).all()

@@ -37,3 +37,6 @@ print(f"\nThe chance that the last step was turbulent is {now:.0%}.")
 
 colours = ["#d55e00" if state == "turbulent" else "#0072b2" for state in model.states]
 plot_states(model, returns, "market_regimes.png", colours=colours)
+
+if not sys.argv[1:]:  # the two volatilities are those that the returns were drawn with
+    assert np.allclose(sorted(volatilities), np.sqrt([0.5, 3.5]), rtol=0.1)
