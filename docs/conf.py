@@ -52,6 +52,12 @@ def with_fields(app, kind, name, member, options, lines):
             lines[number] = f":{match[1]}: {match[2]}" if match else f"    {line.strip()}"
 
 
+def is_foreign(app, kind, name, member, skip, options):
+    """Such as the methods that scikit-learn adds to an estimator."""
+    return skip or name.endswith("_request") or None
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", is_foreign)
     app.connect("source-read", with_contents)
     app.connect("autodoc-process-docstring", with_fields)

@@ -3,9 +3,11 @@
 A recogniser gives each frame of sound a score for every letter. The word is known, so the states
 are its letters in order, and `viterbi` finds where each begins. No model is needed, only arrays.
 The scores here are made up: the right letter is favoured, under a good deal of noise.
+The picture is alignment.png.
 """
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy import sparse
 
 from trellium import forward_backward, viterbi
@@ -41,3 +43,15 @@ for state, letter in enumerate(word):
     expected = posteriors[:, state].sum()
     print(f"{letter}: frames {frames[0]} to {frames[-1]}; expected length {expected:.1f}")
 assert abs(posteriors[:, 3].sum() - posteriors[:, 4].sum()) < 0.01
+
+figure = Figure((7, 3), layout="constrained")
+axes = figure.subplots()
+axes.imshow(posteriors.T, cmap="Blues", origin="lower", aspect="auto")
+axes.step(range(len(path)), path, where="mid", color="#d55e00")
+axes.set(
+    xlabel="frame",
+    yticks=range(states),
+    yticklabels=word,
+    title="The best path, over the posteriors",
+)
+figure.savefig("alignment.png", dpi=130)

@@ -1,13 +1,13 @@
 """An animal's strategies, from its choices: a logistic regression in each hidden state.
 
 On each trial a stimulus lies to the left (below 0) or to the right, and the animal chooses a side.
-The sessions here are sampled, so that the answer is known.
+The sessions here are sampled, so that the answer is known. The picture is choices.png.
 """
 
 import numpy as np
 import pandas as pd
 
-from trellium import HMM, Bernoulli, BernoulliRegression, NormalPrior, fit
+from trellium import HMM, Bernoulli, BernoulliRegression, NormalPrior, fit, plot_responses
 
 # An engaged animal follows the stimulus. A biased one mostly goes right, or repeats itself.
 strategies = BernoulliRegression(
@@ -42,3 +42,5 @@ assert agreement > 0.8
 chance = two.model.forecast(held_out[0], covariates=[-1.0]).mean.item()
 print(f"The chance of then choosing the right is {chance:.2f}.")
 assert abs(chance - animal.forecast(held_out[0], covariates=[-1.0]).mean.item()) < 0.1
+
+plot_responses(two, sessions[:15], "choices.png")

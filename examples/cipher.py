@@ -34,7 +34,9 @@ model = HMM(
     emissions=Categorical(np.full((26, 40), 1 / 40)),
     states=english.alphabet,
 )
-fit = baum_welch(model, [cipher], lock="transitions", restarts=20, max_iterations=100, seed=0)
+fit = baum_welch(
+    model, [cipher], lock="transitions", restarts=20, max_iterations=100, tolerance=None
+)
 by_pairs = report("Letter pairs alone", "".join(fit.model.posterior_decode([cipher])[0]))
 
 # Pairs of letters know too little of English. `decipher` starts in the same way, and then improves
