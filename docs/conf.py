@@ -40,6 +40,7 @@ def with_contents(app, page, source):
             is_class = isinstance(getattr(trellium, name), type)
             directive = "autoclass" if is_class else "autofunction"
             source[0] += f"\n.. {directive}:: trellium.{name}\n" + "   :members:\n" * is_class
+            source[0] += "   :inherited-members:\n" * (name == "HMM")
 
 
 def with_fields(app, kind, name, member, options, lines):
@@ -49,7 +50,8 @@ def with_fields(app, kind, name, member, options, lines):
         match = ARGUMENT.fullmatch(line)
         in_list = bool(line) and (in_list or bool(match and number and not lines[number - 1]))
         if in_list:
-            lines[number] = f":{match[1]}: {match[2]}" if match else f"    {line.strip()}"
+            field = match and f":param {match[1].replace(' ', '')}: {match[2]}"
+            lines[number] = field or f"    {line.strip()}"
 
 
 def is_foreign(app, kind, name, member, skip, options):
