@@ -262,3 +262,15 @@ def test_real_series_need_few_options(data, name, options, columns, rows):
 def test_text_stays_text_in_a_spreadsheet():
     files.write_csv(stream := io.StringIO(), [["=1+1", " @x", "-2.5", -3, 'a,"b"']])
     assert next(csv.reader([stream.getvalue()])) == ["'=1+1", "' @x", "-2.5", "-3", 'a,"b"']
+
+
+def test_a_row_of_units_that_gives_none_is_no_sequence(read):
+    assert read("id,x\n-,\n1,0.5\n1,1.5\n2,4\n", **BY_ID) == [[0.5, 1.5], [4]]
+    assert len(read("id,x\n-,\n+,0.5\n+,1.5\n", **BY_ID)) == 2
+
+
+def test_numbered_sequences_are_not_split_by_a_spoiled_number(read):
+    assert read("id,x\n\uff11,0.5\n1,1.5\n2,4\n", **BY_ID) == [[0.5, 1.5], [4]]
+    with pytest.raises(FileError, match="line 3: the sequence column is empty"):
+        read("id,x\n1,0.5\nNA,1.5\n2,4\n", **BY_ID)
+    assert read("id,x\nEU,0.5\nNA,1.5\n", **BY_ID) == [[0.5], [1.5]]

@@ -1,41 +1,61 @@
-"""Which columns of a table hold the observations, in a file and in a data frame alike."""
+"""The names of columns: finding a column by its name, and what a name suggests that it holds."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from functools import lru_cache
 
-import numpy as np
-
-from trellium.arrays import Array
-from trellium.data.dates import DATE
-from trellium.data.moments import as_words, is_time_name
-from trellium.data.time_columns import (
-    Sample,
-    TimeColumns,
-    find_time_columns,
-    holds_dates,
-    may_tell_time,
-)
-from trellium.data.times import are_times_out_of_order
 from trellium.errors import TrelliumError
-from trellium.vocabulary import composed, folded, is_missing
-
-ROWS_TO_JUDGE = 300
+from trellium.vocabulary import composed, folded
 
 # What pandas, polars, Arrow and our own CSV reader call columns that were given no names.
 _PLACEHOLDER = re.compile(r"(column_|f)?(\d+)")
-_COUNTER_NAME = re.compile(
-    r"(.*[ _.])?id|unnamed: \d+|row[ _.]?names?|index|idx|row|obs|pos|position|line"
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+_IN_UNITS = r"([ _]*[(\[]?(s|[mnu]s|sec|seconds|min|h|utc|gmt|local)[)\]]?)?"
+_UNIT_NAME = re.compile(
+    r"(.*[ _.])??(?:(?P<year>year|yr|yyyy|yy)|(?P<quarter>quarter|qtr)"
+    r"|(?P<month>month|mon|mo|mnth)|(?P<week>week|wk|week.?of.?year)"
+    r"|(?P<day>[jy]?day|date|d[dy]|doy|day.?of.?(?:year|month))"
+    r"|(?P<hour>hour|hr|hh)|(?P<minute>minute|min|mn)|(?P<second>second|sec|ss))"
 )
-_STORED_INDEX = re.compile(r"__index_level_\d+__")  # what Arrow makes of a pandas index
-_GROUP_NAME = re.compile(
-    r"sequence|seq|series|group|subject|participant|patient|animal|track|trial|session|station"
-    r"|user|chrom|state|label"
-)
-_WORD = re.compile(r"[^\W\d_](?!.*\d[.,]\d).*")  # and so no number with a unit or a currency
-# Fewer rows might be so by chance.
-_LEAST_EVEN_ROWS = 8
-_LEAST_SORTED_ROWS = 20
+
+
+class Named(StrEnum):
+    """The kinds of column that are known by name, each with a pattern for its names `as_words`."""
+
+    TIME = (  # and so unlikely to be an observation
+        r"(.*[ _.])?(date|year|timestamp|datetime)|time[ _]?step"
+        r"|t|time|day|week|month|quarter|period|frame"
+    )
+    CALENDAR = (  # whose numbers are dates or years
+        rf"(date|date[ _/]?time|time[ _]?stamp|unix[ _]?time){_IN_UNITS}"
+        r"|year([ _]?(month|quarter|week))?|yr|yyyy(mm(dd)?)?|datum|fecha|jahr"
+    )
+    ELAPSED = rf"{TIME}|time{_IN_UNITS}|ts|qtr|doy|hour"  # whose numbers may be times, or not
+    COUNTER = (  # which may date or number the rows
+        rf"{TIME}|(.*[ _.])?id|unnamed: \d+|row[ _.]?names?|index|idx|row|obs|pos|position|line"
+    )
+    GROUP = (  # which may say what a row belongs to
+        r"sequence|seq|series|group|subject|participant|patient|animal|track|trial|session|station"
+        r"|user|chrom|state|label"
+    )
+    STORED_INDEX = r"__index_level_\d+__"  # what Arrow makes of a pandas index
+    CHROMOSOME = r"#?(chr|chrom|chromosome|contig|seq ?name)"
+    POSITION = r"pos|position|(chrom ?)?start"
+    START = r".*start"
+    END = r"(chrom ?)?end"
+
+
+@lru_cache(4096)
+def is_named(name: str, *kinds: Named) -> bool:
+    """Whether a column's `name` is that of any of these `kinds`."""
+    return any(re.fullmatch(kind, as_words(name)) for kind in kinds)
+
+
+def has_column(names: Iterable[str], name: str) -> bool:
+    """Whether `name` is among these, in any case."""
+    return folded(name) in map(folded, names)
 
 
 def are_unnamed(names: Sequence[str]) -> bool:
@@ -67,132 +87,13 @@ def find_expected(names: Sequence[str], expected: Sequence[str]) -> list[int] | 
     return [find_column(names, name) for name in expected]
 
 
-def is_stored_index(name: str) -> bool:
-    return bool(_STORED_INDEX.fullmatch(name))
-
-
-def observed_columns(
-    names: Sequence[str],
-    sample: Sample,
-    advice: str,
-    width: int | None = None,
-    taken: Collection[int | None] = (),
-) -> list[int]:
-    """The indexes of the observations, where nobody has named them.
-
-    A column that plainly dates or numbers the rows is left out, and one that may is refused.
-
-    names: of all the columns.
-    advice: how the user can name the columns.
-    width: how many a model needs. That there are just so many settles any question.
-    taken: the indexes of columns with another use.
-    """
-    free = [index for index, name in enumerate(names) if name and not is_stored_index(name)]
-    free = [index for index in free if index not in taken]
-    if len(free) < 2:
-        return free
-    suspects = [index for index in free if width != len(free) or _is_counter_name(names[index])]
-    samples = {index: _present(sample(index)) for index in suspects}
-    counters = {index for index in suspects if _counts_rows(names[index], samples[index])}
-    if width != len(free):
-        counters.update(_spelled_time(names, sample, free, counters))
-    observed = [index for index in free if index not in counters] or free
-    if len(observed) in (1, width):
-        return observed
-    for index in observed:
-        if index in samples and (reason := _why_not_observed(names[index], samples[index])):
-            raise TrelliumError(f"the column {names[index]!r} {reason}: {advice}")
-    return observed
-
-
-def _spelled_time(
-    names: Sequence[str], sample: Sample, free: list[int], counters: set[int]
-) -> tuple[int, ...]:
-    """The columns of a time that is split or is text, which do not count the rows one by one."""
-    named = {index for index in free if may_tell_time(names[index])} - counters
-    found = find_time_columns(names, sample, sorted(named | counters)) if named else None
-    if found is None:
-        return ()
-    is_text = found.evidence != "numbers" and sample(found.indexes[0]).dtype.kind in "OU"
-    return found.indexes if is_text or len(found.indexes) > 1 else ()
-
-
-def time_or_counter(
-    names: Sequence[str], sample: Sample, candidates: Sequence[int]
-) -> TimeColumns | None:
-    """The columns that may tell the time or, failing that, one that plainly numbers the rows.
-
-    names: of all the columns.
-    candidates: the indexes of the columns to consider.
-    """
-    if found := find_time_columns(names, sample, candidates):
-        return found
-    for index in candidates:
-        if _is_counter_name(names[index]) and _counts_rows(names[index], _present(sample(index))):
-            return TimeColumns((index,), "counter")
-    return None
-
-
-def holds_words(column: Array) -> bool:
-    """Whether most of the first cells are names of things, and not numbers or dates gone wrong."""
-    cells = _present(column).tolist() if column.dtype.kind in "OU" else []
-    words = [c for c in cells if isinstance(c, str) and _WORD.match(c) and not DATE.fullmatch(c)]
-    return 2 * len(words) > len(cells)
-
-
-def _present(column: Array) -> Array:
-    column = column[:ROWS_TO_JUDGE]
-    if column.dtype.kind == "O":
-        return column[[not is_missing(cell) for cell in column]]
-    return np.compress(column == column, column, axis=0)
+def as_words(name: str) -> str:
+    """The name of a column in small letters, with "animalID" as "animal id"."""
+    return folded(_CAMEL_HUMP.sub(" ", name))
 
 
 @lru_cache(4096)
-def _is_counter_name(name: str) -> bool:
-    """Whether a column of this name may date or number the rows."""
-    return is_time_name(name) or bool(_COUNTER_NAME.fullmatch(as_words(name)))
-
-
-def may_order_rows(name: str) -> bool:
-    """Whether numbers under this name are worth a look for `time_or_counter`."""
-    return _is_counter_name(name) or may_tell_time(name)
-
-
-def _counts_rows(name: str, column: Array) -> bool:
-    """Whether these are dates, or numbers that count under a name such as "year"."""
-    if holds_dates(column):
-        return True
-    if not _is_finite(column) or len(column) < 3 or not _is_counter_name(name):
-        return False
-    steps = np.diff(column.astype(np.float64))
-    if (steps > 0).all():
-        return _is_whole(steps) or _is_even(steps)
-    is_steady = _is_whole(steps) or _is_even(np.diff(np.sort(column)))
-    return is_steady and is_time_name(name) and are_times_out_of_order(column)
-
-
-def _is_finite(column: Array) -> bool:
-    return column.dtype.kind in "iuf" and bool(np.isfinite(column).all())
-
-
-def _is_whole(numbers: Array) -> bool:
-    return bool((numbers == numbers.round()).all())
-
-
-def _is_even(steps: Array) -> bool:
-    return bool(steps[0] != 0 and (abs(steps - steps[0]) < 1e-6 * abs(steps[0])).all())
-
-
-def _why_not_observed(name: str, column: Array) -> str | None:
-    """Why this column, among others, may hold something other than observations."""
-    if column.dtype.kind in "OU" and len(column) and all(isinstance(c, str) for c in column):
-        return "holds text, beside other columns"
-    if _is_counter_name(name) or _GROUP_NAME.fullmatch(folded(name)):
-        return "may label the rows, and be no observation"
-    if not _is_finite(column) or len(column) < _LEAST_EVEN_ROWS:
-        return None
-    steps = np.diff(column.astype(np.float64))
-    rises = len(column) >= _LEAST_SORTED_ROWS and steps.min() >= 0 and np.count_nonzero(steps) > 1
-    if _is_even(steps) or (rises and _is_whole(steps)):
-        return "counts steadily, as a time or an id does"
-    return None
+def unit_of(name: str) -> str | None:
+    """The key of `moments.UNITS` that a name ends in, as "fiscal_year" does."""
+    match = _UNIT_NAME.fullmatch(as_words(name))
+    return match.lastgroup if match else None

@@ -1,7 +1,6 @@
 """The rows of a CSV file, a block at a time, with none lost or merged."""
 
 import csv
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,27 +10,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from trellium.arrays import Ints
-from trellium.data.csv_layout import Head, csv_reader, unquoted
+from trellium.data.csv_header import HeaderSearch
+from trellium.data.csv_layout import Head, csv_reader, unquoted, without_footer
 from trellium.errors import FileError, option
 from trellium.files import PathLike, display_name, extension, read_blocks
 
 _LINES_TO_JUDGE = 300
-_LINES_OF_TITLES = 20
-_LINES_OF_TOTALS = 3
-_TOTAL = re.compile(
-    r'(?:^|[,;\t])\s*"?((?:grand |sub)?totals?|sum|mean|average):?"?(?=[,;\t ]|$)', re.IGNORECASE
-)
-# A cell type and a chromosome, the names of the marks, and whether each is present. Below other
-# titles or between commas, only the chromosome's name tells the first line from a header.
-_CHROMHMM_OPENING = re.compile(
-    r'(?:\A[^\t\n]+\t|^[^\t,;\n]+[\t,;](?="?chr[\dXYM]))"?([^\s",;]+)"?[\s,;]*\n'
-    r'(?="?[^\W\d].*\n[\s,;]*"?[012]"?([\t,;]"?[012]"?)*\s*\n)',
-    re.MULTILINE,
-)
 _UNCLOSED = "a quotation mark here is not closed on its line, and would swallow the rows below"
-
-Text = tuple[int, str]
-"""Whole lines, after the number of the first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,48 +39,6 @@ class CellBlock(NamedTuple):
     columns: dict[int, list[str]]
 
 
-def _without_footer(blocks: Iterator[Text], footer: int | None, file: str) -> Iterator[Text]:
-    """Leave out the last `footer` lines that are not blank. Without it, ask about any totals."""
-    first, held = next(blocks, (1, ""))
-    for _, text in blocks:
-        cut = _start_of_last(held + text, footer or _LINES_OF_TOTALS)
-        ready = held[:cut]
-        held = held[cut:] + text
-        if ready:
-            yield first, ready
-            first += ready.count("\n")
-    if footer is None:
-        _check_totals(first, held, file)
-    if text := held[: _start_of_last(held, footer)] if footer else held:
-        yield first, text
-
-
-def _start_of_last(text: str, count: int) -> int:
-    """Where the last `count` lines that hold something begin."""
-    start = len(text)
-    while count and start:
-        end = start
-        start = text.rfind("\n", 0, end - 1) + 1
-        count -= bool(text[start:end].strip(' ,;\t\n"'))
-    return start
-
-
-def _check_totals(first: int, text: str, file: str) -> None:
-    start = _start_of_last(text, _LINES_OF_TOTALS)
-    above = text[:start]
-    lines = text[start:].splitlines()
-    for index, line in enumerate(lines):
-        total = _TOTAL.search(line)
-        if total and re.search(r"\d", line) and not re.search(r"[a-z]\d", line):
-            others = [*above.splitlines()[1:], *lines[:index]]
-            if others and not any(total[1] in other for other in others if re.search(r"\d", other)):
-                count = sum(bool(rest.strip(' ,;\t"')) for rest in lines[index:])
-                cause = f"is the row {total[1]!r} a summary?"
-                advice = f"{option('footer', count)} to leave it out, or {option('footer', 0)}"
-                line_number = first + above.count("\n") + index
-                raise FileError(file, line_number, f"{cause} Give {advice} to keep it")
-
-
 class CsvFile:
     """The `names` of a file's columns, and its rows. Without a header, they are 1, 2 and so on.
 
@@ -112,27 +55,19 @@ class CsvFile:
     ) -> None:
         self.file = display_name(path)
         self._options = options
-        blocks = _without_footer(read_blocks(path, options.encoding), options.footer, self.file)
+        blocks = without_footer(read_blocks(path, options.encoding), options.footer, self.file)
         text = ""
         count = _LINES_TO_JUDGE + (options.header or 0)
         while text.count("\n") < count and (block := next(blocks, None)):
             text += block[1]
         lines = text.split("\n", count)[:-1]
-        delimiter = options.delimiter
-        if hint := lines and re.fullmatch(r"sep=(.)\s*", lines[0]):  # Excel's own
-            delimiter = delimiter or hint[1]
-            lines[0] = ""
-        opening = "".join(f"{line}\n" for line in lines[:_LINES_OF_TITLES])
-        title = None if self._has_prose else _CHROMHMM_OPENING.search(opening)
-        self.chromosome = title[1] if title and options.header in (None, 2) else None
-        """The name of the one sequence, where a title gives it as ChromHMM's files do."""
-        if title and self.chromosome:
-            above = opening.count("\n", 0, title.end())
-            lines[:above] = [""] * above
         head = Head(self.file, lines, options.quotes, wanted, self._has_prose)
+        self.chromosome = head.take_chromosome() if options.header in (None, 2) else None
+        """The name of the one sequence, if a title gives it."""
         for_one_column = "\t" if extension(path) == ".tsv" else ";"
-        self.delimiter = delimiter or head.find_delimiter() or for_one_column
-        names, begin, self._sample = head.find_header(self.delimiter, options.header, numeric)
+        self.delimiter = options.delimiter or head.find_delimiter() or for_one_column
+        search = HeaderSearch(head, self.delimiter)
+        names, begin, self._sample = search.find(options.header, numeric)
         if not self._sample and text.count("\n") < count:
             raise FileError(self.file, None, "there are no sequences in this file, only a header")
         self.header_line = begin - 1 if names else None

@@ -1,24 +1,35 @@
-"""Telling how a CSV file is written, or asking: its separator and its header."""
+"""Telling how a CSV file is written, or asking: its separator, its quoting and its footer."""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from trellium.data.csv_numbers import GROUPED_NUMBER, MISSING_CELLS, NUMBER, THOUSANDS
-from trellium.data.dates import DATE
-from trellium.data.moments import is_time_name
+from trellium.data.csv_numbers import GROUPED_NUMBER, NUMBER, THOUSANDS, cell_kind
 from trellium.errors import FileError, option
-from trellium.vocabulary import composed, folded
+from trellium.vocabulary import folded
 
 if TYPE_CHECKING:
     from _csv import Reader
 
-_ROWS_FOR_DATES = 9
-_YEARS = range(1800, 2200)
-_SPOILED_NUMBER = re.compile(r"\b\d+[.,．]\d|^#[A-Z]|^[-<>~\d]|^\W*$")
+
+_LINES_OF_TITLES = 20
+_LINES_OF_TOTALS = 3
+_TOTAL = re.compile(
+    r'(?:^|[,;\t])\s*"?((?:grand |sub)?totals?|sum|mean|average):?"?(?=[,;\t ]|$)', re.IGNORECASE
+)
+# A cell type and a chromosome, the names of the marks, and whether each is present. Below other
+# titles or between commas, only the chromosome's name tells the first line from a header.
+_CHROMHMM_OPENING = re.compile(
+    r'(?:\A[^\t\n]+\t|^[^\t,;\n]+[\t,;](?="?chr[\dXYM]))"?([^\s",;]+)"?[\s,;]*\n'
+    r'(?="?[^\W\d].*\n[\s,;]*"?[012]"?([\t,;]"?[012]"?)*\s*\n)',
+    re.MULTILINE,
+)
+_LINES_OF_A_TABLE = 20
+
+Text = tuple[int, str]
+"""Whole lines, after the number of the first."""
 
 
 class CsvRow(NamedTuple):
@@ -27,12 +38,23 @@ class CsvRow(NamedTuple):
     first: int
     last: int
     cells: list[str]
+    text: str  # as it is written
 
     @property
     def filled(self) -> list[str]:
-        """Without the empty cells at its end."""
+        """The cells, without the empty ones at the end."""
         count = max((index + 1 for index, cell in enumerate(self.cells) if cell), default=1)
         return self.cells[:count]
+
+    @property
+    def is_figures(self) -> bool:
+        """Whether it holds only numbers and dates."""
+        return "text" not in map(cell_kind, self.cells)
+
+    @property
+    def is_quoted(self) -> bool:
+        """Whether its first cell is between quotation marks."""
+        return self.text.lstrip().startswith('"')
 
 
 def csv_reader(lines: Iterable[str], delimiter: str, quotes: str | None) -> "Reader":
@@ -41,31 +63,11 @@ def csv_reader(lines: Iterable[str], delimiter: str, quotes: str | None) -> "Rea
 
 
 def unquoted(cell: str) -> str:
-    """Between tabs, a quotation mark is text unless it encloses a whole cell."""
+    """A cell between tabs, where a quotation mark is text unless it encloses the whole cell."""
     cell = cell.strip()
     if len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', ""):
         return cell[1:-1].replace('""', '"')
     return cell
-
-
-def _kind(cell: str) -> str | None:
-    if cell in MISSING_CELLS:
-        return None
-    return "date" if DATE.fullmatch(cell) else "number" if NUMBER.fullmatch(cell) else "text"
-
-
-def _is_figures(cells: list[str]) -> bool:
-    return "text" not in map(_kind, cells)
-
-
-def _commonest(counts: list[int]) -> int:
-    tally = Counter(counts)
-    return max(tally, key=lambda count: (tally[count], count))
-
-
-def _counts_up(cells: Sequence[str]) -> bool:
-    numbers = [int(cell) for cell in cells if cell.isdecimal()]
-    return len(numbers) == len(cells) and all(b == a + 1 for a, b in pairwise(numbers))
 
 
 class Head:
@@ -83,52 +85,64 @@ class Head:
         lines: list[str],
         quotes: str | None,
         wanted: Sequence[str],
-        has_prose: bool = False,
+        has_prose: bool,
     ) -> None:
-        self._has_prose = has_prose
-        self._file = file
+        self.file = file
+        self.has_prose = has_prose
         self._lines = lines
         self._quotes = quotes
         # A small number is as likely the index of a column as its name.
         self._wanted = {folded(name) for name in wanted if not re.fullmatch(r"\d{1,3}", name)}
+        self._stated_delimiter = None
+        if hint := lines and re.fullmatch(r"sep=(.)\s*", lines[0]):  # as Excel writes it
+            self._stated_delimiter = hint[1]
+            lines[0] = ""
+
+    def take_chromosome(self) -> str | None:
+        """Drop a title that names the one sequence, as ChromHMM's does, and return that name."""
+        opening = "".join(f"{line}\n" for line in self._lines[:_LINES_OF_TITLES])
+        if self.has_prose or not (title := _CHROMHMM_OPENING.search(opening)):
+            return None
+        above = opening.count("\n", 0, title.end())
+        self._lines[:above] = [""] * above
+        return title[1]
+
+    def has_wanted(self, cells: list[str]) -> bool:
+        """Whether these cells name all the columns that the file should have."""
+        return bool(self._wanted) and self._wanted <= set(map(folded, cells))
 
     def rows(self, delimiter: str) -> list[CsvRow]:
-        """Leniently, since a title may hold anything. A lone "" is a missing value."""
+        """The rows, split leniently, since a title may hold anything. A lone "" is not blank."""
         lines = [line.strip() if delimiter == " " else line for line in self._lines]
         if delimiter == "\t" and self._quotes is None:
-            lines_cells = [[*map(unquoted, line.split("\t"))] for line in lines]
-            split = list(enumerate(lines_cells, 1))
+            split = list(enumerate(([*map(unquoted, line.split("\t"))] for line in lines), 1))
         else:
             reader = csv_reader(lines, delimiter, self._quotes)
             try:
                 split = [(reader.line_num, [*map(str.strip, cells)]) for cells in reader]
             except csv.Error as error:
-                raise FileError(self._file, reader.line_num, f"not CSV ({error})") from None
+                raise FileError(self.file, reader.line_num, f"not CSV ({error})") from None
         return [
-            CsvRow(above + 1, last, cells)
+            CsvRow(above + 1, last, cells, "\n".join(self._lines[above:last]))
             for (above, _), (last, cells) in pairwise([(0, []), *split])
             if any(cells) or lines[last - 1].strip() == '""'
         ]
 
-    def _has_wanted(self, cells: list[str]) -> bool:
-        return bool(self._wanted) and self._wanted <= set(map(folded, cells))
-
-    def _is_quoted(self, row: CsvRow) -> bool:
-        return self._lines[row.first - 1].lstrip().startswith('"')
-
     def find_delimiter(self) -> str | None:
-        """The first that splits most rows; None for a single column."""
+        """The first separator that splits most rows, or None for a single column."""
+        if self._stated_delimiter:
+            return self._stated_delimiter
         for delimiter in "\t;, ":
             rows = self.rows(delimiter)
             split = [r for r in rows if len(r.filled if delimiter == "\t" else r.cells) > 1]
             if len(split) * 2 <= len(rows):
                 continue
-            if delimiter in "\t;" or any(self._has_wanted(row.cells) for row in split):
+            if delimiter in "\t;" or any(self.has_wanted(row.cells) for row in split):
                 return delimiter
-            if any(self._has_wanted([line.strip(' "')]) for line in self._lines):
+            if any(self.has_wanted([line.strip(' "')]) for line in self._lines):
                 return None
-            figures = [row for row in split if _is_figures(row.cells)]
-            if delimiter == " " and not figures and not all(map(self._is_quoted, split[1:])):
+            figures = [row for row in split if row.is_figures]
+            if delimiter == " " and not figures and not all(row.is_quoted for row in split[1:]):
                 return None
             self._check_not_one_number(delimiter, rows, figures)
             return delimiter
@@ -137,9 +151,9 @@ class Head:
     def _check_not_one_number(
         self, delimiter: str, rows: list[CsvRow], figures: list[CsvRow]
     ) -> None:
-        """A comma or a space may be part of a number."""
-        lines = [self._lines[row.first - 1].strip() for row in figures]
-        texts = [row.cells for row in rows if not _is_figures(row.cells)]
+        """Ask if the commas or spaces in some rows of `figures` may be parts of one number."""
+        lines = [row.text.strip() for row in figures]
+        texts = [row.cells for row in rows if not row.is_figures]
         if not lines:
             return
         if delimiter == " ":
@@ -154,241 +168,61 @@ class Head:
             cause = f"is {lines[0]!r} one number, with {fault}, or several columns?"
             advice = f"Give {option('delimiter', ';')} for one"
             advice += f", or {option('delimiter', delimiter)} for several"
-            raise FileError(self._file, figures[0].first, f"{cause} {advice}")
-
-    def find_header(
-        self, delimiter: str, header: int | None, numeric: bool
-    ) -> tuple[list[str] | None, int, list[CsvRow]]:
-        """The names of the columns, if any; the line on which the rows begin; and those in sight.
-
-        header: the line that it is on, 0 for none, or None to find it.
-        numeric: whether the values may be numbers, so that a line of text is none of them.
-        """
-        rows = self.rows(delimiter)
-        if not rows:
-            raise FileError(self._file, None, "the file has no rows")
-        width = _commonest([len(row.filled) for row in rows[-(len(rows) // 2 + 1) :]])
-        if (
-            header != 0
-            and not self._has_prose
-            and (found := self._dated_header(rows, width, header))
-        ):
-            return found
-        if header is None:
-            index, is_header = self._search(rows, width, delimiter, numeric)
-        elif header == 0:
-            fewest = min(width, 2) if self._has_prose else width
-            index = next(p for p, row in enumerate(rows) if len(row.cells) >= fewest)
-            is_header = False
-        else:
-            index = next((p for p, row in enumerate(rows) if row.first == header), -1)
-            is_header = True
-            if index < 0:
-                raise FileError(self._file, header, "there is no header on this line")
-        if not is_header:
-            return None, rows[index].first, rows[index:]
-        top = rows[index]
-        below = rows[index + 1 :]
-        names = [composed(name.removeprefix("# ")) for name in top.filled]
-        if names[0] == "#" and len(names) > width:  # as NumPy's savetxt marks a header
-            del names[0]
-        if top.last > top.first and not below:
-            raise FileError(self._file, top.first, "a quotation mark is never closed")
-        is_settled = bool(header) and not self._has_prose
-        if len(top.cells) == width - 1 and (is_settled or self._has_row_names(below)):
-            names.insert(0, "")
-        return names, top.last + 1, below
-
-    def _dated_header(
-        self, rows: list[CsvRow], width: int, header: int | None
-    ) -> tuple[list[str], int, list[CsvRow]] | None:
-        """As `find_header`, for a table with a column of dates: all above the first is header."""
-        column = _date_column(rows, width)
-        if column is None:
-            return None
-        last = rows[len(rows) // 2 :]
-        data = (index for index, row in enumerate(rows) if _is_data(row, column, width, last))
-        first = next(data, 0)
-        above = rows[:first]
-        full = [row for row in above if len(row.filled) == width]
-        named = [row for row in full if _is_named_row(row.cells, rows[first:])]
-        if header:
-            choices = [row for row in full if row.first == header]
-        else:
-            choices = [row for row in full if self._has_wanted(row.cells)]
-            choices += [row for row in named if is_time_name(row.cells[column])]
-            choices += _last_paragraph(named)
-        if not choices:
-            return None
-        names = [composed(name.removeprefix("# ")) for name in choices[0].filled]
-        if names[0] == "#":
-            return None
-        for row in above[above.index(choices[0]) + 1 :]:
-            if len(row.filled) == column + 1 and not any(row.cells[:column]):
-                names[column] = composed(row.cells[column])  # as pandas names an index
-            elif row in named and len(set(names)) < width:
-                pairs = zip(names, row.cells, strict=False)
-                names = [composed(f"{name} {part}".strip()) for name, part in pairs]
-        return names, rows[first].first, rows[first:]
-
-    def _search(
-        self, rows: list[CsvRow], width: int, delimiter: str, numeric: bool
-    ) -> tuple[int, bool]:
-        """The index of the first row that is no title, and whether it is a header."""
-        for index, row in enumerate(rows):
-            if self._has_wanted(row.cells):
-                return index, True
-        numeric = numeric and any(_is_figures(r.cells) and _kind(r.cells[0]) for r in rows[-3:])
-        for index, row in enumerate(rows):
-            below = rows[index + 1 :]
-            if index and below and not any(row.cells):
-                continue
-            if not below or _is_figures(row.cells):
-                break
-            if len(row.filled) >= width:
-                any_text_fits = width == 1 or delimiter == " "
-                if not (any_text_fits and _is_wide_title(row, below, numeric)):
-                    break
-            elif self._is_short_header(row, below, width):
-                return index, True
-            elif len(row.cells) >= width and "number" in map(_kind, row.cells[1:]):
-                break  # a row that lacks its last values
-        return index, self._is_header(row, below)
-
-    def _has_row_names(self, below: list[CsvRow]) -> bool:
-        """Whether each row begins with a name of its own, as R's write.table gives them."""
-        if self._has_prose:  # whose own separators would make a cell too many, unless it is quoted
-            return all(map(self._quotes_all_text, below))
-        firsts = [row.cells[0] for row in below]
-        if firsts[:1] == ["1"] and _counts_up(firsts):
-            return True
-        return len(set(firsts)) == len(firsts) and all(map(self._is_quoted, below))
-
-    def _quotes_all_text(self, row: CsvRow) -> bool:
-        """Whether the first cell and all words are quoted, as R writes them."""
-        written = "\n".join(self._lines[row.first - 1 : row.last])
-        bare = re.sub(r'"[^"]*"|\b(?:TRUE|FALSE|NA|NaN|Inf)\b|\de[-+]\d', "", written)
-        return self._is_quoted(row) and not any(map(str.isalpha, bare))
-
-    def _is_short_header(self, row: CsvRow, below: list[CsvRow], width: int) -> bool:
-        """Whether a row that lacks some cells is the header all the same."""
-        if below[0].first > row.last + 1 or len(below[0].cells) < width:
-            return False
-        if len(row.cells) < width - 1 or _is_named_row(below[0].cells, below[1:]):
-            return False
-        if len(row.cells) >= width:
-            return len(row.filled) > 1 and "number" not in map(_kind, row.cells)
-        if self._has_row_names(below):
-            return True
-        cause = f"this line is one cell short: give {option('header', 0)} if it is a title"
-        advice = f"{option('header', row.first)} if it names all but a column of row names"
-        raise FileError(self._file, row.first, f"{cause}, or {advice}")
-
-    def _is_header(self, row: CsvRow, below: list[CsvRow]) -> bool:
-        cells = row.filled
-        if _is_named_row(cells, below):
-            return True
-        words = {index: cell for index, cell in enumerate(cells) if _kind(cell) == "text"}
-        numbers = {index: cell for index, cell in enumerate(cells) if _kind(cell) == "number"}
-        recurs = any(word in _column(below, index) for index, word in words.items())
-        if recurs or not numbers or not all(map(str.isdecimal, numbers.values())):
-            return False
-        if "date" in map(_kind, cells):
-            return False
-        labels = list(numbers.values())
-        columns = [_column(below, index) for index in numbers]
-        fractions = all(columns) and all(not cell.isdecimal() for c in columns for cell in c)
-        fractions = fractions and all(_kind(column[0]) == "number" for column in columns)
-        from_zero = _counts_up(labels) and labels[0] == "0"
-        series = _counts_up(labels) and len(labels) > 1
-        if fractions and (from_zero or (series and words)):
-            return True  # such as the 0, 1, 2 that pandas gives to columns without names
-        years = all(int(label) in _YEARS for label in labels)
-        years = years and (series or all(map(_stands_apart, labels, columns)))
-        if not (words or from_zero or years or (series and fractions)):
-            return False
-        advice = f"give {option('header', row.first)} or {option('header', 0)}"
-        raise FileError(self._file, row.first, f"this row may be a header or data: {advice}")
+            raise FileError(self.file, figures[0].first, f"{cause} {advice}")
 
 
-def _column(rows: list[CsvRow], index: int) -> list[str]:
-    """Its cells that hold something."""
-    cells = (row.cells[index] for row in rows if index < len(row.cells))
-    return [cell for cell in cells if cell not in MISSING_CELLS]
-
-
-def _date_column(rows: list[CsvRow], width: int) -> int | None:
-    """The first column, beside others, whose last cells are mostly dates or run through years."""
-    last = rows[len(rows) // 2 :][-_ROWS_FOR_DATES:]
-    for index in range(width if width > 1 else 0):
-        cells = _column(last, index)
-        if 2 * sum(_kind(cell) == "date" for cell in cells) > len(last):
-            return index
-        is_years = len(cells) > 2 and all(c.isdecimal() and int(c) in _YEARS for c in cells)
-        steps = {int(b) - int(a) for a, b in pairwise(cells)} if is_years else None
-        if steps and (steps <= {0, 1} or steps <= {0, -1}):
-            return index
-    return None
-
-
-def _is_data(row: CsvRow, column: int, width: int, last: list[CsvRow]) -> bool:
-    """Whether a row has a date in this `column`, or is like the `last` rows but for its date."""
-    if len(row.cells) < width:
-        return False
-    cell = row.cells[column]
-    if _kind(cell) in ("date", "number"):
-        return True
-    if column == 0 and _kind(cell) == "text" and not cell[0].isdigit():
-        return False  # a heading for the row, such as "Transform:"
-    others = {index: own for index, own in enumerate(row.cells) if own and index != column}
-    figures = [own for own in others.values() if _kind(own) == "number"]
-    if figures[:1] == ["0"] and not cell and row.first == 1 and _counts_up(figures):
-        return False  # as pandas numbers columns that have no names
-    return bool(figures) or any(own in _column(last, index) for index, own in others.items())
-
-
-def _last_paragraph(rows: list[CsvRow]) -> list[CsvRow]:
-    """The last of these rows that follow one another without a line between them."""
-    breaks = [
-        index for index in range(1, len(rows)) if rows[index].first > rows[index - 1].last + 1
-    ]
-    return rows[max(breaks, default=0) :]
-
-
-def _is_named_row(cells: list[str], below: list[CsvRow]) -> bool:
-    """Whether a row is all words, or has words or dates above a column of another kind."""
-    kinds = list(map(_kind, cells))
-    if set(kinds) - {None} == {"text"}:
-        return True
-    if any(kind == "number" and not c.isdecimal() for kind, c in zip(kinds, cells, strict=True)):
-        return False
-    for index, kind in enumerate(kinds):
-        others = list(map(_kind, _column(below, index)))
-        if kind in ("text", "date") and others and kind not in others and "text" not in others:
-            return True
+def opens_as_table(text: str) -> bool:
+    """Whether a row of names, under any titles, stands over rows that are mostly figures."""
+    lines = [line for line in text.split("\n", _LINES_OF_A_TABLE)[:-1] if line.strip()]
+    for delimiter in "\t,;":
+        rows = [[cell.strip(' "\r') for cell in line.split(delimiter)] for line in lines]
+        for top, names in enumerate(rows[:-3]):
+            below = rows[top + 1 :]
+            is_even = len(names) > 1 and set(map(len, below)) == {len(names)}
+            if is_even and not any(map(NUMBER.match, names)):
+                figures = ["text" not in map(cell_kind, own) for own in zip(*below, strict=True)]
+                if 2 * sum(figures) > len(names):
+                    return True
     return False
 
 
-def _stands_apart(label: str, column: list[str]) -> bool:
-    """Whether a number is far from all of those below it."""
-    numbers = [float(match[0]) for cell in column if (match := re.match(r"-?\d+", cell))]
-    if not numbers:
-        return True
-    spread = max(numbers) - min(numbers) + 1
-    return not min(numbers) - spread <= int(label) <= max(numbers) + spread
+def without_footer(blocks: Iterator[Text], footer: int | None, file: str) -> Iterator[Text]:
+    """Leave out the last `footer` lines that are not blank. Without it, ask about any totals."""
+    first, held = next(blocks, (1, ""))
+    for _, text in blocks:
+        cut = _start_of_last(held + text, footer or _LINES_OF_TOTALS)
+        ready = held[:cut]
+        held = held[cut:] + text
+        if ready:
+            yield first, ready
+            first += ready.count("\n")
+    if footer is None:
+        _check_totals(first, held, file)
+    if text := held[: _start_of_last(held, footer)] if footer else held:
+        yield first, text
 
 
-def _is_wide_title(row: CsvRow, below: list[CsvRow], numeric: bool) -> bool:
-    """Where there is one column or spaces separate them, a title may be as wide as the header.
+def _start_of_last(text: str, count: int) -> int:
+    """Where the last `count` lines that hold something begin."""
+    start = len(text)
+    while count and start:
+        end = start
+        start = text.rfind("\n", 0, end - 1) + 1
+        count -= bool(text[start:end].strip(' ,;\t\n"'))
+    return start
 
-    Text below it may be a spoiled value, though, so the title must be set off or be a phrase.
-    """
-    following = next((row for row in below if any(row.cells)), below[0])
-    if not _may_be_names(following.cells):
-        return False
-    return following.first > row.last + 1 or (numeric and " " in " ".join(row.filled))
 
-
-def _may_be_names(cells: list[str]) -> bool:
-    words = [cell for cell in cells if cell]
-    return set(map(_kind, words)) == {"text"} and not any(map(_SPOILED_NUMBER.search, words))
+def _check_totals(first: int, text: str, file: str) -> None:
+    start = _start_of_last(text, _LINES_OF_TOTALS)
+    above = text[:start]
+    lines = text[start:].splitlines()
+    for index, line in enumerate(lines):
+        total = _TOTAL.search(line)
+        if total and re.search(r"\d", line) and not re.search(r"[a-z]\d", line):
+            others = [*above.splitlines()[1:], *lines[:index]]
+            if others and not any(total[1] in other for other in others if re.search(r"\d", other)):
+                count = sum(bool(rest.strip(' ,;\t"')) for rest in lines[index:])
+                cause = f"is the row {total[1]!r} a summary?"
+                advice = f"{option('footer', count)} to leave it out, or {option('footer', 0)}"
+                line_number = first + above.count("\n") + index
+                raise FileError(file, line_number, f"{cause} Give {advice} to keep it")

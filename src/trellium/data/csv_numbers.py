@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import Literal
 
 import numpy as np
 
 from trellium.arrays import Floats, Ints
+from trellium.data.dates import DATE
 from trellium.errors import FileError, option
 
 MISSING_CELLS = frozenset(
@@ -28,13 +30,20 @@ _OTHER_MARK = {".": ",", ",": "."}
 _TIDY = str.maketrans("−", "-", _GROUPING)
 
 
+def cell_kind(cell: str) -> Literal["date", "number", "text"] | None:
+    """What a trimmed cell holds, or None if it is missing."""
+    if cell in MISSING_CELLS:
+        return None
+    return "date" if DATE.fullmatch(cell) else "number" if NUMBER.fullmatch(cell) else "text"
+
+
 def _mark_shown(cell: str) -> str | None:
     """The decimal mark, if this one number leaves no doubt that the other is for thousands."""
     return next((mark for mark, form in _PLAINLY_GROUPED.items() if form.fullmatch(cell)), None)
 
 
 def _decimal_mark(cells: list[str], delimiter: str) -> str | None:
-    """None if every mark so far could as well separate thousands."""
+    """The decimal mark of some numbers, or None if each mark could as well separate thousands."""
     for mark in ".,":
         if any(mark in cell and not THOUSANDS[mark].fullmatch(cell) for cell in cells):
             return mark
@@ -83,7 +92,7 @@ class NumberReader:
         return numbers
 
     def read_leniently(self, cells: list[str]) -> Floats:
-        """The same, but with NaN for whatever is no number."""
+        """The numbers of some `cells`, with NaN for whatever is no number."""
         with suppress(ValueError):
             return self._read_plain(cells)
         numbers = np.full(len(cells), np.nan)

@@ -1,19 +1,23 @@
 """From the rows of a file or a data frame to whole sequences, each in the order of time."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.data.batch import Dataset, offsets_of
 from trellium.data.origin import FileLines, Origin
+from trellium.data.roles import Roles
 from trellium.data.symbols import numbered
-from trellium.data.times import Times, order_of_time
+from trellium.data.time_order import order_of_time
+from trellium.data.times import Times
 from trellium.data.vectors import as_float_ids
 from trellium.errors import FileError, SequenceError, TrelliumError
+
+Item = TypeVar("Item")
 
 
 class RowBlock(NamedTuple):
@@ -31,13 +35,6 @@ class RowBlock(NamedTuple):
 
     def take(self, rows: Ints | slice) -> "RowBlock":
         return RowBlock._make(None if column is None else column[rows] for column in self)
-
-    @staticmethod
-    def joined(blocks: Sequence["RowBlock"]) -> "RowBlock":
-        if len(blocks) == 1:
-            return blocks[0]
-        columns = zip(*blocks, strict=True)
-        return RowBlock._make(None if own[0] is None else np.concatenate(own) for own in columns)
 
 
 class SequenceNames:
@@ -66,27 +63,22 @@ class SequenceNames:
         return numbers.repeat(lengths)
 
 
-@dataclass
 class DatasetMaker:
     """Turns the rows of one table into datasets.
 
-    file: its name, or None for a data frame.
-    columns: the names of the values.
+    roles: of its columns.
     missing: a symbol that stands for a missing one.
-    symbol_columns: the indexes, among the values, of those that are symbols beside numbers.
-    times: what the column of time is, if there is one. Its cells come with the rows.
-    kept: the names of the other columns that the rows carry.
-    origin: what else is known of the rows.
+    origin: what is known of the rows. Its `times` need no cells, which come with the rows.
+    file: its name, or None for a data frame.
     """
 
-    file: str | None
-    columns: tuple[str, ...]
-    missing: str | None
-    symbol_columns: Sequence[int]
-    times: Times | None = None
-    kept: Sequence[str] = ()
-    origin: Origin = field(default_factory=Origin)
-    sequences: SequenceNames = field(default_factory=SequenceNames)
+    def __init__(self, roles: Roles, missing: str | None, origin: Origin, file: str | None) -> None:
+        self._roles = roles
+        self._missing = missing
+        self._origin = origin
+        self._times = origin.times
+        self._file = file
+        self.sequences = SequenceNames()
 
     def datasets(self, blocks: Iterable[RowBlock], size: int) -> Iterator[Dataset]:
         """Runs of whole sequences, each of at least `size` values but for the last.
@@ -94,7 +86,7 @@ class DatasetMaker:
         A run ends only where no sequence, as far as `sequences` has seen, has rows to come.
         """
         waiting: list[RowBlock] = []
-        least_rows = -(-size // len(self.columns))
+        least_rows = -(-size // len(self._roles.values))
         rows_done = 0
         rows_read = 0
         sequences_done = 0
@@ -127,7 +119,7 @@ class DatasetMaker:
             yield self.dataset(_emptied(waiting))
 
     def _check_none_is_done(self, sequences: Ints, lines: Ints, done: int) -> None:
-        """Only a pipe can spring this, since a file is read to its end first."""
+        """Refuse more rows of a sequence that has been given out, as only a pipe can bring."""
         if (is_done := sequences < done).any():
             name = self.sequences.names[sequences[is_done.argmax()]]
             cause = f"sequence {name!r} comes back long after its other rows"
@@ -135,21 +127,23 @@ class DatasetMaker:
             raise self._error(lines[is_done.argmax()], f"{cause}; {advice}")
 
     def dataset(self, rows: RowBlock) -> Dataset:
-        """The sequences of some rows, which are all that those have."""
+        """The sequences of some rows, which must be all the rows that those sequences have."""
         offsets, names, order = self._grouped(rows)
         times = None
-        if self.times and rows.times is not None:
+        if self._times and rows.times is not None:
             times, order = self._by_time(rows, offsets, order)
         if order is not None:
             rows = rows.take(order)
-        lines = None if self.file is None else FileLines(self.file, rows.lines, offsets)
-        data = Dataset(rows.values, offsets, self.columns)
-        names = names or self.origin.names
-        data.origin = replace(self.origin, names=names, times=times, lines=lines, source_rows=order)
+        lines = None if self._file is None else FileLines(self._file, rows.lines, offsets)
+        data = Dataset(rows.values, offsets, self._roles.names)
+        names = names or self._origin.names
+        data.origin = replace(
+            self._origin, names=names, times=times, lines=lines, source_rows=order
+        )
         self._number_symbols(data, rows)
         data.intervals = rows.intervals
         if rows.kept is not None:
-            data.kept = dict(zip(self.kept, rows.kept.T, strict=True))
+            data.kept = dict(zip(self._roles.kept, rows.kept.T, strict=True))
         if rows.labels is not None:
             data.labels = [rows.labels[a:b].tolist() for a, b in pairwise(offsets.tolist())]
         if rows.weights is not None:
@@ -177,7 +171,7 @@ class DatasetMaker:
         self, rows: RowBlock, offsets: Ints, grouped: Ints | None
     ) -> tuple[Times | None, Ints | None]:
         """The times, and the `grouped` rows with each sequence put in their order."""
-        assert self.times and rows.times is not None
+        assert self._times and rows.times is not None
 
         def rows_at(positions: Ints) -> Ints:
             return positions if grouped is None else grouped[positions]
@@ -187,7 +181,7 @@ class DatasetMaker:
             absent = np.isnan(values).all(axis=1) if values.ndim > 1 else np.equal(values, None)  # type: ignore[call-overload]
             return np.asarray(absent)
 
-        given = self.times._replace(cells=rows.times)
+        given = self._times._replace(cells=rows.times)
         try:
             times, order = order_of_time(given, offsets, grouped, is_blank)
         except SequenceError as error:
@@ -195,33 +189,54 @@ class DatasetMaker:
             raise self._error(int(rows.lines[row]), error.cause) from None
         if order is None:
             return times, grouped
-        if self.times.evidence == "numbers":
+        if self._times.evidence == "numbers":
             # The last few rows of a file could not show by themselves that these are times.
-            self.times = self.times._replace(evidence="dates")
+            self._times = self._times._replace(evidence="dates")
         return times, rows_at(order)
 
     def _number_symbols(self, data: Dataset, rows: RowBlock) -> None:
         if rows.values.ndim == 1:
-            symbols = numbered(rows.values, data.offsets, self.missing)
+            symbols = numbered(rows.values, data.offsets, self._missing)
             data.values = symbols.values
             data.vocabulary = symbols.vocabulary
         if rows.symbols is not None:
             vocabularies = {}
             data.values = data.values.copy()
-            for index, column in zip(self.symbol_columns, rows.symbols.T, strict=True):
-                symbols = numbered(column, data.offsets, self.missing)
+            indexes = map(self._roles.values.index, self._roles.symbols)
+            for index, column in zip(indexes, rows.symbols.T, strict=True):
+                symbols = numbered(column, data.offsets, self._missing)
                 data.values[:, index] = as_float_ids(symbols.values, symbols.vocabulary)
                 vocabularies[index] = symbols.vocabulary
             data.symbols = vocabularies
 
     def _error(self, line: int, cause: str) -> TrelliumError:
-        if self.file is None:
+        if self._file is None:
             return TrelliumError(f"row {line}: {cause}")
-        return FileError(self.file, int(line), cause)
+        return FileError(self._file, int(line), cause)
 
 
 def _emptied(waiting: list[RowBlock]) -> RowBlock:
     """All the blocks as one. The list lets go of them, so that their rows are not held twice."""
-    rows = RowBlock.joined([block for block in waiting if len(block.lines)])
+    blocks = [block for block in waiting if len(block.lines)]
     waiting.clear()
-    return rows
+    if len(blocks) == 1:
+        return blocks[0]
+    columns = zip(*blocks, strict=True)
+    return RowBlock._make(None if own[0] is None else np.concatenate(own) for own in columns)
+
+
+def in_runs(
+    items: Iterable[Item], length: Callable[[Item], int], size: int
+) -> Iterator[list[Item]]:
+    """The `items` in lists, each of which but the last has a total `length` of `size` or more."""
+    run = []
+    held = 0
+    for item in items:
+        run.append(item)
+        held += length(item) + 4  # so that many empty ones fill a run too
+        if held >= size:
+            yield run
+            run = []
+            held = 0
+    if run:
+        yield run

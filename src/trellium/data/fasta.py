@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trellium.data.batch import Dataset, offsets_of
+from trellium.data.datasets import in_runs
 from trellium.data.origin import FileLines, Origin
 from trellium.errors import FileError
 from trellium.files import lines_of
@@ -123,10 +124,10 @@ def fasta_datasets(
     known: the symbols of the model, if there is one.
     missing: one more letter that stands for a missing one.
     """
-    head = next(_runs(records, _LETTERS_TO_JUDGE), [])
+    head = next(in_runs(records, _length, _LETTERS_TO_JUDGE), [])
     meanings = _meanings(head, set(known.names if known else ()), missing)
     done = 0
-    for run in _runs(chain(head, records), size):
+    for run in in_runs(chain(head, records), _length, size):
         data = _encoded([record.letters for record in run], meanings)
         names = [record.name or str(done + n) for n, record in enumerate(run, 1)]
         data.origin = Origin(names=names, lines=FileLines(file, [record.line for record in run]))
@@ -134,18 +135,8 @@ def fasta_datasets(
         yield data
 
 
-def _runs(records: Iterable[FastaRecord], size: int) -> Iterator[list[FastaRecord]]:
-    run = []
-    held = 0
-    for record in records:
-        run.append(record)
-        held += len(record.letters) + 4
-        if held >= size:
-            yield run
-            run = []
-            held = 0
-    if run:
-        yield run
+def _length(record: FastaRecord) -> int:
+    return len(record.letters)
 
 
 def _meanings(head: list[FastaRecord], known: set[object], missing: str | None) -> list[str | None]:

@@ -10,65 +10,49 @@ from trellium.data.cells import Cells
 from trellium.data.datasets import DatasetMaker, RowBlock
 from trellium.data.frames import Frame, times_of
 from trellium.data.origin import Origin
-from trellium.data.roles import (
-    Expected,
-    TableOptions,
-    check_one_column,
-    find_roles,
-    symbol_columns,
-)
+from trellium.data.roles import Expected, TableOptions, find_roles
 from trellium.data.times import in_zone
 from trellium.data.vectors import encode_vectors, kind_of
 from trellium.vocabulary import is_missing
 
 
-def read_frame(native: object, options: TableOptions, numeric: bool | None) -> Dataset:
-    """Errors count the frame's rows from 0.
+class _FramePreview(Frame):
+    """A frame as a `roles.Preview`."""
 
-    numeric: whether the observations are numbers or symbols; None goes by the cells.
-    """
-    frame = Frame(native)
-    index_names = frame.all_names[len(frame.names) :]
-    roles = find_roles(frame.names, frame.head, options, Expected(), index_names)
-    columns = tuple(frame.names[index] for index in roles.values)
+    def holds_symbols(self, index: int) -> bool:
+        if self.is_categorical(index) or kind_of(self.head(index)) == "symbols":
+            return True
+        return kind_of(self.column(index)) == "symbols"
+
+    def holds_codes(self, index: int) -> bool:
+        return self.is_categorical(index) and kind_of(self.column(index)) == "integers"
+
+
+def read_frame(native: object, options: TableOptions, expected: Expected) -> Dataset:
+    """The sequences of a frame. Errors count its rows from 0."""
+    frame = _FramePreview(native)
+    roles = find_roles(frame, options, expected)
     values = frame.values(roles.values)
-    if numeric is None:
-        is_symbols = frame.is_categorical(roles.values[0]) or kind_of(values[:, 0]) == "symbols"
-        numeric = len(columns) > 1 or not is_symbols
-    symbolic = symbol_columns(columns, values.T, options, Expected()) if numeric else []
-    if numeric and len(columns) > 1:
-        coded = [frame.is_categorical(index) and _are_codes(frame, index) for index in roles.values]
-        symbolic = sorted({*symbolic, *np.flatnonzero(coded).tolist()})
-    rows = RowBlock(values, np.arange(len(values)))
-    if symbolic:
-        rows = rows._replace(symbols=values[:, symbolic])
-        values = values.copy()
-        values[:, symbolic] = 0
-    if not numeric:
-        check_one_column(roles)
-    elif options.missing is not None:
+    times = times_of([frame], roles.time) if roles.time else None
+    indexes = [] if frame.index is None else [frame.index]
+    origin = Origin(library=frame.library, indexes=indexes, times=times)
+    maker = DatasetMaker(roles, options.missing, origin, None)
+
+    found = {"times": times.cells} if times else {}
+    if roles.symbols:
+        are_symbols = np.isin(roles.values, roles.symbols)
+        found["symbols"] = values[:, are_symbols]
+        values = np.where(are_symbols, 0, values)
+    if roles.numeric and options.missing is not None:
         values = np.where(_is_code(values, options.missing), np.nan, values)
-    rows = rows._replace(values=_floats(values) if numeric else values[:, 0].astype(object))
-
-    origin = Origin(library=frame.library, indexes=[] if frame.index is None else [frame.index])
-    maker = DatasetMaker(None, columns, options.missing, symbolic, origin=origin)
+    values = _floats(values) if roles.numeric else values[:, 0].astype(object)
     if roles.sequence is not None:
-        rows = rows._replace(sequences=maker.sequences.number(_names(frame, roles.sequence)))
+        found["sequences"] = maker.sequences.number(_names(frame, roles.sequence))
     if roles.label is not None:
-        rows = rows._replace(labels=_names(frame, roles.label))
+        found["labels"] = _names(frame, roles.label)
     if roles.weight is not None:
-        rows = rows._replace(weights=_floats(frame.column(roles.weight)[:, None])[:, 0])
-    if found := roles.time or frame.time_columns(roles.first_rows, roles.not_times):
-        if options.time_column is False and not options.times:
-            found = found._replace(evidence="counter")
-        maker.times = times_of([frame], found)
-        rows = rows._replace(times=maker.times.cells)
-    return maker.dataset(rows)
-
-
-def _are_codes(frame: Frame, index: int) -> bool:
-    """Whether a column holds whole numbers, and not booleans or measurements."""
-    return kind_of(frame.column(index)) == "integers"
+        found["weights"] = _floats(frame.column(roles.weight)[:, None])[:, 0]
+    return maker.dataset(RowBlock(values, np.arange(len(values)), **found))
 
 
 def _floats(values: Array) -> Array:

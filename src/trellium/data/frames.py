@@ -13,15 +13,10 @@ import numpy as np
 
 from trellium.arrays import Array, Ints
 from trellium.data.batch import Batch, fits_floats, objects, unmasked
-from trellium.data.columns import (
-    ROWS_TO_JUDGE,
-    is_stored_index,
-    may_order_rows,
-    time_or_counter,
-)
+from trellium.data.columns import Named, is_named
 from trellium.data.moments import side_by_side
 from trellium.data.origin import Library, Native
-from trellium.data.time_columns import TimeColumns
+from trellium.data.time_columns import ROWS_TO_JUDGE, TimeColumns, find_time, may_order_rows
 from trellium.data.times import Times
 from trellium.errors import TrelliumError
 
@@ -52,6 +47,7 @@ def _library(kind: type) -> Library | None:
 
 
 def _wrapped(series: Native) -> "narwhals.Series[Native] | None":
+    """A series as Narwhals sees it, or None if it is from no library that Narwhals knows."""
     import narwhals
 
     arrow = sys.modules.get("pyarrow")
@@ -62,7 +58,7 @@ def _wrapped(series: Native) -> "narwhals.Series[Native] | None":
 
 
 def series_values(series: Native) -> Array:
-    """What is missing becomes NaN, None or NA, and no integer is rounded on the way."""
+    """A series as an array, with NaN, None or NA for what is missing, and no integer rounded."""
     dtype = getattr(series, "dtype", None)
     if isinstance(dtype, np.dtype):
         return unmasked(series if isinstance(series, np.ndarray) else series.values)
@@ -79,18 +75,6 @@ def series_values(series: Native) -> Array:
     if wrapped.dtype.is_integer() and fits_floats(values := wrapped.to_numpy()):
         return values
     return objects(wrapped.to_list())
-
-
-def _is_categorical(series: Native) -> bool:
-    """Whether its type says that these are categories, even if they are numbers."""
-    if isinstance(getattr(series, "dtype", None), np.dtype):
-        return False
-    import narwhals
-
-    wrapped = _wrapped(series)
-    if wrapped is None:
-        return hasattr(series, "categories")
-    return wrapped.dtype in (narwhals.Categorical, narwhals.Enum, narwhals.Boolean)
 
 
 def _schema(native: Native) -> tuple[list[str], list[bool]]:
@@ -126,7 +110,7 @@ class Frame:
         self.index = native.index if self.library == "pandas" else None
         self.is_series = not (isinstance(native, dict) or hasattr(type(native), "columns"))
         self._taken: dict[int, Native] = {}  # as a library is slow to hand out a column
-        self._numbers: Collection[int] = ()  # the columns that have been read as such
+        self._numbers = set[int]()  # the columns that have been read as such
         if self.is_series:
             self._keys = [_UNNAMED]
         elif isinstance(native, dict):
@@ -146,7 +130,7 @@ class Frame:
 
     @cached_property
     def all_names(self) -> list[str]:
-        """Those of the columns, and then of the levels of the index, which may be empty."""
+        """The names of the columns, and then of the levels of the index, which may be empty."""
         levels = () if self.index is None else self.index.names
         return [*self.names, *("" if name is None else str(name) for name in levels)]
 
@@ -171,14 +155,17 @@ class Frame:
         raise TrelliumError(f"there is more than one column called {self.names[index]!r}")
 
     def column(self, index: int) -> Array:
-        """Dates with a time zone come in UTC."""
+        """A whole column. Dates with a time zone come in UTC."""
         series = self._series(index)
         dtype = series.dtype if self.library == "pandas" else np.dtype(object)
         if dtype.kind == "M" and not isinstance(dtype, np.dtype):
             if hasattr(dtype, "pyarrow_dtype"):  # which pandas only wraps
                 return series_values(series.array.__arrow_array__())
             return np.asarray(series.array.tz_convert(None))
-        return series_values(series)
+        values = series_values(series)
+        if values.dtype.kind in "biuf":
+            self._numbers.add(index)
+        return values
 
     def head(self, index: int, rows: Ints | slice = slice(ROWS_TO_JUDGE)) -> Array:
         """Some of the first `rows` of a column, to see what it is for."""
@@ -206,10 +193,18 @@ class Frame:
 
     def is_categorical(self, index: int) -> bool:
         """Whether its type says that a column holds categories, even if they are numbers."""
-        return _is_categorical(self._series(index))
+        series = self._series(index)
+        if isinstance(getattr(series, "dtype", None), np.dtype):
+            return False
+        import narwhals
+
+        wrapped = _wrapped(series)
+        if wrapped is None:
+            return hasattr(series, "categories")
+        return wrapped.dtype in (narwhals.Categorical, narwhals.Enum, narwhals.Boolean)
 
     def categories(self, index: int) -> list[object]:
-        """Those that the type of a column lists, as one of pandas or an Enum of polars does."""
+        """The categories that a column's type lists, as in pandas or an Enum of polars."""
         listed = getattr(getattr(self._series(index), "dtype", None), "categories", None)
         return list(listed) if hasattr(listed, "to_numpy") else []  # type: ignore[arg-type]
 
@@ -220,7 +215,7 @@ class Frame:
         if self.library == "pandas" and wanted == list(range(len(self.names))):
             whole: Array = self._native.to_numpy()  # many times quicker than a column at a time
             if whole.dtype.kind in "biuf" and (len(wanted) > 1 or fits_floats(whole)):
-                self._numbers = wanted
+                self._numbers.update(wanted)
                 return whole
         columns = list(map(self.column, wanted))
         for index, column in zip(wanted, columns, strict=True):
@@ -228,12 +223,11 @@ class Frame:
                 name = self.all_names[index]
                 raise TrelliumError(f"the column {name!r} holds dates or times, not observations")
         if all(column.dtype.kind in "biuf" for column in columns):
-            self._numbers = wanted
             return np.column_stack(columns)
         return np.column_stack([column.astype(object) for column in columns])
 
     def _hold_numbers(self) -> list[bool]:
-        """For each column, whether it surely does. Asking costs as much as a look at a few."""
+        """Whether each column surely holds numbers. For a few, a look is quicker than to ask."""
         if len(self.names) - len(self._numbers) <= _FEW_COLUMNS:
             return [index in self._numbers for index in range(len(self.names))]
         if isinstance(self._native, dict):
@@ -262,13 +256,13 @@ class Frame:
         if not candidates:
             return None
         samples = {index: self.head(index, rows) for index in candidates}
-        found = time_or_counter(names, samples.__getitem__, candidates)
+        found = find_time(names, samples)
         if found is None:
             return None
         first = found.indexes[0]
         if first >= len(self.names) and found.evidence == "counter":
             return None
-        is_index = first >= len(self.names) or is_stored_index(names[first])
+        is_index = first >= len(self.names) or is_named(names[first], Named.STORED_INDEX)
         if is_index and (found.evidence == "dates" or samples[first].dtype.kind == "m"):
             return found._replace(evidence="index")
         return found

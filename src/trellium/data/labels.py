@@ -8,7 +8,7 @@ import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
 from trellium.data.batch import ONE_SEQUENCE, unmasked
-from trellium.data.cells import sequences_in
+from trellium.data.containers import sequences_in
 from trellium.data.frames import Frame, is_frame, is_series, series_values
 from trellium.data.symbols import Labels
 from trellium.errors import MAX_STATES, MAX_TABLE_CELLS, SequenceError, TrelliumError, check_limit

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from trellium.arrays import Array, Floats
+from trellium.data.columns import unit_of
 from trellium.data.dates import (
     DAY,
     MONTHS,
@@ -17,56 +17,28 @@ from trellium.data.dates import (
     readings_of,
     stand_in_year,
 )
-from trellium.vocabulary import folded
 
 
 class Unit(NamedTuple):
-    names: str  # a pattern for what its column is called
     length: np.timedelta64
-    first: int
+    first: int  # the number that it counts from
     cycles: tuple[int, ...]  # after how many it may start again
 
 
 UNITS = {
-    "year": Unit("year|yr|yyyy|yy", np.timedelta64(12, "M"), 1970, ()),
-    "quarter": Unit("quarter|qtr", np.timedelta64(3, "M"), 1, (4,)),
-    "month": Unit("month|mon|mo|mnth", np.timedelta64(1, "M"), 1, (12,)),
-    "week": Unit("week|wk|week.?of.?year", 7 * DAY, 1, (53,)),
-    "day": Unit("[jy]?day|date|d[dy]|doy|day.?of.?(?:year|month)", DAY, 1, (7, 31, 366)),
-    "hour": Unit("hour|hr|hh", np.timedelta64(1, "h"), 0, (24,)),
-    "minute": Unit("minute|min|mn", np.timedelta64(1, "m"), 0, (60,)),
-    "second": Unit("second|sec|ss", np.timedelta64(1, "s"), 0, (60,)),
+    "year": Unit(np.timedelta64(12, "M"), 1970, ()),
+    "quarter": Unit(np.timedelta64(3, "M"), 1, (4,)),
+    "month": Unit(np.timedelta64(1, "M"), 1, (12,)),
+    "week": Unit(7 * DAY, 1, (53,)),
+    "day": Unit(DAY, 1, (7, 31, 366)),
+    "hour": Unit(np.timedelta64(1, "h"), 0, (24,)),
+    "minute": Unit(np.timedelta64(1, "m"), 0, (60,)),
+    "second": Unit(np.timedelta64(1, "s"), 0, (60,)),
 }
 """What a time may be split into, from the longest to the shortest."""
 
-_TIME_NAME = re.compile(
-    r"(.*[ _.])?(date|year|timestamp|datetime)|time[ _]?step"
-    r"|t|time|day|week|month|quarter|period|frame"
-)
-_UNIT_NAME = re.compile(
-    rf"(.*[ _.])??(?:{'|'.join(f'(?P<{name}>{unit.names})' for name, unit in UNITS.items())})"
-)
 _PARTS_OF_A_YEAR = {(), ("quarter",), ("month",), ("month", "day"), ("week",), ("day",)}
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NUMBER_IN_WORDS = re.compile(r"(\D*?)((?<!\w)-?\d+(?:\.\d+)?|\d+)(\D*)")
-
-
-@lru_cache(4096)
-def as_words(name: str) -> str:
-    """The name of a column in small letters, with "animalID" as "animal id"."""
-    return folded(_CAMEL_HUMP.sub(" ", name))
-
-
-def is_time_name(name: str) -> bool:
-    """Whether a column of this name is unlikely to be an observation."""
-    return bool(_TIME_NAME.fullmatch(as_words(name)))
-
-
-@lru_cache(4096)
-def unit_of(name: str) -> str | None:
-    """The unit of time that a column's name ends in, as "fiscal_year" does."""
-    match = _UNIT_NAME.fullmatch(as_words(name))
-    return match.lastgroup if match else None
 
 
 def side_by_side(columns: Sequence[Array]) -> Array:
@@ -77,7 +49,7 @@ def side_by_side(columns: Sequence[Array]) -> Array:
 
 
 def columns_of(cells: Array) -> list[Array]:
-    """Undoes `side_by_side`."""
+    """The separate columns of the cells that `side_by_side` has made."""
     return [cells[field] for field in cells.dtype.names] if cells.dtype.names else [cells]
 
 
@@ -128,10 +100,9 @@ def _joined(names: Sequence[str], parts: list[Reading]) -> Reading:
     """One time from several columns: a date if they spell one, and otherwise each row's rank."""
     units = list(map(_unit_held, names, parts))
     if None not in units:
-        ranks = [["date", *UNITS, "clock"].index(str(unit)) for unit in units]
-        units = [units[index] for index in np.argsort(ranks)]
-        parts = [parts[index] for index in np.argsort(ranks)]
-        if dates := _on_calendar(list(map(str, units)), parts):
+        order = np.argsort([["date", *UNITS, "clock"].index(str(unit)) for unit in units])
+        parts = [parts[index] for index in order]
+        if dates := _on_calendar([str(units[index]) for index in order], parts):
             return dates
     key = np.zeros(len(parts[0].moments), np.int64)
     for part in parts:
@@ -157,7 +128,10 @@ def _unit_held(name: str, part: Reading) -> str | None:
 
 
 def _on_calendar(units: list[str], parts: list[Reading]) -> Reading | None:
-    """A row needs the first part. Any other that it lacks is taken at its start."""
+    """The dates that `parts` in these `units` spell, or None if they spell none.
+
+    A row needs the first part. Any other that it lacks is taken at its start.
+    """
     long = tuple(unit for unit in units if unit in ("quarter", "month", "week", "day"))
     if long not in _PARTS_OF_A_YEAR or (units[0] == "date" and (long or "year" in units)):
         return None

@@ -9,9 +9,9 @@ from os import PathLike as OsPath
 from typing import Literal, TypedDict, Unpack
 
 from trellium.data.batch import ArrayLike, Dataset
-from trellium.data.csv_numbers import MISSING_CELLS, NUMBER
+from trellium.data.csv_layout import opens_as_table
 from trellium.data.csv_reader import CsvReader
-from trellium.data.dates import DATE
+from trellium.data.datasets import in_runs
 from trellium.data.fasta import (
     fasta_datasets,
     opens_as_fasta,
@@ -50,7 +50,7 @@ _FORMATS |= dict.fromkeys((".fq", ".fastq"), "fastq")
 _ANNOTATIONS = (".bed", ".bedgraph", ".bdg", ".bg", ".gff", ".gff3", ".gtf", ".vcf", ".sam", ".wig")
 _BED_LINES = re.compile(r"((#|track |browser ).*\n)*([^\W\d]\S*\t\d+\t\d+(\t.*)?\r?\n){2}")
 _LINES_TO_JUDGE = 1000
-_LINES_OF_A_TABLE = 20
+_LETTERS_TO_JUDGE = 100_000
 _MEASUREMENTS = re.compile(r"\d{1,3}|.*(?<![\w.])[-+]?\d*\.\d+([eE][-+]?\d+)?")
 CHOICES = {
     "format": ("obs", "text", "csv", "fasta", "fastq"),
@@ -134,7 +134,7 @@ class SequenceFile:
         return first[0][1] if first else ""
 
     def _find_format(self, said: Format | None) -> Format:
-        """`said` is what the name or the options imply, which a FASTA file's own opening beats."""
+        """The format that the name or the options have `said`, unless the text shows another."""
         if said in ("fasta", "fastq"):
             return said
         opening = self._opening(said)
@@ -149,12 +149,15 @@ class SequenceFile:
             advice = f"give {option('columns')} and {option('sequence_column')}"
             raise FileError(self.name, None, f"{cause}; to read it as a table, {advice}")
         can_reopen = self._path == "-" or is_whole_file(self._path)
-        is_table = can_reopen and not self.options.unit and _opens_as_table(opening)
+        is_table = can_reopen and not self.options.unit and opens_as_table(opening)
         if self._expected.numeric or is_table:
             return "csv"
         if self._path != "-" or self.options.unit == "char":
             return "text"
-        # Standard input has no name to tell lines of states from lines of symbols by.
+        return self._obs_or_text(opening)
+
+    def _obs_or_text(self, opening: str) -> Format:
+        """Whether standard input, which has no name to go by, has lines of states."""
         lines = opening.split("\n")
         rows = [split_fields(line.rstrip("\r")) for line in (lines[:-1] if lines[9:] else lines)]
         filled = list(filter(None, rows))
@@ -186,17 +189,8 @@ class SequenceFile:
             self.options = replace(self.options, unit="char")
             yield from fasta_datasets(records, self.name, symbols, self.options.missing, size)
             return
-        block: list[ObsEntry] = []
-        held = 0
-        for entry in self._read_obs() if self.format == "obs" else self._read_text():
-            block.append(entry)
-            held += len(entry.outputs) + 4
-            if held >= size:
-                yield self._dataset(block)
-                block = []
-                held = 0
-        if block:
-            yield self._dataset(block)
+        entries = self._read_obs() if self.format == "obs" else self._read_text()
+        yield from map(self._dataset, in_runs(entries, lambda entry: len(entry.outputs), size))
 
     def whole(self) -> Dataset:
         for block in self.blocks(sys.maxsize):
@@ -222,10 +216,8 @@ class SequenceFile:
         head = _first(entries)
         upper = [entry.states for entry in head if entry.states]
         lower = [entry.outputs for entry in head if entry.states]
-        if (
-            upper_lines_hold(upper, lower, self._expected.states, self._expected.symbols)
-            != "states"
-        ):
+        held = upper_lines_hold(upper, lower, self._expected.states, self._expected.symbols)
+        if held != "states":
             line = next(entry.line for entry in head if entry.states) - 1
             advice = f"give {option('format', 'text')} if every line is a sequence"
             advice += f", or else {option('format', 'obs')}"
@@ -266,35 +258,10 @@ class SequenceFile:
         return "char" if is_list else "word"
 
 
-def _opens_as_table(text: str) -> bool:
-    """Whether a row of names, under any titles, stands over rows that are mostly figures."""
-    lines = [line for line in text.split("\n", _LINES_OF_A_TABLE)[:-1] if line.strip()]
-    for delimiter in "\t,;":
-        rows = [[cell.strip(' "\r') for cell in line.split(delimiter)] for line in lines]
-        for top, names in enumerate(rows[:-3]):
-            below = rows[top + 1 :]
-            is_even = len(names) > 1 and set(map(len, below)) == {len(names)}
-            if is_even and not any(map(NUMBER.match, names)):
-                figures = [all(map(_is_figure, column)) for column in zip(*below, strict=True)]
-                if 2 * sum(figures) > len(names):
-                    return True
-    return False
-
-
-def _is_figure(cell: str) -> bool:
-    return cell in MISSING_CELLS or bool(NUMBER.fullmatch(cell) or DATE.fullmatch(cell))
-
-
 def _first(entries: Iterator[ObsEntry]) -> list[ObsEntry]:
-    """Enough to judge a file by."""
-    head = []
-    held = 0
-    for entry in islice(entries, _LINES_TO_JUDGE):
-        head.append(entry)
-        held += sum(map(len, entry.outputs))
-        if held > 100 * _LINES_TO_JUDGE:
-            break
-    return head
+    """As many of the next entries as a file is judged by."""
+    some = islice(entries, _LINES_TO_JUDGE)
+    return next(in_runs(some, lambda entry: sum(map(len, entry.outputs)), _LETTERS_TO_JUDGE), [])
 
 
 class _FileOptions(TypedDict, total=False):
@@ -361,8 +328,9 @@ def read_sequences(
         weight_column=weight_column,
         **options,
     )
+    expected = Expected(numeric=numeric, times="read")
     if is_frame(source):
-        return read_frame(source, reading, numeric)
+        return read_frame(source, reading, expected)
     if not isinstance(source, str | OsPath):
         raise TrelliumError(f"give a path or a data frame, not a {type(source).__name__}")
-    return SequenceFile(source, reading, Expected(numeric=numeric, times="read")).whole()
+    return SequenceFile(source, reading, expected).whole()

@@ -1,16 +1,17 @@
 """What each column of a file or a data frame is for, by the user's word or by its cells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from trellium.arrays import Array, Ints
 from trellium.data.batch import Label
-from trellium.data.columns import find_column, find_expected, holds_words, observed_columns
+from trellium.data.columns import Named, find_column, find_expected, has_column, is_named
 from trellium.data.csv_file import CsvOptions
-from trellium.data.time_columns import Sample, TimeColumns
+from trellium.data.observed_columns import holds_words, observed_columns
+from trellium.data.time_columns import ROWS_TO_JUDGE, Sample, TimeColumns
 from trellium.errors import TrelliumError, option
 from trellium.vocabulary import Vocabulary, folded
 
@@ -43,7 +44,7 @@ class TableOptions(CsvOptions):
 
     @property
     def named_columns(self) -> list[str]:
-        """Those that have another role than that of values."""
+        """The names of the columns that are given a role other than that of values."""
         roles = self.sequence_column, self.label_column, self.weight_column, self.position_column
         return [name for name in (*roles, *self.time_columns) if name]
 
@@ -89,58 +90,97 @@ class Expected:
         return frozenset(text.split("|")) if "|" in text else text
 
 
-class Roles(NamedTuple):
-    """The indexes of the columns that are read. `time` is None unless the options tell it."""
+class Preview(Protocol):
+    """What a file or a data frame shows of its columns, by their indexes, before it is read."""
 
-    values: list[int]
-    sequence: int | None
-    time: TimeColumns | None
-    position: int | None
-    label: int | None
-    weight: int | None
-    first_rows: Ints | slice  # those of a sample that are in the first sequence
+    names: list[str]
 
     @property
-    def not_times(self) -> list[int | None]:
-        """A lone observation is no time, whatever it looks like. A covariate may be."""
-        lone = self.values if len(self.values) == 1 else []
-        return [self.sequence, self.label, self.weight, *lone]
+    def all_names(self) -> list[str]:
+        """The `names`, and then those of the levels of any index."""
+
+    def head(self, index: int) -> Array:
+        """The first rows of a column."""
+
+    def holds_symbols(self, index: int) -> bool:
+        """Whether a column that is observed alone is one of symbols."""
+
+    def holds_codes(self, index: int) -> bool:
+        """Whether its type says that a column's numbers stand for categories."""
+
+    def time_columns(self, rows: Ints | slice, taken: Collection[int | None]) -> TimeColumns | None:
+        """Those not `taken` that date or number the rows, to judge by these `rows`."""
 
 
-def find_roles(
-    names: Sequence[str],
-    sample: Sample,
-    options: TableOptions,
-    expected: Expected,
-    index_names: Sequence[str] = (),
-) -> Roles:
-    """Give each column its role.
+class Roles(NamedTuple):
+    """The indexes of the columns that are read, by what each is for."""
 
-    names: of the columns.
-    sample: gives the first rows of the column at an index.
-    index_names: of the levels of a frame's index, which count as further columns.
-    """
+    values: list[int]
+    names: tuple[str, ...]  # of the values: a model's, if other columns stand in for its own
+    numeric: bool  # if not, the values are one column of symbols
+    symbols: list[int]  # those of the values that are symbols beside numbers
+    sequence: int | None
+    time: TimeColumns | None
+    label: int | None
+    weight: int | None
+    interval: list[int]  # where a row lies along a chromosome, and where it ends if that is given
+    kept: dict[str, int]  # those that are carried along as text, by name
+
+
+def find_roles(table: Preview, options: TableOptions, expected: Expected) -> Roles:
+    """Give each column its role: as the `options` say, as a model has `expected`, or by a guess."""
+    names = table.names
 
     def find(name: str | None) -> int | None:
-        is_column = folded(name or "") in map(folded, names)
-        if not name or (expected.roles_are_optional and not is_column):
+        if name and has_column(names, name):
+            return find_column(names, name)
+        if not name or expected.roles_are_optional:
             return None
-        return find_column(names if is_column else [*names, *index_names], name)
+        return find_column(table.all_names, name)
 
     sequence = find(options.sequence_column)
     times = tuple(index for index in map(find, options.time_columns) if index is not None)
     label = find(options.label_column)
     weight = find(options.weight_column)
     position = find(options.position_column)
+
+    rows: Ints | slice = slice(ROWS_TO_JUDGE)
+    if sequence is not None:  # times start again in each sequence, so they are judged by one
+        keys = table.head(sequence).astype(str)
+        rows = np.flatnonzero(keys == keys[:1])
     taken = sequence, *times, label, weight, position
-    time = TimeColumns(times, "visits" if options.times else "named") if times else None
+    values = _value_columns(names, lambda i: table.head(i)[rows], taken, options, expected)
+
+    time: TimeColumns | None
     if position is not None and options.time_column is None:
         time = TimeColumns((position,), "positions")
-    first_rows: Ints | slice = slice(None)
-    if sequence is not None:  # times start again in each sequence, so they are judged by one
-        keys = sample(sequence).astype(str)
-        first_rows = np.flatnonzero(keys == keys[:1])
+    elif times:
+        time = TimeColumns(times, "visits" if options.times else "named")
+    else:
+        # A lone observation is no time, whatever it looks like. One of several may be a covariate.
+        lone = values if len(values) == 1 else []
+        time = table.time_columns(rows, [sequence, label, weight, *lone])
+        if time and (options.time_column is False or time.evidence == "counter"):
+            time = time._replace(evidence="counter") if expected.times else None
 
+    kept = _kept_columns(names, values, time, options, expected)
+    interval = _interval_columns(names, values, sequence, position) if expected.positions else []
+    known = tuple(names[index] for index in values)
+    if expected.columns and set(map(folded, expected.columns)) != set(map(folded, known)):
+        known = expected.columns
+    symbols = _symbol_columns(table, values, known, options, expected)
+    numeric = bool(symbols) or _are_numbers(table, values, expected)
+    return Roles(values, known, numeric, symbols, sequence, time, label, weight, interval, kept)
+
+
+def _value_columns(
+    names: list[str],
+    sample: Sample,
+    taken: Collection[int | None],
+    options: TableOptions,
+    expected: Expected,
+) -> list[int]:
+    """Those that the user names, or else a model's, or else those that look like observations."""
     values = [find_column(names, name) for name in options.columns]
     if not values and expected.columns:
         others = [index for index, name in enumerate(names) if name and index not in taken]
@@ -150,16 +190,14 @@ def find_roles(
         advice = f"name the observations with {option('columns')}"
         advice += f", any id with {option('sequence_column')}"
         advice += f" and any time with {option('time_column')}"
-        values = observed_columns(
-            names, lambda index: sample(index)[first_rows], advice, expected.width, taken
-        )
+        values = observed_columns(names, sample, advice, expected.width, taken)
     chosen = [names[index] for index in values]
     if not chosen or len(set(chosen)) < len(chosen):
         raise TrelliumError("the values need columns of their own, named apart")
     if expected.width not in (None, len(chosen)):
         cause = f"the model takes {expected.width} of the columns {', '.join(chosen)}"
         raise TrelliumError(f"{cause}; give {option('columns')}")
-    return Roles(values, sequence, time, position, label, weight, first_rows)
+    return values
 
 
 def _find_model_columns(names: list[str], columns: tuple[str, ...]) -> list[int]:
@@ -172,17 +210,60 @@ def _find_model_columns(names: list[str], columns: tuple[str, ...]) -> list[int]
         ) from None
 
 
-def symbol_columns(
-    names: Sequence[str], samples: Iterable[Array], options: TableOptions, expected: Expected
+def _symbol_columns(
+    table: Preview,
+    values: list[int],
+    known: tuple[str, ...],
+    options: TableOptions,
+    expected: Expected,
 ) -> list[int]:
-    """Which of the columns of values hold symbols: a model's, or those of words that were named."""
-    found = {find_column(names, name) for name in expected.symbol_columns}
-    if expected.states is None and options.columns and len(names) > 1:
-        found.update(index for index, sample in enumerate(samples) if holds_words(sample))
-    return sorted(found)
+    """Which `values` are symbols beside numbers: a model's, categories, and words that were named.
+
+    known: what the values are called.
+    """
+    found = {values[find_column(known, name)] for name in expected.symbol_columns}
+    if expected.states is None and len(values) > 1:
+        found.update(filter(table.holds_codes, values))
+        if options.columns:
+            found.update(index for index in values if holds_words(table.head(index)))
+    return [index for index in values if index in found]
 
 
-def check_one_column(roles: Roles) -> None:
-    if len(roles.values) > 1:
+def _are_numbers(table: Preview, values: list[int], expected: Expected) -> bool:
+    if expected.numeric is None:
+        return len(values) > 1 or not table.holds_symbols(values[0])
+    if not expected.numeric and len(values) > 1:
         advice = f"give {option('columns')}, or {option('numeric', True)}"
-        raise TrelliumError(f"symbols take one column, not {len(roles.values)}: {advice}")
+        raise TrelliumError(f"symbols take one column, not {len(values)}: {advice}")
+    return expected.numeric
+
+
+def _kept_columns(
+    names: list[str],
+    values: list[int],
+    time: TimeColumns | None,
+    options: TableOptions,
+    expected: Expected,
+) -> dict[str, int]:
+    kept = [find_column(names, name) for name in options.keep or ()]
+    # A column that the model observes may be called "time" and be none.
+    is_observed = time and time.evidence == "numbers" and time.indexes[0] in values
+    if time and expected.times == "keep" and not is_observed:
+        kept += time.indexes
+    return {names[index] or "time": index for index in kept}
+
+
+def _interval_columns(
+    names: list[str], values: list[int], sequence: int | None, position: int | None
+) -> list[int]:
+    chromosomes = [name for name in names if is_named(name, Named.CHROMOSOME)]
+    if chromosomes and sequence is None:
+        advice = option("sequence_column", chromosomes[0])
+        raise TrelliumError(f"BED needs the name of each row's chromosome: give {advice}")
+    if position is None:
+        free = (index for index in range(len(names)) if index not in values)
+        position = next((index for index in free if is_named(names[index], Named.POSITION)), None)
+    if position is None:
+        return []
+    ends = [index for index, name in enumerate(names) if is_named(name, Named.END)]
+    return [position, *ends[:1]] if is_named(names[position], Named.START) else [position]

@@ -1,6 +1,6 @@
 """Turning a user's symbols into flat arrays of ids."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -80,16 +80,12 @@ def _one_dimensional(values: Array) -> Array:
     return values
 
 
-def _blocks(values: Values) -> Iterator[tuple[int, Values]]:
-    return ((span.start, values[span]) for span in slices(0, len(values), _BLOCK))
-
-
 def _listed(block: Values) -> Sequence[object]:
     return block.tolist() if isinstance(block, np.ndarray) else block
 
 
 def _hashable(block: Values) -> list[object]:
-    """With None for what is masked, which alone among the unhashable is no mistake."""
+    """The symbols as a list, with None for what is masked. Any other unhashable is refused."""
     symbols = [None if symbol is np.ma.masked else symbol for symbol in _listed(block)]
     try:
         set(symbols)
@@ -122,32 +118,31 @@ def _ids_of_integers(block: Array, name: Callable[[int], Name], vocabulary: Voca
 def looked_up(values: Values, offsets: Ints, vocabulary: Vocabulary) -> Ints:
     """The id of each symbol. One that is missing gets the id after the last."""
     encoded = np.empty(len(values), _id_type(vocabulary))
-    for begin, block in _blocks(values):
+    for span in slices(0, len(values), _BLOCK):
+        block = values[span]
         ids = _ids(block, vocabulary)
         lowest = ids.min()
         if lowest == UNKNOWN:
             position = int(ids.argmin())
             stranger = block[position]
             shown = stranger.item() if isinstance(stranger, np.generic) else stranger
-            raise error_at(offsets, begin + position, f"unknown {vocabulary.noun} {shown!r}")
+            raise error_at(offsets, span.start + position, f"unknown {vocabulary.noun} {shown!r}")
         if lowest == MISSING:
             ids[ids == MISSING] = len(vocabulary)
-        encoded[begin : begin + _BLOCK] = ids
+        encoded[span] = ids
     return encoded
 
 
 def numbered(values: Values, offsets: Ints, missing: str | None = None) -> NamedBatch:
     """Flat symbols as ids, in order of appearance. None, NaN and the symbol `missing` get none."""
-    distinct = [symbol for symbol in dict.fromkeys(_listed(values)) if not is_missing(symbol)]
-    vocabulary = Vocabulary(map(as_name, distinct), len(distinct), "symbol")
-    batch = NamedBatch(looked_up(values, offsets, vocabulary), offsets, vocabulary)
-    others = [name for name in vocabulary.names if str(name) != missing]
-    if len(others) == len(vocabulary):
-        return batch
-    rest = Vocabulary(others, len(others), "symbol")
-    renumbered = rest.ids([*vocabulary.names, None])
-    renumbered[renumbered < 0] = len(rest)
-    return NamedBatch(renumbered.astype(_id_type(rest))[batch.values], offsets, rest)
+    names = [as_name(name) for name in dict.fromkeys(_listed(values)) if not is_missing(name)]
+    names.sort(key=lambda name: str(name) == missing)
+    count = sum(str(name) != missing for name in names)
+    vocabulary = Vocabulary(names, len(names), "symbol")
+    ids = looked_up(values, offsets, vocabulary)
+    if count == len(names):
+        return NamedBatch(ids, offsets, vocabulary)
+    return NamedBatch(np.minimum(ids, count), offsets, vocabulary.subset(range(count)))
 
 
 def named(sequences: Sequence[Sequence[str | None]], missing: str | None = None) -> NamedBatch:
@@ -166,7 +161,7 @@ def sorted_names(found: Iterable[object]) -> list[Name]:
 
 
 def distinct_symbols(cells: Cells) -> set[object]:
-    """Those of one column, with whatever stands for a missing one."""
+    """The symbols of one column, with whatever stands for a missing one."""
     values = cells.values
     if cells.vocabulary is not None:
         if not cells.vocabulary.is_range:
@@ -178,7 +173,8 @@ def distinct_symbols(cells: Cells) -> set[object]:
     if isinstance(values, np.ndarray):
         values = _one_dimensional(values)
     found: set[object] = set()
-    for _, block in _blocks(values):
+    for span in slices(0, len(values), _BLOCK):
+        block = values[span]
         if isinstance(block, np.ndarray) and block.dtype.kind in "iuf":
             block = np.unique(block)
         try:

@@ -12,12 +12,15 @@ import numpy as np
 
 from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.data.batch import Batch, Dataset, Sequences, objects
-from trellium.data.cells import Cells, Frames, read_cells, typed
+from trellium.data.cells import Cells, typed
+from trellium.data.columns import has_column
+from trellium.data.containers import read_cells
+from trellium.data.frame_batch import FrameBatch
 from trellium.data.frames import is_frame
 from trellium.data.labels import LabelLists, encode_labels, read_labels
 from trellium.data.origin import Origin, scattered
 from trellium.data.symbols import Labels, check_letters, distinct_symbols, encode_symbols
-from trellium.data.times import Times, elapsed, gap_notes
+from trellium.data.times import Times, gap_notes
 from trellium.data.vectors import Kind, as_columns, encode_vectors, kind_of
 from trellium.errors import SequenceError, TrelliumError, option
 from trellium.vocabulary import Name, Vocabulary, folded
@@ -44,7 +47,7 @@ class Table:
 
     def __init__(
         self,
-        source: Cells | Frames,
+        source: Cells | FrameBatch,
         origin: Origin | None = None,
         labels: LabelLists | None = None,
         weights: Floats | None = None,
@@ -72,15 +75,18 @@ class Table:
         It is then the last that any method is asked for. Data without names has it last.
         """
         source = self._source
-        if isinstance(source, Frames) and source.time_column != name and source.has_column(name):
+        if (
+            isinstance(source, FrameBatch)
+            and source.time_column != name
+            and source.has_column(name)
+        ):
             source.time_column = name
             vars(self).pop("origin", None)
             vars(self).pop("_order", None)
         self._clock = name
-        named = self.columns and folded(name) in map(folded, self.columns)
-        if self.columns and not (named or self.keeps_time_apart):
+        if self.columns and not (has_column(self.columns, name) or self.keeps_time_apart):
             advice = f"read it too, as read_sequences does with {option('times', name)}"
-            if isinstance(source, Frames):
+            if isinstance(source, FrameBatch):
                 advice = f"the columns are {', '.join(self.columns)}"
             raise TrelliumError(f"there is no column of times called {name!r}; {advice}")
 
@@ -90,12 +96,12 @@ class Table:
         times = None if self._clock is None else self.origin.times
         if self._clock is None or times is None or folded(times.name or "") != folded(self._clock):
             return False
-        among = folded(self._clock) in map(folded, self.columns or ())
-        return isinstance(self._source, Frames) or not among
+        is_among_values = has_column(self.columns or (), self._clock)
+        return isinstance(self._source, FrameBatch) or not is_among_values
 
     @property
     def has_dates(self) -> bool:
-        """Whether that column holds dates or durations, which are counted in days."""
+        """Whether the column of `take_time_from` holds dates or durations, which count in days."""
         times = self.origin.times
         return self.keeps_time_apart and times is not None and times.are_dates
 
@@ -107,8 +113,8 @@ class Table:
 
     @cached_property
     def origin(self) -> Origin:
-        """Frames find theirs when it is needed, which is quicker once some columns are read."""
-        assert isinstance(self._source, Frames)
+        """What is known of the rows. Frames are asked late, when they can answer more quickly."""
+        assert isinstance(self._source, FrameBatch)
         try:
             return self._source.origin()
         except SequenceError as error:
@@ -164,7 +170,7 @@ class Table:
             raise self._about_row(error) from None
         values = self._in_time_order(values)
         if is_apart and self.origin.times is not None:
-            values = np.column_stack([values, elapsed(self.origin.times, self._rows)])
+            values = np.column_stack([values, self.origin.times.elapsed(self._rows)])
         return Batch(values, self.offsets)
 
     def symbol_ids(self, vocabulary: Vocabulary, columns: Sequence[str] | None) -> Batch:
@@ -195,14 +201,14 @@ class Table:
         values = cells.values if isinstance(cells.values, np.ndarray) else objects(cells.values)
         each = [values] if values.ndim == 1 else values.swapaxes(0, 1)
         symbols = set(cells.symbols or ())
-        if isinstance(self._source, Frames):
+        if isinstance(self._source, FrameBatch):
             symbols.update(np.flatnonzero(self._source.is_categorical(cells.columns)).tolist())
         return ["symbols" if index in symbols else kind_of(own) for index, own in enumerate(each)]
 
     def in_own_order(self, column: str, names: list[Name]) -> list[Name]:
         """Some `names` of a column's symbols, in the order of its categories if it has any."""
         source = self._source
-        order = source.categories(column) if isinstance(source, Frames) else []
+        order = source.categories(column) if isinstance(source, FrameBatch) else []
         ranks = {name: rank for rank, name in enumerate(order)}
         return sorted(names, key=lambda name: ranks.get(name, len(ranks)))
 
@@ -244,7 +250,7 @@ class Table:
         return result
 
     def paths_in_row_order(self, sequence: int, paths: Ints) -> Ints:
-        """The same for n x T paths through one sequence."""
+        """n x T paths through one sequence, put in the order of the user's rows."""
         if self.origin.time_order is None:
             return paths
         begin, end = self.offsets[sequence : sequence + 2]
@@ -293,7 +299,7 @@ class Table:
 
     def naming_rows(self) -> AbstractContextManager[None]:
         """Make an error about a position name the user's row."""
-        may_be_moved = isinstance(self._source, Frames) or self._order is not None
+        may_be_moved = isinstance(self._source, FrameBatch) or self._order is not None
         return self._naming_rows() if may_be_moved else _AS_IT_STANDS
 
     @contextmanager
@@ -314,6 +320,7 @@ class Table:
         return RowError(error.sequence, int(row - begin), error.cause)
 
     def _about_row(self, error: SequenceError) -> SequenceError:
+        """An error about the cells, marked as counting the user's rows if those have been moved."""
         is_marked = isinstance(error, RowError)
         return error if is_marked or self._order is None else RowError(*error.args)
 
@@ -342,7 +349,7 @@ def as_table(
         table = copy(batch)
     else:
         source = read_cells(batch)
-        if isinstance(source, Frames):
+        if isinstance(source, FrameBatch):
             table = Table(source)
         else:
             if for_training and isinstance(source.values, list | tuple):

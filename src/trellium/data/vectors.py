@@ -10,7 +10,7 @@ import numpy as np
 from trellium.arrays import Array, Floats, Ints
 from trellium.data.batch import ONE_SEQUENCE, error_at, objects
 from trellium.data.cells import NUMBER_TYPES, Cells, Values
-from trellium.data.columns import holds_words
+from trellium.data.observed_columns import holds_words
 from trellium.data.symbols import check_letters, looked_up
 from trellium.errors import SequenceError, TrelliumError
 from trellium.vocabulary import Vocabulary, is_missing
@@ -155,7 +155,7 @@ def _are_plain_numbers(values: list[Any]) -> bool:
 
 
 def _cell_by_cell(values: Values, cells: Cells) -> Floats:
-    """The slow way, which finds the culprit."""
+    """The cells as floats, one at a time, so that an error can name the one that is no number."""
     table = values if isinstance(values, np.ndarray) else objects(values)
     numbers = np.empty(table.shape)
     for where, cell in np.ndenumerate(table):
