@@ -46,6 +46,10 @@ class FileError(TrelliumError):
         return f"{place}: {self.cause}"
 
 
+class ExcerptError(FileError):
+    """Probabilities that fall short, as they would in an excerpt of a larger table."""
+
+
 class SequenceError(TrelliumError):
     """A fault at one position of one sequence of a batch, both counted from 0."""
 

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 import click
 
-from trellium.errors import TrelliumError, options_spelled
+from trellium.errors import ExcerptError, TrelliumError, options_spelled
 from trellium.files import discard_unfinished
 from trellium.version import __version__
 
@@ -92,7 +92,11 @@ def as_flag(name: str, value: object) -> str:
 class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         with options_spelled(as_flag):
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            except ExcerptError as error:
+                advice = "for an excerpt of a larger table, use trellium explain --partial"
+                raise TrelliumError(f"{error}; {advice}") from None
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_SUMMARIES)

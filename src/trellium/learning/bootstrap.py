@@ -8,6 +8,7 @@ import numpy as np
 from trellium.arrays import Array, Floats, slices
 from trellium.emissions.base import present_log_densities
 from trellium.errors import TrelliumError
+from trellium.learning.constraints import free_vector
 from trellium.learning.draws import Draws
 from trellium.learning.many import Outcome, fit_each
 from trellium.learning.replicates import Layout
@@ -65,7 +66,7 @@ def bootstrap_draws(
 ) -> Draws:
     """The refitted models, each with its states in the order that matches the `fit`'s."""
     data, restrictions = evidence_of(fit)
-    vector = FreeVector(fit.model.parts, restrictions.locks, fit.model.estimated_zeros)
+    vector = free_vector(fit.model, restrictions)
     rows = data.sample[data.space.present(data.sample)]
     ours = _shares(fit.model.parts, rows)
     vectors = []

@@ -13,14 +13,13 @@ from trellium.data.batch import Sequences
 from trellium.data.table import Table, as_table
 from trellium.emissions import Categorical
 from trellium.errors import TrelliumError, check_count, option
-from trellium.learning.constraints import Lock, restrictions_for
+from trellium.learning.constraints import Lock, free_vector, restrictions_for
 from trellium.learning.fitting import STARTS, fit, reusable, with_rows_of
 from trellium.learning.new_columns import default_family, symbols_used
 from trellium.learning.result import Fit, fit_of, without_warnings
 from trellium.learning.shards import Shards, Tables, changed, naming_rows, tables_of
 from trellium.learning.structure import FamilyChoice, Structure, family_class
 from trellium.learning.training_data import TrainingData
-from trellium.learning.vector import FreeVector
 from trellium.learning.workers import Workers
 from trellium.model.hmm import HMM
 
@@ -30,7 +29,7 @@ def count_parameters(model: HMM, lock: Lock = None) -> int:
 
     The last probability of a row does not count, nor one that is zero by design.
     """
-    return FreeVector(model.parts, restrictions_for(model, lock).locks, model.estimated_zeros).size
+    return free_vector(model, restrictions_for(model, lock)).size
 
 
 def as_fit(
@@ -202,5 +201,5 @@ def _only(tables: Tables, chosen: Bools) -> Tables:
 
 def _without_block(table: Table, fold: int, folds: int) -> Table:
     lengths = np.diff(table.offsets)
-    places = np.arange(table.offsets[-1]) - table.offsets[:-1].repeat(lengths)
-    return table.hiding(places * folds // lengths.repeat(lengths) == fold)
+    positions = np.arange(table.offsets[-1]) - table.offsets[:-1].repeat(lengths)
+    return table.hiding(positions * folds // lengths.repeat(lengths) == fold)

@@ -189,3 +189,10 @@ def restrictions_for(
         cause = "is constant, or follows from the covariates before it"
         restrictions.notes.append(f"{name} {cause}, so its coefficients are not estimated")
     return restrictions
+
+
+def free_vector(
+    model: HMM, restrictions: Restrictions, names: list[str] | None = None
+) -> FreeVector:
+    """The map from a model's free numbers to its parameters, or to just those of these `names`."""
+    return FreeVector(model.parts, restrictions.locks, model.estimated_zeros, names)

@@ -17,6 +17,7 @@ from trellium.families.parameters import Estimate
 from trellium.families.restrictions import Restrictions
 from trellium.families.statistics import WeightedRows
 from trellium.inference.counts import Counts, Statistics
+from trellium.learning.constraints import free_vector
 from trellium.learning.em import Wanted
 from trellium.learning.numerical import ascend
 from trellium.learning.vector import FreeVector
@@ -68,12 +69,12 @@ class MStep:
     @cached_property
     def vector(self) -> FreeVector:
         """The map from the free numbers to these models."""
-        return FreeVector(self.model.parts, self.restrictions.locks, self.model.estimated_zeros)
+        return free_vector(self.model, self.restrictions)
 
     def _vector_for(self, model: HMM, names: list[str]) -> FreeVector | None:
         if not names:
             return None
-        vector = FreeVector(model.parts, self.restrictions.locks, model.estimated_zeros, names)
+        vector = free_vector(model, self.restrictions, names)
         for name in names:
             if vector.kinds[name] is None and _must_sum_to_one(vector, name):
                 advice = "declare it as Probabilities, so that it still does under a numerical step"

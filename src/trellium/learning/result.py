@@ -29,13 +29,13 @@ from trellium.families.base import Family, kind_of
 from trellium.families.restrictions import Restrictions
 from trellium.files import PathLike
 from trellium.learning.collapse import ON_THE_FLOOR
-from trellium.learning.constraints import named_cells
+from trellium.learning.constraints import free_vector, named_cells
 from trellium.learning.draws import Draws, PosteriorDraws, normal_draws
 from trellium.learning.information import Information, Robust
 from trellium.learning.intervals import estimate_columns, estimate_covariance, listed_cells, tail_of
 from trellium.learning.posterior import posterior_chains
 from trellium.learning.training_data import TrainingData
-from trellium.learning.vector import FreeVector, fixed_cells
+from trellium.learning.vector import fixed_cells
 from trellium.learning.workers import Workers
 from trellium.model.description import FitFigures, describe
 from trellium.model.hmm import HMM, save_with_figures
@@ -88,9 +88,7 @@ class Fit:
     @functools.cached_property
     def parameters(self) -> int:
         """How many were free. One that training took to zero still counts."""
-        return FreeVector(
-            self.model.parts, self._restrictions.locks, self.model.estimated_zeros
-        ).size
+        return free_vector(self.model, self._restrictions).size
 
     @property
     def aic(self) -> float:

@@ -14,6 +14,7 @@ from trellium.errors import (
     MAX_STATES,
     MAX_TABLE_CELLS,
     MAX_TEXT_ROWS,
+    ExcerptError,
     FileError,
     TrelliumError,
     check_limit,
@@ -29,7 +30,6 @@ from trellium.transitions import TransitionArcs, Transitions
 from trellium.vocabulary import Name, Vocabulary, composed
 
 _EXACT = 1e-9  # a row this close to 1 is taken as it stands
-_EXCERPT = "; for an excerpt of a larger table, use trellium explain --partial"
 
 
 def _numbered(names: list[str], ids: dict[str, int]) -> Ints:
@@ -70,20 +70,21 @@ def _probabilities(
         own = sorted(row for row in order[bounds[source] : bounds[source + 1]] if not free[row])
         if not own:
             cause = f"there are no rows for the state {names[source]!r}"
-            raise FileError(rows.file, None, cause + _EXCERPT)
+            raise ExcerptError(rows.file, None, cause)
         if abs(sums[source] - 1) > rounding_allowed(rows.numbers[row] for row in own):
             cause = f"the probabilities for {names[source]!r} sum to {sums[source]:.9g}, not 1"
-            raise rows.error(own[0], cause + _EXCERPT * bool(sums[source] < 1))
+            kind = ExcerptError if sums[source] < 1 else FileError
+            raise kind(*rows.error(own[0], cause).args)
     return np.asarray(values / np.where(inexact, sums, 1.0)[sources])
 
 
 def _emitters(marked: PairRows, emits: PairRows, states: dict[str, int]) -> tuple[Ints, Ints]:
     """The states that have rows of their own, and each state's place among those, or -1."""
-    places = np.zeros(len(states), np.int64)
+    emit_rows = np.zeros(len(states), np.int64)
     own = _numbered(marked.sources, states)
     is_plain = np.bincount(own, minlength=len(states)) == 0
     is_plain[0] = False
-    places[is_plain] = np.arange(np.count_nonzero(is_plain))
+    emit_rows[is_plain] = np.arange(np.count_nonzero(is_plain))
     seen = set(map(composed, emits.sources)) | {START} if len(own) else set()
     for row, state in enumerate(own.tolist()):
         if (name := composed(marked.sources[row])) in seen:
@@ -92,8 +93,8 @@ def _emitters(marked: PairRows, emits: PairRows, states: dict[str, int]) -> tupl
         twin = states.get(composed(marked.targets[row]), 0)
         if marked.numbers[row] == pair.TIED and not is_plain[twin]:
             raise marked.error(row, f"{marked.targets[row]!r} has no emissions of its own to share")
-        places[state] = places[twin] if marked.numbers[row] == pair.TIED else -1
-    return np.flatnonzero(is_plain), places
+        emit_rows[state] = emit_rows[twin] if marked.numbers[row] == pair.TIED else -1
+    return np.flatnonzero(is_plain), emit_rows
 
 
 class Tables(NamedTuple):
@@ -130,7 +131,7 @@ def read_pair(path: PathLike, encoding: str, seed: int | None, partial: bool = F
     emitters = _numbered(emits.sources, states)
     outputs = _numbered(emits.targets, symbols)
     _numbered(marked.sources, states)
-    owners, places = _emitters(marked, emits, states)
+    owners, emit_rows = _emitters(marked, emits, states)
     try:
         if not sparse_marks.lines:
             things = f"states, without the row '{START} {START} {pair.SPARSE}',"
@@ -150,7 +151,7 @@ def read_pair(path: PathLike, encoding: str, seed: int | None, partial: bool = F
     size = len(names)
     steps = _probabilities(transitions, sources, targets, names, size, rng, partial)
     table = np.zeros((len(owners), len(symbols)))
-    cells = places[emitters], outputs
+    cells = emit_rows[emitters], outputs
     emitting = [names[state] for state in owners]
     table[cells] = _probabilities(emits, *cells, emitting, len(symbols), rng, partial)
     start = np.bincount(targets, steps * (sources == 0), size)[1:].astype(np.float64)
@@ -162,7 +163,7 @@ def read_pair(path: PathLike, encoding: str, seed: int | None, partial: bool = F
     else:
         chain = np.zeros((size, size))
         chain[sources, targets] = steps
-    rows = [None if row < 0 else row for row in places[1:].tolist()] if marked.lines else None
+    rows = [None if row < 0 else row for row in emit_rows[1:].tolist()] if marked.lines else None
     some_random = "" in transitions.numbers or "" in emits.numbers
     ends = end if end.any() else None
     return Tables(start, chain[1:, 1:], ends, table, names[1:], list(symbols), some_random, rows)
