@@ -82,7 +82,10 @@ def allowed_arcs(states: Vocabulary, structure: Structure) -> Bools:
         arcs[state, state] = False
         if arcs[state].any() and structure.allowed is not None:
             cause = f"{states.names[state]!r} is entered at an exact time, and so cannot be left"
-            raise TrelliumError(f"{cause}; take its arcs out of {option('allowed')}")
+            advice = f"take its arcs out of {option('allowed')}"
+            if not states.is_range:
+                advice += f", or name another of the states {', '.join(map(str, states.names))}"
+            raise TrelliumError(f"{cause}; {advice}")
         arcs[state] = False
     stuck = np.flatnonzero(~arcs.any(axis=1))
     arcs[stuck, stuck] = True

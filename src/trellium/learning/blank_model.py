@@ -8,7 +8,7 @@ from trellium.emissions import Categorical, Emissions
 from trellium.errors import MAX_STATES, TrelliumError, check_count, check_limit
 from trellium.learning.blank_chain import blank_start, blank_transitions
 from trellium.learning.blank_emissions import blank_emissions
-from trellium.learning.markers import find_markers
+from trellium.learning.markers import check_changes, find_markers
 from trellium.learning.new_columns import NewColumns, in_own_spelling
 from trellium.learning.shards import Tables, with_time_from
 from trellium.learning.structure import FamilyChoice, Structure, arcs_among, listed, state_numbers
@@ -39,13 +39,16 @@ def blank_model(
     tables = with_time_from(tables, structure.times)
     columns = NewColumns(tables, family, structure, options)
     if structure.reports_states:
-        names = _reported_states(columns, structure, names, size)
+        names = _reported_states(tables, columns, structure, names, size)
     vocabulary = Vocabulary(names, size, "state")
     start = blank_start(vocabulary, columns, structure)
     transitions = blank_transitions(vocabulary, columns, structure, tables)
     markers = {}
+    emissions: Emissions
     if structure.reports_states:
-        emissions = _reports(vocabulary, structure)
+        emissions = reports(vocabulary, structure)
+        if structure.times and structure.seen and structure.seen != "first":
+            check_changes(tables, vocabulary, columns, structure)
     else:
         markers = find_markers(tables, vocabulary, columns, structure)
         emissions = _emissions(size, columns, structure, options)
@@ -73,7 +76,7 @@ def _emissions(
 
 
 def _reported_states(
-    columns: NewColumns, structure: Structure, names: list[Name] | None, size: int
+    tables: Tables, columns: NewColumns, structure: Structure, names: list[Name] | None, size: int
 ) -> list[Name]:
     """The states' names, which are those of the symbols."""
     if columns.combined or not columns.symbols or structure.lags or structure.emissions_on:
@@ -86,10 +89,12 @@ def _reported_states(
         raise TrelliumError(f"{cause}; give the states' names if some never occur")
     if names is not None:
         state_numbers(symbols, Vocabulary(names, size, "state"), "the data")
+    if names is None and columns.observed:
+        return tables[0].in_own_order(columns.observed[0], list(symbols))
     return names or list(symbols)
 
 
-def _reports(states: Vocabulary, structure: Structure) -> Emissions:
+def reports(states: Vocabulary, structure: Structure) -> Categorical:
     """Each state is reported as itself or, less often, as those that it may be mistaken for."""
     right = np.eye(len(states), dtype=np.bool_)
     wrong = np.zeros_like(right)

@@ -17,6 +17,7 @@ from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import Lock, Prior
 from trellium.learning.durations import with_durations
 from trellium.learning.em import own_counts
+from trellium.learning.given_model import refusal, with_structure
 from trellium.learning.m_step import MStep
 from trellium.learning.new_columns import default_family
 from trellium.learning.result import Fit
@@ -91,6 +92,7 @@ def fit(
 
     batch: the sequences, or `Shards` of them.
     states: their number, or their names; or a model, whose zeros and locked values are kept.
+        Options for the chain, such as `times` or `allowed`, change a model's. Its emissions stay.
     family: of the emissions, or a dict with one for each column. By default text is `Categorical`,
         and fractions are `Gaussian`.
     seed: the same one gives the same model.
@@ -145,10 +147,9 @@ def fit(
         if same_rows_as is not None:
             tables = with_rows_of(same_rows_as, tables)
         if isinstance(states, HMM):
-            asked = set(structure.asked()) - ({"times"} if times == states.times else set())
-            if family or options or asked - {"durations", "min_duration"}:
-                raise TrelliumError("a model has its family and its structure already")
-            model = states
+            if options:
+                raise refusal(options)
+            model = with_structure(states, tables, family, structure)
             if model.unfolded is not None and structure.has_durations:
                 raise TrelliumError("a model that runs on a graph of arcs cannot have durations")
             has_durations = structure.has_durations or isinstance(

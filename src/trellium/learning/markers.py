@@ -1,11 +1,13 @@
-"""How the data shows that a row is in an exact state, such as death: by a label, or by a code."""
+"""How the data shows a row's state: as its symbol or, for a death, by a label or a code."""
 
 import numpy as np
 
-from trellium.arrays import Floats
+from trellium.arrays import Floats, owners_of
+from trellium.data.batch import error_at
 from trellium.errors import TrelliumError, option
+from trellium.learning.blank_chain import allowed_arcs
 from trellium.learning.new_columns import NewColumns
-from trellium.learning.shards import Tables
+from trellium.learning.shards import Tables, renumbered
 from trellium.learning.structure import Structure, state_numbers
 from trellium.vocabulary import Vocabulary
 
@@ -35,6 +37,11 @@ def find_markers(
         example = option("exact", {states.names[unsettled[0]]: names[0]})
         cause = f"{', '.join(map(str, names))} can only end a sequence"
         raise TrelliumError(f"{cause}; say which exact state each stands for, as in {example}")
+    if unsettled and not len(codes) and not markers and _ends_in_blanks(tables, columns):
+        name = states.names[unsettled[0]]
+        advice = f"label them, or give them a code, as in {option('exact', {name: 999})}"
+        cause = f"blank rows only ever end sequences, and may be in the exact state {name!r}"
+        raise TrelliumError(f"{cause}: {advice}. If they are just missing, leave them out")
     return markers | dict(zip(unsettled, codes.tolist(), strict=False))
 
 
@@ -44,7 +51,8 @@ def _as_number(code: object, columns: NewColumns) -> float:
     try:
         return float(code)  # type: ignore[arg-type]
     except (TypeError, ValueError):
-        raise TrelliumError(f"exact: {code!r} is no number, as the observations are") from None
+        cause = "a code is looked for in the first observed column, which holds numbers"
+        raise TrelliumError(f"exact: {code!r} is no number; {cause}") from None
 
 
 def _labelled_values(tables: Tables, states: Vocabulary, columns: NewColumns, state: int) -> Floats:
@@ -78,3 +86,43 @@ def _codes(tables: Tables, columns: NewColumns, markers: dict[int, float | None]
     is_code = (share**counts * len(values) < _BY_CHANCE) & _is_last_only(tables, columns, values)
     taken = [code for code in markers.values() if code is not None]
     return np.asarray(values[is_code & ~np.isin(values, taken)])
+
+
+def _ends_in_blanks(tables: Tables, columns: NewColumns) -> bool:
+    """Whether rows without observations only ever end sequences, and too often for chance."""
+    blanks = 0
+    for table in tables:
+        is_blank = np.isnan(columns.terms_in(table)[:, : len(columns.observed) or 1]).all(axis=1)
+        if not np.isin(np.flatnonzero(is_blank) + 1, table.offsets).all():
+            return False
+        blanks += int(is_blank.sum())
+    share = sum(map(len, tables)) / sum(table.offsets[-1] for table in tables)
+    return bool(share**blanks < _BY_CHANCE)
+
+
+def check_changes(
+    tables: Tables, states: Vocabulary, columns: NewColumns, structure: Structure
+) -> None:
+    """Name any change between states seen in continuous time that no rates could explain."""
+    arcs = allowed_arcs(states, structure) | np.eye(len(states), dtype=np.bool_)
+    leads = np.linalg.matrix_power(arcs, len(states))
+    numbers = np.array(state_numbers(columns.symbols[0].names, states, "the data"))
+    exact = state_numbers(structure.exact, states, "exact")
+    done = 0
+    for table in tables:
+        terms = columns.terms_in(table)
+        rows = np.flatnonzero(~np.isnan(terms[:, 0]))
+        if table.weights is not None:
+            rows = rows[table.weights[owners_of(rows, table.offsets)] > 0]
+        seen = numbers[terms[rows, 0].astype(np.int64)]
+        old, new = seen[:-1], seen[1:]
+        is_sudden = (np.diff(terms[rows, -1]) == 0) & (old != new) & ~np.isin(new, exact)
+        goes_on = np.diff(owners_of(rows, table.offsets)) == 0
+        for step in np.flatnonzero(goes_on & (is_sudden | ~leads[old, new]))[:1]:
+            change = f"from {states.names[old[step]]!r} to {states.names[new[step]]!r}"
+            cause = f"no arcs lead {change}"
+            if leads[old[step], new[step]]:
+                cause = f"the state changes {change} in no time"
+            advice = f"mend the row, or see {option('allowed')} and {option('misclassified')}"
+            raise renumbered(error_at(table.offsets, rows[step + 1], f"{cause}; {advice}"), done)
+        done += len(table)

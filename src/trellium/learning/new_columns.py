@@ -24,7 +24,7 @@ from trellium.emissions import (
 from trellium.errors import TrelliumError, check_limit, option
 from trellium.learning.shards import Tables, with_time_from
 from trellium.learning.structure import FamilyChoice, Structure, by_column, family_class
-from trellium.model.design import Design
+from trellium.model.design import Design, Levels
 from trellium.vocabulary import Name, Vocabulary, folded, is_missing
 
 _MOST_CODES = 12  # whole numbers that take more values than this are measurements
@@ -88,7 +88,12 @@ class NewColumns:
     """
 
     def __init__(
-        self, tables: Tables, family: FamilyChoice, structure: Structure, options: dict[str, object]
+        self,
+        tables: Tables,
+        family: FamilyChoice,
+        structure: Structure,
+        options: dict[str, object],
+        known_levels: Levels | None = None,
     ) -> None:
         self._tables = tables
         self.combined = isinstance(family, Mapping)
@@ -106,7 +111,8 @@ class NewColumns:
             for index, kind in enumerate(self.families)
             if issubclass(kind, Categorical | LaggedCategorical | CategoricalRegression)
         }
-        self.levels = self._levels(structure.covariates)
+        known = {n: list(own) for n, own in (known_levels or {}).items() if n in structure.inputs}
+        self.levels = self._levels([n for n in structure.covariates if n not in known]) | known
         self.design = Design(self.names or (), self.levels)
         if self.combined or structure.inputs or structure.shared or not self.symbols:
             self.sample, self.means = survey(tables, self.terms_in)

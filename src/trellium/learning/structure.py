@@ -171,9 +171,17 @@ def _states(names: Name | Iterable[Name] | None) -> list[Name]:
 
 
 def state_numbers(names: Iterable[object], states: Vocabulary, meaning: str) -> list[int]:
-    """Those of some states that an option names."""
+    """Those of some states that an option names, or numbers where no name is a number."""
+    lookup = states.as_written
+    places = list(range(len(states)))
+    has_numbers = (lookup.ids(places) >= 0).any() or int in map(type, states.names)
+
+    def number(name: object) -> int:
+        is_place = isinstance(name, int | np.integer) and name in places and not has_numbers
+        return int(name) if is_place else lookup.id(name)  # type: ignore[call-overload]
+
     try:
-        return [states.as_written.id(name) for name in names]
+        return list(map(number, names))
     except (TrelliumError, TypeError) as error:
         known = ", ".join(map(str, states.names[:20]))
         raise TrelliumError(f"{meaning}: {error}; the states are {known}") from None

@@ -1,5 +1,6 @@
 """Following one sequence as it arrives."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -145,10 +146,14 @@ class Filter:
         return Smoothed(stop - len(path), posteriors, self._model.state_names.name_array(path))
 
     def forecast(
-        self, steps: int = 1, covariates: Sequences | None = None, *, times: ArrayLike | None = None
+        self,
+        steps: int = 1,
+        covariates: Sequences | Mapping[str, object] | None = None,
+        *,
+        times: ArrayLike | None = None,
     ) -> Forecast:
         """The next so many `steps` or `times`, with their `covariates`, as from `HMM.forecast`."""
-        ahead = rows_ahead(self._model, steps, covariates, times)
+        ahead = rows_ahead(self._model, steps, covariates, times, self._recent)
         return Forecast(self._model, self._stream, self._recent, ahead)
 
     @property

@@ -1,6 +1,6 @@
 """What is to come after the observations so far: states, means and quantiles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -237,24 +237,34 @@ class Forecast:
 
 
 def rows_ahead(
-    model: ModelDefinition, steps: int, covariates: Sequences | None, times: ArrayLike | None
+    model: ModelDefinition,
+    steps: int,
+    covariates: Sequences | Mapping[str, object] | None,
+    times: ArrayLike | None,
+    recent: Floats,
 ) -> Floats:
-    """The terms of each step, from the arguments of `HMM.forecast`."""
+    """The terms of each step, from the arguments of `HMM.forecast` and the `recent` rows."""
     check_count(steps, "the number of steps")
     most = min(_MOST_STEPS, MAX_TABLE_CELLS // len(model.states))
     check_limit(steps, most, "steps ahead")
     observed = model.emissions.observation_space.observed
     is_timed = model.transition_family.is_timed
-    if covariates is None and model.width - is_timed > observed:
-        names = ", ".join((model.columns or ())[observed : model.width - is_timed])
-        named = f" ({names})" if names else ""
-        raise TrelliumError(f"this forecast needs the covariates{named} at each step ahead")
-    if covariates is None and times is None:
-        if is_timed:
+    if covariates is None or isinstance(covariates, Mapping):
+        held = covariates or {}
+        row = inputs.terms_at(model, held, recent[-1] if is_timed and len(recent) else None)
+        names = model.design.columns[observed : model.width - is_timed]
+        if (unknown := [n for n in names if n not in held]) and not (is_timed and len(recent)):
+            named = f" ({', '.join(unknown)})" if model.columns else ""
+            raise TrelliumError(f"this forecast needs the covariates{named} at each step ahead")
+        if is_timed and times is None:
             raise TrelliumError(f"this model is in continuous time, so give {option('times')}")
-        return np.zeros((steps, model.width))
-    table = None if covariates is None else as_table([covariates], for_training=False)
-    rows = inputs.terms(model, inputs.read(model, table, times)).values  # type: ignore[arg-type]
+        rows = np.tile(np.nan_to_num(row), (steps, 1))
+        if times is not None:
+            clock = inputs.read(model, None, times).values  # type: ignore[arg-type]
+            rows = np.hstack([np.tile(row[:-1], (len(clock), 1)), clock])
+    else:
+        table = as_table([covariates], for_training=False)
+        rows = inputs.terms(model, inputs.read(model, table, times)).values  # type: ignore[arg-type]
     if len(rows) != steps and not (is_timed and steps == 1 and len(rows)):
         things = "rows of covariates" if times is None else "times"
         raise TrelliumError(f"there are {len(rows)} {things} for {steps} steps")

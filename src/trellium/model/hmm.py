@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from trellium.arrays import Bools, Floats, Ints
 from trellium.data.batch import Batch, NamedBatch, Paths, Sample, Sequences
 from trellium.data.symbols import Labels
 from trellium.data.table import Table, as_table
+from trellium.data.times import as_elapsed
 from trellium.display import Report
 from trellium.emissions import Categorical
 from trellium.errors import MAX_STATES, TrelliumError, check_count, check_limit
@@ -93,7 +95,10 @@ class HMM(ModelDefinition):
     def replace(self, **changes: Any) -> "HMM":
         """A copy with some of the constructor's arguments changed."""
         arguments = self._arguments()
-        new_family = isinstance(changes.get("transitions"), Transitions)
+        new, old = changes.get("transitions"), self.transition_family
+        if isinstance(new, TransitionRates) and isinstance(old, TransitionRates):
+            changes["transitions"] = new.in_place_of(old)
+        new_family = isinstance(new, Transitions)
         if changes.keys() & {"transitions", "end", "emits"} and not new_family:
             arguments["emits"] = self.emits
             if "transitions" not in changes:
@@ -121,16 +126,21 @@ class HMM(ModelDefinition):
         return description.describe(self)
 
     def transitions_over(
-        self, interval: float, covariates: Mapping[str, object] | None = None
+        self, interval: float | timedelta, covariates: Mapping[str, object] | None = None
     ) -> Floats:
         """K x K: P(the column's state | the row's state, an `interval` earlier).
 
-        interval: in the unit of the times, or for a model without them, a number of steps.
+        interval: in the unit of the times, or for a model without them, a number of steps. Where
+            they are dates, a duration does too.
         covariates: the values of some, by name. The others are at their means.
         """
         family = self.transition_family
         row = inputs.terms_at(self, covariates or {})[list(self.covariate_columns)]
         if isinstance(family, TransitionRates):
+            if isinstance(interval, timedelta | np.timedelta64):
+                if family.unit != "day":
+                    raise TrelliumError("this model's times are no dates, so give a number")
+                interval = float(as_elapsed([interval])[0])
             return family.over(interval, row)
         self.require_markov("a matrix over an interval")
         check_count(interval, "the number of steps", 0)
@@ -138,7 +148,7 @@ class HMM(ModelDefinition):
         if self.arcs is not None and self.unfolded is not None:
             check_limit(len(self.states), MAX_STATES, "states in a dense matrix")
             matrix = np.eye(len(self.states)) @ self.unfolded.chain
-        return np.linalg.matrix_power(matrix, int(interval))
+        return np.linalg.matrix_power(matrix, cast(int, interval))
 
     def _infer(
         self,
@@ -287,13 +297,15 @@ class HMM(ModelDefinition):
         self,
         sequence: Sequences,
         steps: int = 1,
-        covariates: Sequences | None = None,
+        covariates: Sequences | Mapping[str, object] | None = None,
         *,
         times: ArrayLike | None = None,
     ) -> Forecast:
         """What is to come after one `sequence`, at each of so many `steps`.
 
-        covariates: their values at those steps, if the model has any: a row for each step.
+        covariates: their values at those steps, if the model has any: a row for each step, or a
+            dict of those that hold throughout. In continuous time, any that are not given stay as
+            in the last row.
         times: in place of steps, for a model in continuous time; on the sequence's own clock.
         """
         return self.filter().extend(sequence).forecast(steps, covariates, times=times)

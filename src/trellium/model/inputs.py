@@ -22,8 +22,10 @@ def typical(model: ModelDefinition, offsets: Ints) -> Batch:
     return Batch(values, offsets)
 
 
-def terms_at(model: ModelDefinition, covariates: Mapping[str, object]) -> Floats:
-    """One row, with the values of some `covariates` by name, and the others at their means."""
+def terms_at(
+    model: ModelDefinition, covariates: Mapping[str, object], last: Floats | None = None
+) -> Floats:
+    """One row, with some `covariates` by name. The others are as in a `last` row, or typical."""
     space = model.emissions.observation_space
     design = model.design
     row = np.full(len(design.terms), np.nan)
@@ -33,11 +35,15 @@ def terms_at(model: ModelDefinition, covariates: Mapping[str, object]) -> Floats
         usual = model.emissions.typical_regressors()
         row[space.observed : space.columns] = usual[-space.covariates :]
     row[space.observed :] = np.nan_to_num(row[space.observed :])
+    if last is not None:
+        row[space.observed :] = np.where(np.isnan(last), row, last)[space.observed :]
     known = design.columns[space.observed : model.width - model.transition_family.is_timed]
     for name, value in covariates.items():
         if name not in known:
             listed = ", ".join(known) or "none"
             raise TrelliumError(f"{name!r} is not among the model's covariates, which are {listed}")
+        if np.ndim(value):  # type: ignore[arg-type]
+            raise TrelliumError(f"the covariate {name!r} takes one value here, not several")
         given = np.zeros((1, model.width))
         index = design.columns.index(name)
         number = design.levels[index].as_written.id(value) if name in model.levels else value

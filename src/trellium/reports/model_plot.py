@@ -201,7 +201,8 @@ def plot_model(
             _grid(axes, steps, steps, states, targets, _rate if family.is_timed else _cell)
         title = "Jumps" if stays else "Transitions"
         if isinstance(family, TransitionRates):
-            title = f"Rates, in a unit of {shortened(family.unit or model.design.columns[-1])}"
+            unit = shortened(family.unit or f"unit of {model.design.columns[-1]}")
+            title = f"Rates, {'a' if family.unit else 'in a'} {unit}"
         if model.covariate_columns:
             title += "\nat the covariates' means"
         axes.set(title=title, xlabel="to", ylabel="from", box_aspect=1)

@@ -1,6 +1,7 @@
 """Transitions in continuous time, for observations that are made at uneven times."""
 
 import math
+import numbers
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Self
@@ -58,7 +59,7 @@ class TransitionRates(Transitions):
         covariates. The diagonal is 0 or minus the sum of its row, and is kept as the latter.
     slopes: K x K x C, of the rates' logarithms. The covariates in row t govern the gap before t.
     exact: the numbers of the states, such as death, that are entered at the very time of a row.
-        They are never left.
+        They are never left. By default there are none, but `HMM.replace` keeps the model's.
     covariates, typical, unaffected: as for `TransitionLogit`.
     interval: the usual gap between rows, at which the search makes its starts.
     unit: what a summary calls the unit of time, such as "day".
@@ -78,7 +79,7 @@ class TransitionRates(Transitions):
         self,
         rates: ArrayLike,
         slopes: ArrayLike | None = None,
-        exact: Iterable[int] = (),
+        exact: Iterable[int] | None = None,
         covariates: Iterable[int] | None = None,
         typical: Iterable[float] | None = None,
         unaffected: Iterable[Iterable[int]] = (),
@@ -94,7 +95,8 @@ class TransitionRates(Transitions):
         count = 0 if slopes is None else self.slopes.shape[2]
         self.covariates, self.typical = Covariates.checked(covariates, typical, count)
         self.unaffected = tuple(tuple(map(int, slope)) for slope in unaffected)
-        self.exact = tuple(map(int, exact))
+        self._names_exact = exact is not None
+        self.exact = () if exact is None else tuple(map(int, exact))
         self.interval = float(interval)
         self.unit = None if unit is None else str(unit)
         self._is_exact = cells_of(zip(self.exact), (states,), "exact")
@@ -102,6 +104,14 @@ class TransitionRates(Transitions):
             raise TrelliumError("a state that is entered at an exact time must never be left")
         if not 0 < self.interval < math.inf:
             raise TrelliumError(f"the interval must be above 0, not {interval}")
+
+    def in_place_of(self, old: "TransitionRates") -> Self:
+        """With what it leaves unsaid taken from the `old` rates of the same states and clock."""
+        if self._names_exact or self.rates.shape != old.rates.shape:
+            return self
+        exact = [state for state in old.exact if not self._jumping[state].any()]
+        interval = old.interval if self.interval == 1 else self.interval
+        return self.replace(exact=exact, interval=interval, unit=self.unit or old.unit)
 
     def _generators(self, jumping: Floats) -> Floats:
         """With the diagonals filled in, for any number of tables of rates."""
@@ -138,8 +148,8 @@ class TransitionRates(Transitions):
 
         covariates: their C values meanwhile, if not the typical ones.
         """
-        if not 0 <= interval < math.inf:
-            raise TrelliumError(f"an interval must be a number from 0, not {interval}")
+        if not (isinstance(interval, numbers.Real) and 0 <= interval < math.inf):
+            raise TrelliumError(f"an interval must be a number from 0, not {interval!r:.60}")
         given = self.typical if covariates is None else covariates
         return np.asarray(self.chances(np.append(given, interval)[None])[0])
 
