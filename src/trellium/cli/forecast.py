@@ -64,7 +64,7 @@ def _columns(model: HMM, forecast: Forecast, levels: list[float] | None) -> dict
 def _covariates(
     path: str, model: HMM, reading: ReadOptions, corpus: LoadedFiles, steps: int, has_times: bool
 ) -> list[Batch]:
-    """Those of each sequence: by its name if the file has names, and otherwise in turn."""
+    """The covariates of each sequence: by its name if the file has names, or else in turn."""
     given = read_covariates(path, model, reading, with_times=not has_times)
     observed = model.emissions.observation_space.observed
 

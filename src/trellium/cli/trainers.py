@@ -216,7 +216,7 @@ class Trainer(ExitStack):
         ], fits
 
     def _states(self, count: int, data: LoadedFiles, start: Options) -> list[Name] | int:
-        """Those that are seen take their names from the symbols."""
+        """The states' names, or their count if they are seen and so take the symbols' names."""
         if names := self._options["state_names"]:
             return list(names)
         return (

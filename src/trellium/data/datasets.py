@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints
-from trellium.data.batch import Dataset, offsets_of
+from trellium.arrays import Array, Bools, Floats, Ints, offsets_of
+from trellium.data.batch import Dataset
 from trellium.data.origin import FileLines, Origin
 from trellium.data.roles import Roles
 from trellium.data.symbols import numbered

@@ -30,7 +30,7 @@ class FileLines(NamedTuple):
     offsets: Ints | None = None
 
     def of_sequence(self, sequence: int) -> "FileLines":
-        """Those of one sequence by itself."""
+        """The lines of one sequence by itself."""
         if self.offsets is None:
             return FileLines(self.file, self.lines[sequence : sequence + 1])
         begin, end = self.offsets[sequence : sequence + 2]
@@ -171,7 +171,7 @@ def _frame(columns: Mapping[Name, Native], library: Library, index: Native = Non
 
 
 def _portable(column: Array) -> Array | list[object]:
-    """Only pandas has periods and tuples, and lets a column mix numbers with text."""
+    """A column for polars or Arrow, which have no periods, tuples or numbers mixed with text."""
     if column.dtype in ("datetime64[s]", "timedelta64[s]"):  # which polars lacks
         return column.astype(column.dtype.str.replace("[s]", "[ms]"))
     if column.dtype.kind != "O":

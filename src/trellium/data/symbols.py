@@ -5,8 +5,8 @@ from itertools import chain
 
 import numpy as np
 
-from trellium.arrays import Array, Ints, slices
-from trellium.data.batch import ONE_SEQUENCE, NamedBatch, Sequences, error_at, offsets_of
+from trellium.arrays import Array, Ints, offsets_of, slices
+from trellium.data.batch import ONE_SEQUENCE, NamedBatch, Sequences, error_at
 from trellium.data.cells import Cells, Values
 from trellium.errors import TrelliumError
 from trellium.vocabulary import MISSING, UNKNOWN, Name, Vocabulary, as_name, composed, is_missing

@@ -104,7 +104,7 @@ class _Candidates:
         self._samples = {i: own for i, own in samples.items() if not _is_mostly_missing(own)}
 
     def best(self) -> TimeColumns | None:
-        """Those that most plainly tell the time, if any may."""
+        """The columns that most plainly tell the time, if any may."""
         found = []
         for index in self._samples:
             if evidence := self._evidence(index):

@@ -147,7 +147,7 @@ def _as_floats(cells: Cells) -> Floats:
 
 
 def _are_plain_numbers(values: list[Any]) -> bool:
-    """Only Python's own numbers add up to one, and adding is quicker than asking each its type."""
+    """Whether all are Python's own numbers. Adding them is quicker than asking each its type."""
     try:
         return type(values[0]) in (float, int) and type(sum(values)) in (float, int)
     except (TypeError, IndexError):

@@ -231,7 +231,7 @@ class Binomial(_Successes):
 
 
 class BetaBinomial(_Successes):
-    """The same where the chance of success varies from row to row, by a beta distribution.
+    """Successes among trials, whose chance varies from row to row by a beta distribution.
 
     probabilities: K x D; that distribution's means.
     concentrations: likewise; the sum of its two shapes, up to 1e7, which is as good as `Binomial`.

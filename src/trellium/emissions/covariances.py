@@ -30,7 +30,7 @@ class Moments(NamedTuple):
         return Moments(*weighted_moments(values, weights, near, products))
 
     def about(self, shift: Floats, weights: Floats) -> "Moments":
-        """With the scatter of more `weights` (K x D) at a distance of `shift` (K x D)."""
+        """A copy with the scatter of more `weights` (K x D) at a distance of `shift` (K x D)."""
         weighted = (weights * shift)[:, :, None]
         more = weighted * (shift[:, None] if self.scatter.shape[2] > 1 else shift[:, :, None])
         return Moments(self.seen, self.means, self.scatter + more)
@@ -146,7 +146,7 @@ def _floored(covariances: Floats, old: Floats, floor: Floats) -> Floats:
 
 
 def with_prior_means(moments: Moments, restrictions: Restrictions) -> Moments:
-    """With the observations that any conjugate prior on the means is worth."""
+    """The `moments`, with the observations that any conjugate prior on the means is worth."""
     prior = restrictions.priors.get("covariances")
     if not isinstance(prior, NormalInverseWishartPrior):
         return moments

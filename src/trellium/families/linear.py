@@ -74,7 +74,7 @@ class Coefficients:
         return Quadratic(curvatures, slopes + self._bend(curvatures), bounds)
 
     def of_logits(self, counts: Floats, chances: Floats, terms: Floats) -> Quadratic:
-        """That of a multinomial logit, from the `counts` and `chances` of R x M x T outcomes."""
+        """The quadratic of a multinomial logit, from R x M x T `counts` and `chances`."""
         rows, outcomes, width = self.centred.shape
         expected = counts.sum(axis=1, keepdims=True) * chances
         curvatures = np.empty((rows, outcomes * width, outcomes * width))
@@ -165,7 +165,7 @@ class Coefficients:
         return np.asarray(design)
 
     def _joined(self, design: Floats, sharing: Sharing, models: int) -> Floats:
-        """The same for the free numbers of all of a model's states, of which some are shared."""
+        """A `design` for the free numbers of all of a model's states, of which some are shared."""
         _, outcomes, width = self.centred.shape
         slots = np.arange(sharing.states * outcomes * width).reshape(-1, outcomes, width)
         shared = [1 + index for index in sharing.covariates]

@@ -44,7 +44,7 @@ class Prior:
         raise NotImplementedError
 
     def other_gradients(self, family: Any) -> dict[str, Floats]:
-        """The same by any other parameters of the `family` that it involves."""
+        """The gradient of its log by any other parameters of the `family` that it involves."""
         return {}
 
     def shuns_bounds(self) -> Bools:
@@ -52,7 +52,7 @@ class Prior:
         return np.zeros((), np.bool_)
 
     def mapped(self, function: Callable[[Floats], Floats]) -> Self:
-        """With each of its arrays changed alike, as for models that go side by side."""
+        """A copy with each of its arrays changed alike, as for models that go side by side."""
         return replace(self, **{name: function(own) for name, own in vars(self).items()})
 
     def _spread(self, name: str, shape: tuple[int, ...], above: float = -np.inf) -> Floats:

@@ -96,7 +96,7 @@ class Restrictions:
         return result
 
     def within(self, name: str, pick: Callable[[Array], Array] | None = None) -> "Restrictions":
-        """Those of the nested family of this name, which sees what `pick` takes of the data."""
+        """The restrictions on the nested family of this name, which sees what `pick` takes."""
         if name not in self._views:
             sample = self._sample if self._sample is None or pick is None else pick(self._sample)
             view = Restrictions(under(name, self.locks), under(name, self.priors), sample)
@@ -106,7 +106,7 @@ class Restrictions:
         return self._views[name]
 
     def repeated(self, models: int) -> "Restrictions":
-        """The same for so many models side by side."""
+        """These restrictions for so many models side by side."""
         if models == self.models:
             return self
         if models not in self._views:
@@ -132,6 +132,6 @@ class Restrictions:
 
 
 def under(family: str, by_name: Mapping[str, Derived]) -> dict[str, Derived]:
-    """Those whose names begin with this nested family's, without that beginning."""
+    """The entries whose names begin with this nested family's, without that beginning."""
     prefix = f"{family}."
     return {name[len(prefix) :]: own for name, own in by_name.items() if name.startswith(prefix)}

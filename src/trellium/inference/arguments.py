@@ -133,7 +133,7 @@ def _check_shape(shape: tuple[int, ...], name: str, *shapes: tuple[int, ...]) ->
 
 
 def _weights(values: ArrayLike, name: str, *shapes: tuple[int, ...]) -> Floats:
-    """With a first axis added, if they have the first of the `shapes`."""
+    """Checked weights, with a first axis added if they have the first of the `shapes`."""
     weights = _numbers(values, name)
     _check_shape(weights.shape, name, *shapes)
     if not 0 <= weights.min(initial=0) <= weights.max(initial=0) < np.inf:

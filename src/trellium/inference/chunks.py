@@ -4,8 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, Ints
-from trellium.data.batch import offsets_of
+from trellium.arrays import Bools, Floats, Ints, offsets_of
 from trellium.kernels.hmm.layout import ChunkArrays
 
 Positions = slice | Ints

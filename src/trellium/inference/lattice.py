@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats, Ints
-from trellium.data.batch import checked_offsets, offsets_of
+from trellium.arrays import Floats, Ints, offsets_of
+from trellium.data.batch import checked_offsets
 from trellium.errors import MAX_TABLE_CELLS, check_limit
 from trellium.inference.arguments import Emits, Matrix, checked_graph, checked_scores
 from trellium.inference.chunks import Chunks, Positions
@@ -26,7 +26,7 @@ class Likelihoods(Protocol):
         """T x SC logarithms."""
 
     def lookup(self, positions: Positions, logs: bool) -> Table | None:
-        """The same as rows of a table that is ready made, as it is for symbols; or None.
+        """The likelihoods as rows of a table that is ready made, as it is for symbols; or None.
 
         Unless `logs`, it holds probabilities, of which none may have underflowed.
         """
@@ -36,7 +36,7 @@ class Likelihoods(Protocol):
         """The size of that table, or 0."""
 
     def between(self, begin: int, end: int) -> "Likelihoods":
-        """Those of just these positions, counted from 0 again."""
+        """The likelihoods of just these positions, counted from 0 again."""
 
     @property
     def requirement(self) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from trellium.arrays import Ints
-from trellium.data.batch import Batch, offsets_of
+from trellium.arrays import Ints, offsets_of
+from trellium.data.batch import Batch
 from trellium.errors import MAX_TABLE_CELLS, check_limit
 from trellium.inference.graph import Graph
 from trellium.kernels.hmm import routes as kernels

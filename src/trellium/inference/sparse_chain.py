@@ -74,7 +74,7 @@ class SparseChain:
         return self._walk(self._graph.states, opens, rng)
 
     def walk_to_end(self, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        """Those of `count` sequences that end when the chain does, and their offsets."""
+        """The states of `count` sequences that end when the chain does, and their offsets."""
         start = self._graph.states
         if (_reachable(self._steps, start) & ~_reachable(self._steps.T, start + 1)).any():
             raise TrelliumError("this model can go on for ever, so give a length")

@@ -91,7 +91,7 @@ def _shares(parts: Parts, rows: Array) -> Floats:
 
 
 def _matched(parts: Parts, ours: Floats, rows: Array, vector: FreeVector) -> Parts:
-    """With the states in the order in which they best explain the same `rows` as ours do."""
+    """The `parts`, with their states ordered to best explain the same `rows` as `ours` do."""
     from scipy.optimize import linear_sum_assignment
 
     _, order = linear_sum_assignment(ours.T @ _shares(parts, rows), maximize=True)

@@ -188,7 +188,7 @@ def _cross_validated(
 
 
 def _only(tables: Tables, chosen: Bools) -> Tables:
-    """With the weight 0 for the other sequences."""
+    """The `tables`, with the weight 0 for the sequences that are not `chosen`."""
     flags = iter(chosen.tolist())
 
     def weighted(table: Table) -> Table:

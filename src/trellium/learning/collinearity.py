@@ -35,7 +35,7 @@ def redundant_covariates(
 def _linear_families(
     model: HMM, data: TrainingData
 ) -> Iterator[tuple[str, Family, Iterator[Floats]]]:
-    """Those that may be, each with what its parameters' names begin with, and its covariates."""
+    """The families that may be linear, each with its parameters' prefix and its covariates."""
     emissions = model.emissions
     if isinstance(emissions, Combined):
         for index, (name, family) in enumerate(emissions.families.items()):
@@ -61,7 +61,7 @@ def _openings(data: TrainingData) -> Iterator[Floats]:
 
 
 def _covariates(data: TrainingData) -> Iterator[Floats]:
-    """Those of the transitions, without each sequence's first row, into which there is no step."""
+    """The covariates of the transitions, less each sequence's first row, which no step enters."""
     for _, observations in data.shards:
         assert observations.covariates is not None
         yield np.delete(observations.covariates, observations.sequences.firsts, axis=0)
@@ -81,7 +81,7 @@ def _products(batches: Iterable[Floats], about_zero: bool) -> Floats:
 
 
 def _dependent_columns(products: Floats) -> list[int]:
-    """Those that the earlier ones leave nothing of, by Gaussian elimination."""
+    """The columns that the earlier ones leave nothing of, by Gaussian elimination."""
     least = _LEAST_NEW_SHARE * products.diagonal()
     dependent = []
     for column in range(len(products)):

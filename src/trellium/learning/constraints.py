@@ -49,7 +49,7 @@ def named_cells(model: HMM, tables: Mapping[str, Array]) -> dict[str, list[Array
 
 
 def _shared_names(model: HMM) -> set[str]:
-    """Those that two families both have, such as "rates", and that so need their part's before."""
+    """The names, such as "rates", that two families share, and so need their part's in front."""
     unnamed = FreeStart, TransitionMatrix, TransitionArcs
     families = (own for own in model.parts.families().values() if not isinstance(own, unnamed))
     names = Counter(name for family in families for name in family.parameters())

@@ -27,7 +27,7 @@ _GEOMETRIC_SHARE = 0.1  # in a table that is made from other stays, so that none
 
 
 def with_durations(model: HMM, structure: Structure, data: TrainingData) -> HMM:
-    """With the stays of the `structure`, as like its own as may be; or itself if none are asked."""
+    """The `model` with any stays that the `structure` asks for, as like its own as may be."""
     if not structure.has_durations:
         return model
     source = model.transition_family

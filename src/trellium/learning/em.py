@@ -74,7 +74,7 @@ def _as_table(parts: Parts, steps: Floats, endings: Floats) -> Floats:
 
 
 def viterbi_step(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
-    """Only the best path counts."""
+    """The counts along the best path alone."""
     lattice = parts.lattice(observations)
     path, scores = best_path(lattice.unfolded() if isinstance(lattice, HistoryLattice) else lattice)
     if isinstance(lattice, HistoryLattice):
@@ -110,7 +110,7 @@ def likelihood_alone(parts: Parts, observations: Observations) -> Counts:
 
 
 def labelled_counts(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
-    """Only the positions that are labelled with one state count."""
+    """The counts of just those positions that are labelled with one state."""
     if observations.label_rows is None:
         return Counts()
     if isinstance(parts.transitions, TransitionArcs):  # whose silent states no label shows

@@ -162,7 +162,7 @@ class MStep:
         return total
 
     def prior_gradient(self, parts: Parts) -> dict[str, Floats]:
-        """That of `log_prior`, by each cell of the parameters that it involves, by whole names."""
+        """The gradient of `log_prior`, by the whole name of each parameter that it involves."""
         found: dict[str, Floats] = {}
         priors = self.restrictions.repeated(parts.models).priors
         for name, owner, own in parts.walk() if priors else ():

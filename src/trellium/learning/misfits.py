@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints, owners_of, slices
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Floats, Ints, offsets_of, owners_of, slices
 from trellium.emissions import Emissions
 from trellium.emissions.base import present_log_densities
 from trellium.learning.training_data import TrainingData

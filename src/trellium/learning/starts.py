@@ -125,7 +125,7 @@ def first_start(
 
 
 def _along_arcs(counts: Counts, model: HMM) -> Counts:
-    """Without the starts and the steps that the model rules out."""
+    """The `counts`, without the starts and the steps that the model rules out."""
     if counts.start is not None and not model.start_columns:
         counts = counts._replace(start=counts.start * (model.start > 0))
     if counts.transitions is None or model.transition_family.varies:
@@ -179,7 +179,7 @@ def _random_table(like: Floats, rng: np.random.Generator) -> Floats:
 def with_emissions(
     m_step: MStep, parts: Parts, rows: Array, shares: Floats, rng: np.random.Generator
 ) -> Parts:
-    """With emissions to start from, for `rows` that are shared out so among the states."""
+    """The `parts` with emissions to start from, given the states' `shares` of some `rows`."""
     if not m_step.wanted.emissions:
         return parts
     own = m_step.restrictions.repeated(parts.models).within("emissions").without_priors()
@@ -193,7 +193,7 @@ def with_emissions(
 
 
 def _reopened(parts: Parts, origin: Parts) -> Parts:
-    """With a little of the `origin` in any parameter where a user's family has made a new zero.
+    """The `parts`, with a little of the `origin` wherever a user's family has made a new zero.
 
     What a sample lacks would otherwise stay impossible.
     """
@@ -208,7 +208,7 @@ def _reopened(parts: Parts, origin: Parts) -> Parts:
 
 
 def with_chain(m_step: MStep, parts: Parts, steps: Floats, firsts: Floats | None = None) -> Parts:
-    """With a start and transitions as near as may be to these weights; by default, even firsts."""
+    """The `parts` with a chain as near as may be to these weights; by default, even `firsts`."""
     restrictions = m_step.restrictions.repeated(parts.models).without_priors()
     firsts = np.sign(parts.first_states()) * (1.0 if firsts is None else firsts)
     if m_step.wanted.transition_rows:
@@ -319,7 +319,7 @@ def crossed(
 
 
 def reseeded(m_step: MStep, vector: Floats, rows: Array, rng: np.random.Generator) -> Floats:
-    """With each state's emissions made afresh, from the `rows` that it explains best.
+    """The `vector` with each state's emissions made afresh, from the `rows` it explains best.
 
     That revives the components of a mixture that have died out or merged.
     """

@@ -47,7 +47,7 @@ class Surface:
         """For each number, whether its family gives one, which is known after any use of `at`."""
 
     def height(self, vector: Floats) -> float:
-        """Without the gradient, which is quicker."""
+        """The log-likelihood plus the log prior, which is quicker to find without the gradient."""
         parts = self.vector.parts(vector[None])
         return self.workers.log_likelihood(parts) + float(self._m_step.log_prior(parts)[0])
 

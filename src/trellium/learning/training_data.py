@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints, owners_of, slices
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Bools, Floats, Ints, offsets_of, owners_of, slices
+from trellium.data.spool import Spool
 from trellium.emissions.space import ObservationSpace
 from trellium.errors import SequenceError, TrelliumError
-from trellium.learning.shards import Spool, Tables, renumbered
+from trellium.learning.shards import Tables, renumbered
 from trellium.model.hmm import HMM
 from trellium.model.observations import Observations
 

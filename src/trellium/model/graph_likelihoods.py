@@ -13,7 +13,7 @@ from trellium.model.likelihoods import FamilyLikelihoods
 
 @dataclass
 class StateLikelihoods(FamilyLikelihoods):
-    """With a column for each state, as labels and the states' own posteriors need.
+    """Likelihoods with a column for each state, as labels and the states' own posteriors need.
 
     emits: each state's row of the family, or -1 if it is silent.
     """

@@ -42,7 +42,7 @@ def graph_of_histories(graph: Graph, lags: int) -> Graph:
 
 
 class HistoryLattice(Lattice):
-    """That of a `SwitchingMean`. Each algorithm runs on the histories, and answers by state."""
+    """The lattice of a `SwitchingMean`. Algorithms run on the histories, and answer by state."""
 
     @property
     def family(self) -> SwitchingMean:
@@ -72,7 +72,7 @@ class HistoryLattice(Lattice):
         return [",".join(str(states[state]) for state in run) for run in runs]
 
     def by_state(self, table: Floats) -> Floats:
-        """With a further axis for the histories that are now in each state."""
+        """A `table` with a further axis for the histories that are now in each state."""
         return table.reshape(len(table), self.graph.states, len(self.now) // self.graph.states)
 
 

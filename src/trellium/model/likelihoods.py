@@ -96,7 +96,7 @@ class _SymbolLikelihoods(FamilyLikelihoods):
 
 @dataclass
 class OpeningLikelihoods(FamilyLikelihoods):
-    """With a start that has covariates, whose chances join those of each first observation.
+    """Likelihoods that take in a start with covariates, at each sequence's first observation.
 
     Its statistics are a pair: those of the start, and those of the emissions.
     """
@@ -104,7 +104,7 @@ class OpeningLikelihoods(FamilyLikelihoods):
     start: Start = field(kw_only=True)
 
     def _openings(self, positions: Positions) -> tuple[Ints, Floats]:
-        """Those of the positions that begin a sequence, and their covariates."""
+        """Which of the `positions` begin a sequence, and their covariates."""
         assert self.observations.openings is not None
         covariates = self.observations.openings[positions]
         firsts = np.flatnonzero(~np.isnan(covariates[:, 0]))

@@ -51,7 +51,7 @@ class Observations:
         return given[order[is_new]], rows
 
     def take(self, positions: Positions, offsets: Ints, weights: Floats | None) -> "Observations":
-        """Those at some `positions`, as new sequences."""
+        """The observations at some `positions`, as new sequences."""
         labels = None if self.label_rows is None else self.label_rows[positions]
         covariates = None if self.covariates is None else self.covariates[positions]
         openings = None if self.openings is None else self.openings[positions]

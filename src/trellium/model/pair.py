@@ -95,7 +95,7 @@ class PairRows:
         return FileError(self.file, self.lines[row], cause)
 
     def taken(self, *words: str) -> "PairRows":
-        """Those with one of these `words` in place of a probability, which are removed here."""
+        """Remove and return the rows that have one of these `words` in place of a probability."""
         found = PairRows(self.file)
         if not set(words).isdisjoint(self.numbers):
             is_marked = [number in words for number in self.numbers]

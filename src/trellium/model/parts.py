@@ -48,7 +48,7 @@ class Parts(NamedTuple):
         return found | parameters_of(self.emissions, "emissions.")
 
     def with_parameters(self, values: Mapping[str, object], models: int = 1) -> "Parts":
-        """With some parameters changed, by their whole names; all of them, for other `models`."""
+        """A copy with some parameters changed, by their whole names; all, for other `models`."""
         own: dict[str, dict[str, object]] = {"start": {}, "transitions": {}, "emissions": {}}
         for name, value in values.items():
             part, _, inner = name.partition(".")
@@ -80,7 +80,7 @@ class Parts(NamedTuple):
         return self.with_parameters(changes, self.models)
 
     def permuted(self, order: Ints) -> "Parts | None":
-        """With the states in this `order`, if all three families can say how."""
+        """A copy with the states in this `order`, if all three families can say how."""
         start = self.start.permuted(order)
         transitions = self.transitions.permuted(order)
         if start is None or transitions is None:

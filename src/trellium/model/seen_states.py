@@ -22,7 +22,7 @@ class LabelRows(NamedTuple):
 
 
 def checked_markers(markers: Markers, states: int) -> dict[int, float | None]:
-    """With plain numbers, for a model of so many `states`."""
+    """The `markers` as plain numbers, for a model of so many `states`."""
     found = {int(state): None if code is None else float(code) for state, code in markers.items()}
     codes = [code for code in found.values() if code is not None]
     if not all(0 <= state < states for state in found) or len(found) == states:

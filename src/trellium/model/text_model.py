@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints, log
-from trellium.data.batch import offsets_of
+from trellium.arrays import Floats, Ints, log, offsets_of
 from trellium.data.table import as_table
 from trellium.emissions import Categorical, Emissions
 from trellium.errors import (

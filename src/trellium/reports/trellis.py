@@ -26,7 +26,7 @@ def shown_states(trellis: Trellis) -> Ints:
 
 
 def describe_trellis(trellis: Trellis, log: bool = False) -> str:
-    """With `log`, the tables hold natural logarithms."""
+    """A trellis as text. With `log`, the tables hold natural logarithms."""
     states = shown_states(trellis)
     names = trellis.states
 

@@ -93,7 +93,7 @@ class StartLogit(Start):
         return {"logits": logits, "slopes": slopes}
 
     def updated(self, statistics: Quadratic, restrictions: Restrictions) -> Self:
-        """One step of Newton's."""
+        """The family after one step of Newton's method."""
         fixed = np.broadcast_to(self._fixed[:, None], self._coefficients.centred.shape)
         logits, slopes = self._coefficients.step(statistics, restrictions, fixed)
         return self._with(self.logits + logits, self.slopes + slopes)

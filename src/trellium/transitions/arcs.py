@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Array, Floats, Ints, ratio, read_only
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Floats, Ints, offsets_of, ratio, read_only
 from trellium.errors import MAX_STATES, TrelliumError, check_limit
 from trellium.families.checks import check_rows, distributions, frozen
 from trellium.families.layout import Layout

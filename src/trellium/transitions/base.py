@@ -44,7 +44,7 @@ class Transitions(ChainFamily):
         raise TrelliumError(f"{type(self).__name__} needs a `matrix` method")
 
     def chances(self, covariates: Floats) -> Floats:
-        """The same for forecasts and samples, if some cells of `matrices` are densities."""
+        """The matrices for forecasts and samples, where some cells of `matrices` are densities."""
         return self.matrices(covariates)
 
     def mean_stays(self) -> Floats:

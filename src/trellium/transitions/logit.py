@@ -94,7 +94,7 @@ class TransitionLogit(Transitions):
         return {"logits": logits, "slopes": slopes}
 
     def updated(self, statistics: Quadratic, restrictions: Restrictions) -> Self:
-        """One step of Newton's."""
+        """The family after one step of Newton's method."""
         logits, slopes = self._coefficients.step(statistics, restrictions, self._fixed)
         return self._with(self.logits + logits, self.slopes + slopes)
 

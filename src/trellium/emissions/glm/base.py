@@ -131,7 +131,7 @@ class LinearEmissions(Emissions):
 
     @cached_property
     def _linear(self) -> Coefficients:
-        """With a row for each column of each state."""
+        """The intercepts and coefficients, with a row for each column of each state."""
         rows = self.intercepts.size
         slopes = self._slopes.reshape(rows, 1, self._count)
         return Coefficients(self.intercepts.reshape(rows, 1), slopes, self._centres, NAMES)
@@ -169,7 +169,7 @@ class LinearEmissions(Emissions):
         return found | (self._other_gradients(statistics[1]) if len(statistics) > 1 else {})
 
     def updated(self, statistics: Bundle, restrictions: Restrictions) -> Self:
-        """One step of Newton's."""
+        """The family after one step of Newton's method."""
         return self._with(**self._stepped(statistics[0], restrictions, self._step_is_exact))
 
     @property

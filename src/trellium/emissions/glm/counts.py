@@ -104,7 +104,7 @@ class PoissonRegression(_OfCounts):
 
 
 class NegativeBinomialRegression(_OfCounts):
-    """The same for counts that vary more, with K x D `sizes` as in `NegativeBinomial`."""
+    """Counts with log-linear means, and K x D `sizes` for their spread as in `NegativeBinomial`."""
 
     sizes = Positive("K x D", most=LARGEST_SIZE)
 

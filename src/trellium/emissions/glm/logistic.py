@@ -124,7 +124,7 @@ class BernoulliRegression(_OfTrials):
 
 
 class BinomialRegression(_OfTrials):
-    """The same for the successes in so many `trials`, which are as for `Binomial`.
+    """Logistic regression for the successes in so many `trials`, which are as for `Binomial`.
 
     A lag counts as the share of its row's trials that succeeded.
     """
@@ -143,7 +143,7 @@ class BinomialRegression(_OfTrials):
 
 
 class BetaBinomialRegression(_OfTrials):
-    """The same again, with K x D `concentrations` as in `BetaBinomial`."""
+    """A `BinomialRegression` that varies more, by K x D `concentrations` as in `BetaBinomial`."""
 
     concentrations = Positive("K x D", most=LARGEST_CONCENTRATION)
 

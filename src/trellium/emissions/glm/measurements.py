@@ -87,7 +87,7 @@ class GammaRegression(GeneralisedLinear):
         return np.where(column.values > 0, densities, log(zeros))
 
     def _derivatives(self, column: Column, weights: Floats) -> tuple[Floats, Floats, Floats]:
-        """With the statistics that `Gamma` would keep of the amounts over their means."""
+        """The two derivatives, and the statistics that `Gamma` would keep of amounts over means."""
         are_zero = column.values == 0
         logs = np.log(column.values + are_zero) - column.predictors
         positive = weights * ~are_zero

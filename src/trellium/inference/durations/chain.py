@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
-from trellium.data.batch import offsets_of
+from trellium.arrays import Floats, Ints, offsets_of
 from trellium.inference import markov
 from trellium.inference.durations.passes import StayGraph, UnderWay
 from trellium.kernels.durations.layout import ENDS, LASTS

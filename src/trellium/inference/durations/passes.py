@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints, for_kernel, log, slices
-from trellium.data.batch import offsets_of
+from trellium.arrays import Floats, Ints, for_kernel, log, offsets_of, slices
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
 from trellium.inference import forward as markov
 from trellium.inference.backends import buffer
@@ -158,7 +157,7 @@ class Forward:
         return self.trellis.totals[LASTS, :, self.earlier :].T
 
     def log_filtered(self, rows: slice = slice(None)) -> Floats:
-        """Likewise, given the observation at t too. The last row's is always known."""
+        """`log_predicted`, given the observation at t too. The last row's is always known."""
         return self.log_predicted()[rows] + self.trellis.emitted[:, self.earlier :].T[rows]
 
     def tallies(self) -> Tallies:

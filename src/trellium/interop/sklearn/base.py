@@ -68,7 +68,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self._options = options
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Those of the signature, and any other options that were given."""
+        """The arguments of the constructor, and any other options that were given."""
         return {**super().get_params(deep), **self._options}
 
     def set_params(self, **params: Any) -> Self:
