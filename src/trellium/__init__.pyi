@@ -96,12 +96,12 @@ from .precompile import compile_kernels as compile_kernels
 from .reports.curves import plot_chances as plot_chances
 from .reports.curves import plot_curve as plot_curve
 from .reports.curves import plot_transitions as plot_transitions
-from .reports.model_plot import plot_densities as plot_densities
-from .reports.model_plot import plot_history as plot_history
+from .reports.density_plot import plot_densities as plot_densities
 from .reports.model_plot import plot_model as plot_model
 from .reports.response_plot import plot_responses as plot_responses
 from .reports.series_plot import plot_states as plot_states
 from .reports.stay_plot import plot_stays as plot_stays
+from .reports.training_plot import plot_history as plot_history
 from .start import FreeStart as FreeStart
 from .start import Start as Start
 from .start import StartLogit as StartLogit

@@ -42,7 +42,7 @@ from trellium.model.hmm import HMM, save_with_figures, with_text_names
 from trellium.model.pair import model_files
 from trellium.reports.estimates import estimate_rows
 from trellium.reports.figures import check_plot
-from trellium.reports.model_plot import plot_history
+from trellium.reports.training_plot import plot_history
 
 
 def _state_counts(_: object, __: object, value: str | None) -> range | None:

@@ -67,7 +67,7 @@ def poisson_tails(values: Floats, rates: Floats, upper: bool) -> Floats:
 
 
 def binomial_tails(values: Floats, trials: Floats, chances: Floats, upper: bool) -> Floats:
-    """Likewise."""
+    """The chance of at most so many successes as each value, or of more."""
     from scipy.special import betainc, betaincc
 
     counts = np.floor(values)

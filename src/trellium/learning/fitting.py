@@ -182,7 +182,7 @@ def fit(
 
 
 def with_rows_of(other: Fit | HMM, tables: Tables) -> Tables:
-    """With the rows hidden that an `other` model does not count."""
+    """The `tables`, with the rows hidden that an `other` model does not count."""
     model = other.model if isinstance(other, Fit) else other
     if not isinstance(model, HMM):
         raise TrelliumError("same_rows_as takes a fit, or a model")
@@ -239,12 +239,12 @@ def _pilot(data: TrainingData, settings: Settings, in_order: bool, model: HMM, s
 
 
 def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
-    """With lists in place of iterators, for options that go to more than one `fit`."""
+    """The `options` with lists in place of iterators, so that they can go to several fits."""
     return {name: list(v) if isinstance(v, Iterator) else v for name, v in options.items()}
 
 
 def _in_order(parts: Parts, m_step: MStep) -> Parts:
-    """With the states sorted by their means, if its zeros, ties and priors then still hold."""
+    """The `parts` with their states sorted by mean, if the zeros, ties and priors still hold."""
     try:
         keys = parts.emissions.expectations()
     except TrelliumError:

@@ -56,7 +56,7 @@ def _as_number(code: object, columns: NewColumns) -> float:
 
 
 def _labelled_values(tables: Tables, states: Vocabulary, columns: NewColumns, state: int) -> Floats:
-    """Those of the first column, in the rows that are labelled with this `state` alone."""
+    """The values of the first column, in the rows that are labelled with this `state` alone."""
     found = [np.empty(0)]
     for table in tables:
         if (known := table.label_rows(table.offsets, states)) is not None:

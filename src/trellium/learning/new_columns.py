@@ -32,7 +32,7 @@ _MOST_LEVELS = 200
 
 
 def in_own_spelling(structure: Structure, tables: Tables, observed: list[str]) -> Structure:
-    """With each column called one way, as the data calls it, whatever case the user typed."""
+    """The `structure` with each column called as the data calls it, whatever case was typed."""
     own = list(tables[0].columns or ()) if len(tables) else []
 
     def spelled(names: Iterable[str]) -> list[str]:
@@ -121,7 +121,7 @@ class NewColumns:
                 raise TrelliumError(f"the column {name} has no values to train on")
 
     def terms_in(self, table: Table) -> Floats:
-        """Those of a table's rows, with symbols as their ids."""
+        """The terms of a table's rows, with symbols as their ids."""
         symbols = {**self.symbols, **self.design.levels} or None
         width = len(self.names) if self.names else None
         return self.design.expanded(table.numbers(width, self.names, symbols=symbols).values)

@@ -93,7 +93,7 @@ class Structure:
 
     @property
     def emission_covariates(self) -> list[str]:
-        """Those of any observed column."""
+        """The covariates that any observed column depends on."""
         return [name for own in _for_any_column(self.emissions_on) for name in own]
 
     @property

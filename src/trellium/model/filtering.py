@@ -123,13 +123,13 @@ class Filter:
 
     @property
     def settled(self) -> Smoothed:
-        """Both of those, for every row that the last `update` or `extend` put `lag` rows behind."""
+        """The states of every row that the last `update` or `extend` put `lag` rows behind."""
         found = self._found()[:-1]
         return self._joined(found if self._took_rows else [], max(self.count - (self.lag or 0), 0))
 
     @property
     def pending(self) -> Smoothed:
-        """Likewise for the rows after those, given all so far, which complete a sequence."""
+        """The states of the rows after those that are `settled`, given all so far."""
         return self._joined(self._found()[-1:], self.count)
 
     def _found(self) -> list[Hindsight]:

@@ -121,7 +121,7 @@ class Forecast:
         return np.hstack([unknown if own is None else self._mean(own) for own in self._columns()])
 
     def _columns(self) -> Iterator[Source | None]:
-        """Those of a combined family, where a column of symbols is None."""
+        """The source of each column of a combined family, or None for a column of symbols."""
         family, lags, covariates = self._source
         assert isinstance(family, Combined)
         each = zip(family.families.values(), family.covariates, strict=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
-from trellium.data.batch import Batch, Sequences, offsets_of
+from trellium.arrays import Floats, Ints, offsets_of
+from trellium.data.batch import Batch, Sequences
 from trellium.data.table import Table
 from trellium.data.times import as_elapsed
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit

@@ -114,7 +114,7 @@ class TransitionRates(Transitions):
         return self.replace(exact=exact, interval=interval, unit=self.unit or old.unit)
 
     def _generators(self, jumping: Floats) -> Floats:
-        """With the diagonals filled in, for any number of tables of rates."""
+        """Any number of tables of rates, with their diagonals filled in."""
         return np.where(self._own, 0.0 - jumping.sum(axis=-1, keepdims=True), jumping)
 
     def _with(self, rates: Floats, slopes: Floats | None) -> Self:
