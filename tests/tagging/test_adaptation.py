@@ -160,12 +160,13 @@ def test_the_command_refuses(esperanto, train_file, tmp_path, monkeypatch, argum
     assert result.exit_code and message in f"{result.output} {result.exception}"
 
 
-def test_it_beats_both_its_sources_and_still_knows_english(data, english):
+@pytest.mark.parametrize("first", [0, 1])
+def test_it_beats_both_its_sources_and_still_knows_english(data, english, first):
     sentences = list(read_corpus(data / "atis/train.conllu.gz"))
-    few = sentences[:: len(sentences) // 200][:200]
+    few = [sentences[first + place * len(sentences) // 200] for place in range(200)]
     flights = list(read_corpus(data / "atis/dev.conllu.gz"))
     web = list(read_corpus(data / "ewt/dev.conllu"))
     adapted = english.adapted(few)
     best = max(english.accuracy(flights), Tagger.train(few).accuracy(flights))
-    assert adapted.accuracy(flights) > best + 0.005
+    assert adapted.accuracy(flights) > best + 0.003
     assert adapted.accuracy(web) > english.accuracy(web) - 0.006

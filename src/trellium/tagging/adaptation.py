@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trellium.arrays import Ints
+from trellium.arrays import Bools, Ints
 from trellium.errors import TrelliumError, option
 from trellium.tagging.counts import CorpusCounts, SpooledCorpus, indices_among, spooled
 from trellium.tagging.formats.prose import Tokeniser
@@ -88,11 +88,14 @@ def _adapted(model: TagModel, corpus: SpooledCorpus, tags: list[str], base: Pipe
 def _adapted_trigrams(
     model: TrigramModel, corpus: SpooledCorpus, tags: list[str], base: Pipeline
 ) -> TrigramModel:
-    counts = _counts(model, corpus, tags)
-    ids = indices_among(list(map(composed, tags)), counts.tags)
-    adapted = adapted_model(model, counts, base.options.ngram, _stand_ins(model, corpus, ids))
+    def learn(corpus: SpooledCorpus, tags: list[str], *_: Bools) -> TrigramModel:
+        counts = _counts(model, corpus, tags)
+        ids = indices_among(list(map(composed, tags)), counts.tags)
+        return adapted_model(model, counts, base.options.ngram, _stand_ins(model, corpus, ids))
+
+    adapted = learn(corpus, tags)
     if model.second_look:
-        adapted.second_look = adapted_second_look(model.second_look, adapted, corpus, tags)
+        adapted.second_look = adapted_second_look(model.second_look, adapted, corpus, tags, learn)
     return adapted
 
 

@@ -16,6 +16,7 @@ from trellium.vocabulary import composed
 
 _COLUMN = "upos"  # where the tags of a passing corpus are kept
 _FOLDS = 4
+_FEWEST_IN_A_HALF = 10  # sentences
 _LONGEST_RUN = 200  # sentences
 
 Learner = Callable[[SpooledCorpus, list[str], Bools], TrigramModel]
@@ -27,23 +28,36 @@ def trained_second_look(
 ) -> SecondLook | None:
     """For a model with these `names` of tags. A corpus of just a few sentences gives None."""
     known = [tag if is_known else UNKNOWN_TAG for tag, is_known in zip(tags, settled, strict=True)]
-    folds = _folds(_sentences(corpus, known))
+    folds = _folds(_sentences(corpus, known), _FOLDS)
+    return SecondLook.train(names, _held_out_trials(folds, names, learn)) if all(folds) else None
 
-    def trials(fold: list[TaggedSentence]) -> Iterator[tuple[Doubts, Ints]]:
+
+def adapted_second_look(
+    old: SecondLook, model: TrigramModel, corpus: SpooledCorpus, tags: list[str], learn: Learner
+) -> SecondLook:
+    """For a `model` that was adapted to the corpus. `learn` adapts the old model to any other.
+
+    The model has few doubts about its own sentences, so each half of them is also tagged by a model
+    of the other. Fine tags do without that, as it would double the time.
+    """
+    sentences = _sentences(corpus, tags)
+    trials = _trials(model, sentences, model.tags)
+    halves = _folds(sentences, 2)
+    if min(map(len, halves)) >= _FEWEST_IN_A_HALF and BETWEEN not in model.tags[0]:
+        trials = chain(_held_out_trials(halves, model.tags, learn), trials)
+    return old.adapted(model.tags, trials)
+
+
+def _held_out_trials(
+    folds: list[list[TaggedSentence]], names: list[str], learn: Learner
+) -> Iterator[tuple[Doubts, Ints]]:
+    """The trials of each fold, by a model that learned the others."""
+    for fold in folds:
         others = chain.from_iterable(other for other in folds if other is not fold)
         with spooled(batches_of_pairs(others, _COLUMN), _COLUMN) as rest:
             tags = rest.columns[_COLUMN]
             model = learn(rest, tags, np.array([tag != UNKNOWN_TAG for tag in tags]))
-        return _trials(model, fold, names)
-
-    return SecondLook.train(names, chain.from_iterable(map(trials, folds))) if all(folds) else None
-
-
-def adapted_second_look(
-    old: SecondLook, model: TrigramModel, corpus: SpooledCorpus, tags: list[str]
-) -> SecondLook:
-    """For a `model` that was adapted to the corpus."""
-    return old.adapted(model.tags, _trials(model, _sentences(corpus, tags), model.tags))
+        yield from _trials(model, fold, names)
 
 
 def _sentences(corpus: SpooledCorpus, tags: list[str]) -> list[TaggedSentence]:
@@ -56,13 +70,13 @@ def _sentences(corpus: SpooledCorpus, tags: list[str]) -> list[TaggedSentence]:
     ]
 
 
-def _folds(sentences: list[TaggedSentence]) -> list[list[TaggedSentence]]:
+def _folds(sentences: list[TaggedSentence], parts: int) -> list[list[TaggedSentence]]:
     """Runs of sentences stay together, as do copies, so that a fold is as new as a new text."""
     numbers = dict(zip(dict.fromkeys(map(tuple, sentences)), count()))
-    run = min(_LONGEST_RUN, len(numbers) // (4 * _FOLDS) + 1)
-    folds: list[list[TaggedSentence]] = [[] for _ in range(_FOLDS)]
+    run = min(_LONGEST_RUN, len(numbers) // (4 * parts) + 1)
+    folds: list[list[TaggedSentence]] = [[] for _ in range(parts)]
     for sentence in sentences:
-        folds[numbers[tuple(sentence)] // run % _FOLDS].append(sentence)
+        folds[numbers[tuple(sentence)] // run % parts].append(sentence)
     return folds
 
 

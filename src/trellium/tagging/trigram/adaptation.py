@@ -32,8 +32,8 @@ from trellium.tagging.words import WordIndex
 
 # A user's sentences are few, and are the kind of text that matters. So they count many times
 # over: up to this share of what the model has seen, and at most so many times.
-_SHARE = 0.3
-_MOST_WEIGHT = 400.0
+_SHARE = 1.0
+_MOST_WEIGHT = 1500.0
 # A word's tags there are meant as they stand, and spelling has only a little to learn.
 _SETTINGS = Settings(tag_of_word=0.05, rate=0.1, sharpening=1.0)
 
