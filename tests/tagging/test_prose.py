@@ -55,6 +55,12 @@ def test_a_taggers_words_guide_the_split():
     )
 
 
+def test_a_word_that_is_known_with_and_without_its_period_may_be_shortened():
+    known = {"ca", "ca.", "Tage", "es"}
+    assert len(split_text("Es dauert ca. 5 Tage.", known)) == 1
+    assert len(split_text("Wir wissen es. 5 Tage.", known)) == 2
+
+
 def test_no_character_is_lost_and_blocks_make_no_difference(tmp_path, monkeypatch):
     rng = random.Random(0)
     pieces = [*"aB1.!?'\"’,-@:/()。」\u0301\u200d😀   \n", "n't", "Mr.", "www.", "\n\n"]

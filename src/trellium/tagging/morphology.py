@@ -10,7 +10,7 @@ from trellium.arrays import Array, Floats, Ints
 from trellium.tagging.checked_record import CheckedRecord, as_part, compact, require
 from trellium.tagging.formats.sentences import UNKNOWN_TAG, morph_tags
 from trellium.tagging.formats.word_list import WordList
-from trellium.tagging.homographs import Homographs
+from trellium.tagging.homographs import Homographs, OtherForms
 from trellium.tagging.lemmatiser import Entry, Lemmatiser
 from trellium.tagging.listed_lemmas import ListedLemmas
 from trellium.tagging.name_capitals import HABITS, NEVER, capital_habits, habits_needed
@@ -81,6 +81,7 @@ class Morphology:
         self.model = model
         self._lemmatiser = lemmatiser
         self._homographs = homographs
+        self._other_forms = OtherForms(model, lemmatiser)
         self._keeps_capital = np.full(len(model.tags), NEVER)
         self._coarse_words = coarse.words
         # For each UPOS, its fine tags.
@@ -161,7 +162,7 @@ class Morphology:
         forms = map(words.__getitem__, (keys // count).tolist())
         cases = list(zip(forms, (keys % count).tolist(), strict=True))
         lemmas = np.array(self._lemmatiser.lemmas(cases), object)[which]
-        positions, chosen = self._homographs.choose(cases, which, offsets)
+        positions, chosen = self._homographs.choose(cases, which, offsets, self._other_forms)
         lemmas[positions] = chosen
         each: list[str] = lemmas.tolist()
         if self._keeps_capital.any():

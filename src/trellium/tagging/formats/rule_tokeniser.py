@@ -118,9 +118,11 @@ class RuleTokeniser:
         return True
 
     def _may_be_shortened(self, word: str) -> bool:
-        """Whether a word before a period is short, in a script with capitals, and unknown."""
+        """Whether a word before a period is short, cased, and unknown or often seen with one."""
         if self._known is None or len(word) > _LONGEST_SHORTENED or word.lower() == word.upper():
             return False
+        if word + "." in self._known:  # and without it too, or it would have kept its period
+            return _MOSTLY * self._count(word + ".") > self._count(word)
         return word not in self._known and word.lower() not in self._known
 
 

@@ -12,6 +12,8 @@ from trellium.tagging.splitting.characters import (
     DASH,
     DIGIT,
     PUNCTUATION,
+    QUOTE,
+    SMALL,
     SPACE,
     STOP,
     SYMBOL,
@@ -23,6 +25,7 @@ from trellium.tagging.splitting.known_tokens import KnownTokens
 _IS_TELLTALE = np.zeros(129, np.bool_)
 _IS_TELLTALE[list(map(ord, "@#*_:;"))] = True
 _SURE = 2.0  # log odds
+_LONGEST_EXTENSION = 4
 
 
 def token_starts(text: Characters, known: KnownTokens, odds: Floats) -> Bools:
@@ -32,6 +35,9 @@ def token_starts(text: Characters, known: KnownTokens, odds: Floats) -> Bools:
     inner = inner[(text.kinds[inner - 1] >= DIGIT) & (text.kinds[inner + 1] >= DIGIT)]
     if len(lopsided := inner[begins[inner] != begins[inner + 1]]):
         _even_out(text, known, odds, lopsided, begins)
+    periods = inner[(text.codes[inner] == ord(".")) & (text.kinds[inner + 1] == SMALL)]
+    if len(cut := periods[begins[periods + 1]]):
+        _join_dotted_names(text, known, cut, begins)
     if (text.kinds[text.signs] == DASH).any():
         _part_dashes(text, known, begins)
     return begins
@@ -65,16 +71,32 @@ def _even_out(
     begins[places[is_wrong] + 1] = is_cut[is_wrong]
 
 
+def _join_dotted_names(text: Characters, known: KnownTokens, periods: Ints, begins: Bools) -> None:
+    """Keep "main.py" and "os.path" whole, in place. A token begins after each of the `periods`.
+
+    That stands after a known abbreviation, and where a stop only lacks its space: it is cut on both
+    sides, and what follows is a known word, or too long for the extension of a file.
+    """
+    ends = text.signs[text.signs.searchsorted(periods + 1)]
+    is_word = known.words.rows(text.hashes.of(periods + 1, ends)) > 0
+    is_word |= ends - (periods + 1) > _LONGEST_EXTENSION
+    stands = np.where(begins[periods], is_word, _in_known_token(text, known, begins, periods))
+    begins[periods[~stands]] = False
+    begins[periods[~stands] + 1] = False
+
+
 def _part_dashes(text: Characters, known: KnownTokens, begins: Bools) -> None:
-    """Part a dash from the punctuation before it, as in ";--", unless they are a known token."""
+    """Part the punctuation in "left;--" from the dash and from the word, but for known tokens."""
     dashes = text.signs[text.kinds[text.signs] == DASH]
     is_long = (text.letters[dashes] != ord("-")) | (text.kinds[dashes + 1] == DASH)
     before = text.kinds[dashes - 1]
-    dashes = dashes[
-        is_long & ~begins[dashes] & (before >= STOP) & (before <= PUNCTUATION) & (before != DASH)
-    ]
-    if len(dashes):
-        begins[dashes[~_in_known_token(text, known, begins, dashes)]] = True
+    dashes = dashes[is_long & (before >= STOP) & (before <= PUNCTUATION) & (before != DASH)]
+    if not len(dashes):
+        return
+    signs = dashes[(text.kinds[dashes - 2] == SMALL) & (text.kinds[dashes - 1] != QUOTE)] - 1
+    signs = signs[text.kinds[signs - 2] >= DIGIT]  # one letter may be the end of an abbreviation
+    for places in (dashes, signs):
+        begins[places[~_in_known_token(text, known, begins, places)]] = True
 
 
 def _in_known_token(text: Characters, known: KnownTokens, begins: Bools, positions: Ints) -> Bools:
