@@ -6,6 +6,7 @@ import pytest
 from treebank import stems, treebank
 
 from trellium import Tagger
+from trellium.tagging.edits import lowered
 from trellium.tagging.listed_lemmas import ListedLemmas
 
 
@@ -84,3 +85,9 @@ def test_a_lemma_keeps_its_capital_inside_a_name_if_the_treebank_does(trained):
 def test_a_number_loses_its_marks_if_the_treebanks_do(trained, mark, lemma):
     tagger = trained(*(f"Dem/dem/DET {n},000/{n}{mark}000/NUM" for n in range(1, 9)))
     assert tagger.annotate_words([["Dem", "7,654,321"]])[0][1].lemma == lemma
+
+
+def test_each_letter_is_lowered_by_itself():
+    letters = "".join(map(chr, range(0x20000)))
+    for word in (letters, letters.replace("İ", "").replace("Σ", ""), "ΟΔΟΣ"):
+        assert lowered(word) == "".join(letter.lower()[0] for letter in word).replace("’", "'")

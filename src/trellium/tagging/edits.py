@@ -13,7 +13,9 @@ _LOWERED = CharacterTable(lambda letter: ord("'" if letter == "’" else letter.
 
 def lowered(word: str) -> str:
     """The word in small letters, one for each of the word's own."""
-    return word.lower() if word.isascii() else word.translate(_LOWERED)
+    if "İ" in word or "Σ" in word:  # which `lower` may turn into two letters, or a final ς
+        return word.translate(_LOWERED)
+    return word.lower().replace("’", "'")
 
 
 class Edit(NamedTuple):
