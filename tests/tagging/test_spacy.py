@@ -88,3 +88,9 @@ def test_a_new_document_keeps_its_categories():
     doc = nlp.make_doc("Hi.")
     doc.cats = {"greeting": 1.0}
     assert nlp(doc).cats == {"greeting": 1.0}
+
+
+def test_a_tag_of_ones_own_is_not_lost(english):
+    nlp = pipeline()
+    nlp.get_pipe("trellium").tagger = english.adapted([[("Take", "VERB"), ("aspirin", "DRUG")]])
+    assert [(t.pos_, t.tag_) for t in nlp("Take aspirin")] == [("VERB", "VB"), ("", "DRUG")]

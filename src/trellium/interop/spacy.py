@@ -100,9 +100,10 @@ def make_component(
 
 def _set_attributes(token: Token, word: Word) -> None:
     """What the tagger did not learn is left as it was."""
-    if word.upos in UNIVERSAL_TAGS:  # spaCy takes no others
+    is_universal = word.upos in UNIVERSAL_TAGS
+    if word.upos and is_universal:  # spaCy takes no others, so a user's own becomes the `tag`
         token.pos_ = word.upos
-    if tag := word.xpos or word.upos:
+    if tag := (word.xpos or word.upos) if is_universal else (word.upos or word.xpos):
         token.tag_ = tag
     if word.feats:
         token.morph = MorphAnalysis(token.vocab, word.feats)
