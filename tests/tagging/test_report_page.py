@@ -94,6 +94,13 @@ def test_every_link_leads_to_its_own_mistakes(report):
     assert reached >= {t for t in tokens if t and t[0] in worst and t[1] != t[2]}
 
 
+def test_a_word_is_found_however_its_capitals_and_accents_are_typed(report):
+    page = report([[("İşte", "ADV", "X"), ("cafe\u0301", "NOUN", "X"), ("other", "ADJ", "X")]])
+    for search, word in [("işte", "İşte"), ("CAFÉ", "cafe\u0301")]:
+        page.fill("#filter", search)
+        assert marked(page) == [word]
+
+
 def test_a_search_shows_only_what_it_finds(report):
     des, ind, plural = (
         LONG.format("Des", "Sing"),

@@ -140,7 +140,8 @@ function tagMatcher(typed, tags) {
 // A word that is typed in full is found in any case, and is not also taken for a piece of a tag.
 function showFound(data) {
   const typed = byId("filter").value.trim(), tags = data.tags.map(({tag}) => tag);
-  const search = typed.toLowerCase(), isWord = word => word.toLowerCase() === search;
+  const folded = word => word.toLowerCase().replaceAll("i\u0307", "i").normalize(); // İ leaves a dot
+  const search = typed.toLowerCase(), sought = folded(typed), isWord = word => folded(word) === sought;
   const namesTag = tags.some(tag => partsOf(tag.toLowerCase()).includes(search));
   const namesWord = data.words.some(({word}) => isWord(word)) || data.disputes.some(each => isWord(each.mistake[2]));
   const isTag = namesWord && !namesTag ? () => false : tagMatcher(typed, tags);
