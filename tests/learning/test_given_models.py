@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 
 from trellium import (
@@ -15,6 +16,7 @@ from trellium import (
     TrelliumError,
     fit,
 )
+from trellium.cli.main import trellium
 
 RATES = np.array([[0, 0.4, 0.1], [0.2, 0, 0.5], [0, 0, 0]])
 GRADES = Categorical(np.eye(3), ["well", "ill", "dead"])
@@ -164,3 +166,20 @@ def test_an_interval_may_be_a_duration_where_the_times_are_dates():
         model.transitions_over([1, 2])
     with pytest.raises(TrelliumError, match="no dates"):
         HMM([1, 0, 0], EXACT, GRADES).transitions_over(pd.Timedelta(hours=36))
+
+
+def test_a_generator_replaces_the_rates_alone():
+    model = HMM([1, 0, 0], EXACT, GRADES, columns=["y", "t"])
+    family = model.replace(transitions=2 * EXACT.rates).transition_family
+    assert_allclose(family.rates, 2 * EXACT.rates)
+    assert family.exact == (2,)
+
+
+def test_the_command_heads_every_column_of_a_sample(trials, tmp_path):
+    data = [own.rename(columns={"n": "state"}) for own in [*trials, trials[0].assign(room="c")]]
+    fit(data, 1, Poisson, columns=["state"], emissions_on=["room"]).save(tmp_path / "m.hmm")
+    arguments = ["sample", "-m", str(tmp_path / "m.hmm"), "-o", str(tmp_path / "drawn.csv")]
+    assert CliRunner().invoke(trellium, arguments).exit_code == 0
+    drawn = pd.read_csv(tmp_path / "drawn.csv")
+    assert list(drawn) == ["sequence", "true state", "state", "room=b", "room=c"]
+    assert_allclose(drawn["room=c"], 1 / 21)

@@ -89,7 +89,9 @@ def command(
     with write_text(output) as stream:
         if as_table:
             names = ["symbol"] if symbols and not model.columns else column_headings(model)
-            header = "sequence", "state", *names
+            if model.levels and given is None:  # text at its means, which is a share for each dummy
+                names = model.design.terms
+            header = "sequence", "true state" if "state" in names else "state", *names
             write_csv(stream, [header], delimiter_for(output))
         for first in range(0, count, step):
             own = min(step, count - first)

@@ -96,7 +96,9 @@ class HMM(ModelDefinition):
         """A copy with some of the constructor's arguments changed."""
         arguments = self._arguments()
         new, old = changes.get("transitions"), self.transition_family
-        if isinstance(new, TransitionRates) and isinstance(old, TransitionRates):
+        if isinstance(old, TransitionRates) and _is_generator(new):
+            new = changes["transitions"] = old.replace(rates=new)
+        elif isinstance(old, TransitionRates) and isinstance(new, TransitionRates):
             changes["transitions"] = new.in_place_of(old)
         new_family = isinstance(new, Transitions)
         if changes.keys() & {"transitions", "end", "emits"} and not new_family:
@@ -423,6 +425,16 @@ def rounded_posteriors(
     return reduced_posteriors(
         model.lattice(as_table(batch, labels, for_training=False), by_state=True), rounded
     )
+
+
+def _is_generator(matrix: Any) -> bool:
+    """Whether these are rates, by a negative diagonal that no probabilities could have."""
+    if not isinstance(matrix, np.ndarray | list | tuple):
+        return False
+    try:
+        return bool((np.asarray(matrix, np.float64).diagonal() < 0).any())
+    except (TypeError, ValueError):
+        return False
 
 
 def with_text_names(model: HMM) -> HMM:
