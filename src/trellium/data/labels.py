@@ -7,12 +7,14 @@ from itertools import chain
 import numpy as np
 
 from trellium.arrays import Array, Bools, Ints
-from trellium.data.batch import ONE_SEQUENCE, unmasked
+from trellium.data.batch import ONE_SEQUENCE, Sequences, unmasked
 from trellium.data.containers import sequences_in
 from trellium.data.frames import Frame, is_frame, is_series, series_values
-from trellium.data.symbols import Labels
 from trellium.errors import MAX_STATES, MAX_TABLE_CELLS, SequenceError, TrelliumError, check_limit
 from trellium.vocabulary import MISSING, UNKNOWN, Vocabulary
+
+Labels = Sequences
+"""For each sequence: None, T x K booleans, or for each position a state, a set of them or None."""
 
 LabelLists = list[Array | list[object] | None]
 """For each sequence: None, T x K booleans, or a list with the label of each position."""

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from trellium.arrays import Array, Ints, offsets_of, slices
-from trellium.data.batch import ONE_SEQUENCE, NamedBatch, Sequences, error_at
+from trellium.data.batch import ONE_SEQUENCE, NamedBatch, error_at
 from trellium.data.cells import Cells, Values
 from trellium.errors import TrelliumError
 from trellium.vocabulary import MISSING, UNKNOWN, Name, Vocabulary, as_name, composed, is_missing
@@ -17,9 +17,6 @@ _LONGEST_WORD = 30
 _NUCLEOTIDES = frozenset("ACGTUN")
 _NOT_SYMBOLS = "a sequence must be a flat list of symbols, each a string or an integer"
 _UNSIGNED = {np.dtype(f"{kind}{size}"): np.dtype(f"u{size}") for kind in "iu" for size in "1248"}
-
-Labels = Sequences
-"""For each sequence: None, T x K booleans, or for each position a state, a set of them or None."""
 
 
 def encode_symbols(cells: Cells, vocabulary: Vocabulary) -> Ints:

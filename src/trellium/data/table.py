@@ -17,9 +17,9 @@ from trellium.data.columns import has_column
 from trellium.data.containers import read_cells
 from trellium.data.frame_batch import FrameBatch
 from trellium.data.frames import is_frame
-from trellium.data.labels import LabelLists, encode_labels, read_labels
+from trellium.data.labels import LabelLists, Labels, encode_labels, read_labels
 from trellium.data.origin import Origin, scattered
-from trellium.data.symbols import Labels, check_letters, distinct_symbols, encode_symbols
+from trellium.data.symbols import check_letters, distinct_symbols, encode_symbols
 from trellium.data.times import Times, gap_notes
 from trellium.data.vectors import Kind, as_columns, encode_vectors, kind_of
 from trellium.errors import SequenceError, TrelliumError, option

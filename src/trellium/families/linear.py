@@ -170,8 +170,8 @@ class Coefficients:
         slots = np.arange(sharing.states * outcomes * width).reshape(-1, outcomes, width)
         shared = [1 + index for index in sharing.covariates]
         slots[:, :, shared] = slots[:1, :, shared]
-        places = slots.reshape(sharing.states, 1, -1, 1) == np.unique(slots)
-        joined = design.reshape(models, sharing.states, -1, *design.shape[1:]) @ places
+        sources = slots.reshape(sharing.states, 1, -1, 1) == np.unique(slots)
+        joined = design.reshape(models, sharing.states, -1, *design.shape[1:]) @ sources
         return np.asarray(joined.reshape(len(design), outcomes * width, -1))
 
 

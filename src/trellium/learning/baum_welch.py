@@ -8,7 +8,7 @@ import numpy as np
 
 from trellium.arrays import slices
 from trellium.data.batch import Sequences
-from trellium.data.symbols import Labels
+from trellium.data.labels import Labels
 from trellium.errors import TrelliumError, check_count
 from trellium.files import PathLike
 from trellium.learning.checkpoints import Progress

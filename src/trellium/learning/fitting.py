@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from trellium.data.batch import Sequences
-from trellium.data.symbols import Labels
+from trellium.data.labels import Labels
 from trellium.emissions import Categorical
 from trellium.errors import TrelliumError, check_count
 from trellium.families.parameters import Estimate

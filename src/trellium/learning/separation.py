@@ -94,9 +94,9 @@ def _numbers_of(vector: FreeVector, prefix: str, family: Family) -> Ints:
         if (labels := cell_labels(family, name)) is None:
             labels = np.arange(values.size)
         span = vector.spans[prefix + name]
-        places = np.full(labels.max() + 2, -1)
-        places[labels.flat[vector.cells(prefix + name)]] = np.arange(span.start, span.stop)
-        found.append(places[labels].reshape(*getattr(family, terms.intercepts).shape, -1))
+        indexes = np.full(labels.max() + 2, -1)
+        indexes[labels.flat[vector.cells(prefix + name)]] = np.arange(span.start, span.stop)
+        found.append(indexes[labels].reshape(*getattr(family, terms.intercepts).shape, -1))
     return np.concatenate(found, axis=-1)
 
 

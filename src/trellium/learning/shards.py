@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from trellium.data.batch import Sequences
+from trellium.data.labels import Labels
 from trellium.data.spool import Spool
-from trellium.data.symbols import Labels
 from trellium.data.table import Table, as_table
 from trellium.errors import SequenceError, TrelliumError
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from trellium.arrays import Array, Floats, Ints, slices
 from trellium.data.batch import Sequences
-from trellium.data.symbols import Labels
+from trellium.data.labels import Labels
 from trellium.emissions import Categorical, LaggedCategorical, clustering
 from trellium.emissions.base import present_log_densities
 from trellium.families.base import has_closed_form, is_built_in, kind_of, walk

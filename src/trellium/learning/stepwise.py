@@ -7,7 +7,7 @@ import numpy as np
 
 from trellium.arrays import Array
 from trellium.data.batch import Sequences
-from trellium.data.symbols import Labels
+from trellium.data.labels import Labels
 from trellium.errors import TrelliumError
 from trellium.families.restrictions import Restrictions
 from trellium.inference.counts import Counts

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from trellium.data.batch import Sequences, error_at
-from trellium.data.symbols import Labels
+from trellium.data.labels import Labels
 from trellium.emissions import Categorical
 from trellium.emissions.clustering import clipped, softened
 from trellium.errors import TrelliumError

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from trellium import storage
 from trellium.arrays import Bools, Floats, Ints
 from trellium.data.batch import Batch, NamedBatch, Paths, Sample, Sequences
-from trellium.data.symbols import Labels
+from trellium.data.labels import Labels
 from trellium.data.table import Table, as_table
 from trellium.data.times import as_elapsed
 from trellium.display import Report

@@ -7,8 +7,8 @@ import numpy as np
 
 from trellium.arrays import Array, Floats, Ints, slices
 from trellium.data.batch import NamedBatch, Sequences
+from trellium.data.labels import Labels
 from trellium.data.origin import Origin
-from trellium.data.symbols import Labels
 from trellium.data.table import Table, as_table
 from trellium.emissions import Combined, VonMises
 from trellium.errors import TrelliumError

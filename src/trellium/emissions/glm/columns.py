@@ -149,8 +149,8 @@ class GeneralisedLinear(LinearEmissions):
         return np.stack([self._tails(own, True).T for own in self._each_column(values)], axis=2)
 
     def draw_given(self, regressors: Floats, states: Ints, rng: np.random.Generator) -> Array:
-        places = states, np.arange(len(states))
-        each = (own._replace(predictors=own.predictors[places]) for own in self._given(regressors))
+        cells = states, np.arange(len(states))
+        each = (own._replace(predictors=own.predictors[cells]) for own in self._given(regressors))
         return np.column_stack([self._draws(own, states, rng) for own in each])
 
 
