@@ -326,3 +326,11 @@ def test_intervals_and_the_test_as_in_msm(data):
     low, high = result.interval(lambda model: model.expected_stay())
     assert_allclose([low[0], high[0]], [6.76652, 8.61345], 0.02)
     assert low[3] == np.inf
+
+
+def test_the_bootstrap_varies_the_lengths_of_labelled_sequences_that_end():
+    ending = HMM([1], [[0.8]], Gaussian([0], [1]), end=[0.2])
+    rows, states = ending.sample(400, seed=0)
+    found = fit(rows, 1, labels=states, end=True)
+    errors = found.estimates(draws=found.draws(100, "bootstrap"))["error"]
+    assert_allclose(errors, found.estimates()["error"], rtol=0.3)

@@ -76,9 +76,16 @@ class Layout:
             drawn, states = model.sample(int(np.count_nonzero(np.diff(self._offsets))), seed=rng)
             rows = None
         else:
-            filled = np.where(np.isnan(self._terms), inputs.terms_at(model, {}), self._terms)
-            drawn, states = draw_at(model, Batch(filled, self._offsets), rng)
-            rows = _rows_of(self._offsets[:-1], drawn.lengths)
+            firsts = self._offsets[:-1]
+            lengths = np.diff(self._offsets)
+            if model.end is not None:  # the lengths are data too, so they must vary
+                chosen = rng.choice(np.flatnonzero(lengths), np.count_nonzero(lengths))
+                firsts = firsts[chosen]
+                lengths = lengths[chosen]
+            old = self._terms[_rows_of(firsts, lengths)]
+            filled = np.where(np.isnan(old), inputs.terms_at(model, {}), old)
+            drawn, states = draw_at(model, Batch(filled, offsets_of(lengths)), rng)
+            rows = _rows_of(firsts, drawn.lengths)
         terms = np.asarray(drawn.values, np.float64).reshape(len(states.values), -1)
         return Replicate(terms, drawn.offsets, states.values, rows)
 
