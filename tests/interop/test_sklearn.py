@@ -291,3 +291,11 @@ for estimator in HMMEstimator, HMMClassifier:
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.count("needs scikit-learn 1.6 or later") == 2, result.stderr
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_a_search_chooses_lags_whatever_the_units(unit):
+    noise = np.random.default_rng(0).normal(size=(40, 9, 1))
+    walks = list(unit * noise.cumsum(axis=1))
+    search = GridSearchCV(HMMEstimator(1, starts=1), {"lags": [0, 1, 5]}, cv=2).fit(walks)
+    assert search.best_params_ == {"lags": 1}

@@ -10,6 +10,7 @@ from trellium.data.batch import Batch, NamedBatch, Sequences
 from trellium.data.columns import find_column
 from trellium.data.frames import Frame, is_frame, is_series
 from trellium.data.origin import scattered
+from trellium.data.table import Table, as_table
 from trellium.errors import TrelliumError
 from trellium.interop.sklearn.base import (
     DensityMixin,
@@ -91,9 +92,20 @@ class HMMEstimator(DensityMixin, Estimator):  # type: ignore[misc]
         return self._by_row(HMM.posteriors, X, lengths)
 
     def score(self, X: Any, y: Any = None, lengths: Lengths = None) -> float:
-        """The log-likelihood of all of X. `y` is as for `fit`."""
+        """The log-likelihood of all of X. `y` is as for `fit`.
+
+        A value that is left out, for lags or a gap in a covariate, scores the mean of the others.
+        A search would otherwise choose lags by the units of the data.
+        """
         batch = self._read(X, y, lengths).batch
-        return float(self.model_.score(batch).sum())
+        space = self.model_.emissions.observation_space
+        if not space.regressors:
+            return float(self.model_.score(batch).sum())
+        table = as_table(batch, for_training=False)
+        count, counted = _value_counts(self.model_, table)
+        if not counted:
+            raise TrelliumError("no row of X has its lags and covariates, so none can be scored")
+        return float(self.model_.score(table).sum() * count / counted)
 
     def sample(self, n_samples: int = 1, random_state: RandomState = None) -> tuple[Array, Array]:
         """One sequence of so many rows, and its states. The default seed is the estimator's."""
@@ -160,6 +172,17 @@ class HMMEstimator(DensityMixin, Estimator):  # type: ignore[misc]
                 "give np.array(X) for rows, or np.array(X)[:, :, None] for sequences"
             )
         return True
+
+
+def _value_counts(model: HMM, table: Table) -> tuple[int, int]:
+    """How many values were observed, and how many of those the likelihood counts."""
+    space = model.emissions.observation_space
+    values = model.numbers(table).values[:, : space.observed]
+    codes = [code for code in model.markers.values() if code is not None]
+    count = np.count_nonzero(~np.isnan(values) & ~np.isin(values[:, :1], codes))
+    rows = model.encode(table).values
+    is_counted = space.present(rows) if space.vocabulary else ~np.isnan(space.values_in(rows))
+    return int(count), int(np.count_nonzero(is_counted))
 
 
 def _lengths_among(X: Any, y: Any, lengths: Lengths) -> Lengths:
