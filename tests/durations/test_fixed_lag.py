@@ -102,8 +102,25 @@ def test_a_sparse_graph_is_followed_by_its_arcs_unless_states_are_silent():
         exact = trellium.forward_backward(*dense).posteriors[row]
         assert settled.posteriors[row] == pytest.approx(exact)
         assert settled.path[row] == trellium.viterbi(*dense).path[row]
-    silent, _ = lattice_of_arrays(
-        [1, 0], csr_array([[0.5, 0.5], [1, 0]]), scores, None, None, [0, None]
-    )
-    with pytest.raises(TrelliumError, match="silent states"):
-        LaggingStream(lag=1).after(silent)
+
+
+@pytest.mark.parametrize(("lag", "piece"), [(0, 1), (3, 1), (3, 7), (25, 90)])
+@pytest.mark.parametrize("spread", [1, 1e-4])
+def test_a_lag_passes_through_silent_states(lag, piece, spread):
+    rng = np.random.default_rng(lag)
+    steps = rng.random((6, 6))
+    steps[np.ix_([1, 4], [1, 4])] = [[0, 0], [1, 0]]
+    steps /= steps.sum(axis=1, keepdims=True)
+    sounds = trellium.Gaussian([0, 1, 2, 3], [spread] * 4)
+    model = trellium.HMM(rng.dirichlet([1] * 6), steps, sounds, emits=[0, None, 1, 2, None, 3])
+    series = rng.uniform(0, 3, 90)
+    stream = model.filter(lag=lag)
+    settled = [stream.extend(part).settled for part in np.split(series, range(piece, 90, piece))]
+    posteriors = np.concatenate([each.posteriors for each in settled])
+    states = np.concatenate([each.states for each in settled])
+    so_far = [series[: row + lag + 1] for row in range(90 - lag)]
+    exact = [own[-lag - 1] for own in model.posteriors(so_far)]
+    assert posteriors == pytest.approx(np.array(exact))
+    assert states.tolist() == [own[-lag - 1] for own in model.decode(so_far)]
+    assert stream.log_likelihood == pytest.approx(model.score([series])[0])
+    assert stream.next_state == pytest.approx(model.filter().extend(series).next_state)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from trellium.arrays import Floats, Ints, for_kernel, log, read_only, slices
-from trellium.errors import MAX_TABLE_CELLS, NotALogDensity, TrelliumError, check_limit
+from trellium.errors import MAX_TABLE_CELLS, NotALogDensity, check_limit
 from trellium.inference import costs
 from trellium.inference.forward import Stretch, refuse_dead_end, stretches
 from trellium.inference.lattice import Lattice
@@ -54,8 +54,6 @@ class LaggingStream(Stream):
 
     def after(self, lattice: Lattice) -> Self:
         graph = lattice.graph
-        if graph.topology is not None and graph.topology.has_silent:
-            raise TrelliumError("a filter with a lag cannot follow a model that has silent states")
         arcs = graph.arcs
         cells = graph.arc_count + 3 * graph.states
         old = self._rows
@@ -81,9 +79,7 @@ class LaggingStream(Stream):
                 new[:kept] = own
             scales = np.empty(len(densities))
             advance = fixed_lag.advance.sized(4 * len(densities) * cells)
-            advance(
-                arcs.bounds, arcs.sources, *_weights(lattice, span), densities, logs, rows, scales
-            )
+            advance(arcs, *_weights(lattice, span), densities, logs, rows, scales)
             refuse_dead_end(lattice, Stretch(span.start, scales, logs[0]))
             log_likelihood += total(scales)
 
@@ -91,7 +87,7 @@ class LaggingStream(Stream):
             live = rows.since(1) if kept > self.lag else rows
             seen = Hindsight(np.empty(live.filtered.shape), np.empty(len(live.leaders), np.int32))
             smooth = fixed_lag.smooth.sized(2 * count * cells * min(len(densities), graph.states))
-            smooth(arcs.bounds, arcs.sources, live, self.lag, *seen)
+            smooth(arcs, live, self.lag, *seen)
             settled, pending = split_at_lag(seen, self.lag)
             found.append(settled)
             old = rows.since(-self.lag - 1)
