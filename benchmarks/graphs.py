@@ -15,9 +15,8 @@ from scipy import sparse
 
 from trellium import HMM, Categorical, profile_hmm, read_sequences, viterbi
 
-LETTERS = 4_999
+ALIGNMENTS = [(4_999, 14_000), (500, 10_000), (1_500, 30_000)]  # letters and frames
 COLUMNS = 30
-FRAMES = 14_000
 PROTEINS = 4_000
 
 
@@ -56,21 +55,21 @@ def plain_loop(scores, columns, can_skip):
     return path, score
 
 
-def alignment(rng):
-    states = 2 * LETTERS + 1
+def alignment(rng, letters, frames):
+    states = 2 * letters + 1
     columns = np.zeros(states, np.int64)
-    columns[1::2] = rng.integers(1, COLUMNS, LETTERS)
+    columns[1::2] = rng.integers(1, COLUMNS, letters)
     can_skip = np.append([False] * 2, columns[2:] != columns[:-2])
     steps = sparse.diags_array(
         [1.0, 1.0, can_skip[2:] * 1.0], offsets=[0, 1, 2], shape=[states] * 2
     )
-    spoken = np.sort(np.append(np.arange(states), rng.integers(states, size=FRAMES - states)))
-    scores = rng.normal(size=(FRAMES, COLUMNS))
-    scores[np.arange(FRAMES), columns[spoken]] += 3
+    spoken = np.sort(np.append(np.arange(states), rng.integers(states, size=frames - states)))
+    scores = rng.normal(size=(frames, COLUMNS))
+    scores[np.arange(frames), columns[spoken]] += 3
     start = np.arange(states) < 2
     best = plain_loop(scores, columns, can_skip)[1]
     theirs = best_time(lambda: plain_loop(scores, columns, can_skip))
-    yield "a plain compiled loop", f"{theirs:.3f}", "", f"{FRAMES * states / 1e6:.0f} MB"
+    yield "a plain compiled loop", f"{theirs:.3f}", "", f"{frames * states / 1e6:.0f} MB"
     for name, beam in [("`viterbi`", None), ("with a beam of 100", 100)]:
 
         def run(beam=beam):
@@ -128,8 +127,10 @@ def roads(rng, side):
 
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
-    title = f"Aligning {FRAMES:,} frames to {2 * LETTERS + 1:,} states"
-    print_table(title, ["", "seconds", "times as fast", "memory"], alignment(rng))
+    for letters, frames in ALIGNMENTS:
+        title = f"Aligning {frames:,} frames to {2 * letters + 1:,} states"
+        rows = alignment(rng, letters, frames)
+        print_table(title, ["", "seconds", "times as fast", "memory"], rows)
     with tempfile.TemporaryDirectory() as folder:
         title = f"Scoring {PROTEINS:,} proteins with a profile of 149 columns"
         print_table(title, ["", "processor seconds", "times as fast"], proteome(rng, folder))

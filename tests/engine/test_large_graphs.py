@@ -1,6 +1,5 @@
 """The kernels for large graphs, against the plain ones, which `test_graphs` checks path by path."""
 
-import sys
 import tracemalloc
 
 import numpy as np
@@ -8,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from trellium import SequenceError, TrelliumError, forward, viterbi
+from trellium import SequenceError, TrelliumError, forward, forward_backward, viterbi
+from trellium.inference import banded as banded_kernels
 from trellium.inference import beam, costs, many_sequences
 
 COLUMNS = 7
@@ -48,13 +48,50 @@ def test_bands_and_a_wide_beam_find_the_best_path(silent, strays, in_parts, monk
     for ending in (end, None):
         given = start, steps, logs, [190, 110], ending, emits
         with monkeypatch.context() as patch:
-            patch.setattr(sys.modules["trellium.inference.viterbi"], "_FEWEST_STATES_IN_BANDS", 999)
+            patch.setattr(banded_kernels, "_FEWEST_STATES", 999)
             plain = viterbi(*given)
         assert_allclose(viterbi(*given).scores, plain.scores, rtol=1e-12)
         assert_allclose(viterbi(*given, beam=np.inf).scores, plain.scores, rtol=1e-12)
     for width in (None, 1e9):
         route, scores = viterbi(start, steps, logs, end=end, emits=emits, silent=True, beam=width)
         assert_allclose(weight(route, start, steps, logs, end, emits), scores, rtol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_bands_agree_with_the_plain_kernels(seed, monkeypatch):
+    """From several starts, with scores of -inf, and with states that fall far behind."""
+    rng = np.random.default_rng(seed)
+    states = int(rng.integers(50, 200))
+    spread = [1, 30, 700][seed % 3]
+    start, steps, end, emits = banded(rng, states, 0.1 * (seed % 2), 5 * (seed % 5 == 0), spread)
+    start = start + rng.random(states) * (rng.random(states) < 0.2 * (seed % 4 > 1))
+    end = end if seed % 8 < 4 else None
+    lengths = [400, 2 * states, 0, 1][: 2 if end is not None else 4]
+    logs = spread * rng.normal(size=(sum(lengths), COLUMNS))
+    logs[-40:, 0][rng.random(40) < 0.1] = -np.inf
+    logs[-1] = 0
+    monkeypatch.setattr(banded_kernels, "_SLOWEST_SHARE", 1)
+    monkeypatch.setattr(banded_kernels, "_FEWEST_CELLS", 0)
+    if seed >= 12:
+        for name in ("JOINING", "CHUNK_CELLS", "TASK_CELLS"):
+            monkeypatch.setattr(costs, name, 300)
+
+    def results():
+        given = start, steps, logs, lengths, end, emits
+        posteriors, counts, scores = forward_backward(*given)
+        alone = forward(start, steps, logs[:400], end=end, emits=emits).scores
+        return posteriors, counts.toarray(), scores, alone, *viterbi(*given)
+
+    try:
+        quick = results()
+    except SequenceError as error:
+        monkeypatch.setattr(banded_kernels, "_FEWEST_STATES", 999)
+        with pytest.raises(SequenceError, match=str(error)):
+            results()
+        return
+    monkeypatch.setattr(banded_kernels, "_FEWEST_STATES", 999)
+    for ours, plain in zip(quick, results(), strict=True):
+        assert_allclose(ours, plain, rtol=1e-8, atol=1e-200)
 
 
 def test_a_sequence_too_short_for_a_large_graph():

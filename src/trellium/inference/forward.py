@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Bools, Floats, log
 from trellium.data.batch import error_at
 from trellium.errors import SequenceError
-from trellium.inference import costs
+from trellium.inference import banded, costs
 from trellium.inference.arguments import Emits, Matrix
 from trellium.inference.backends import PLAIN, Call, Kernels, Result, lane_kernels
 from trellium.inference.chunking import longest_whole, solve
@@ -88,7 +88,7 @@ class Forward(Rescaled):
 
     def send_forward(self, kernels: Kernels, chunks: Chunks) -> Result:
         call = Call(self.lattice, kernels, chunks)
-        kernels.forward(call, self._leak)
+        banded.forward(kernels, call, self._leak)
         if not self._leak:
             check_whole_sequences(kernels, call)
         return call.result()

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Floats, Ints
 from trellium.data.batch import offsets_of
-from trellium.inference import costs
+from trellium.inference import banded, costs
 from trellium.inference.arguments import Emits, Matrix, as_given
 from trellium.inference.backends import NO_FLOATS, NO_TABLE, PLAIN, Call, Kernels, Result, buffer
 from trellium.inference.chunks import NO_INTEGERS, Chunks, Positions
@@ -109,7 +109,9 @@ class _ForwardBackward(Forward):
         edges: Floats = NO_TABLE,
     ) -> Statistics:
         """Returns the expected transitions, if those are wanted as a sum."""
-        counts = kernels.forward_backward(call, weights, targets, edges, self._count_transitions)
+        counts = banded.forward_backward(
+            kernels, call, weights, targets, edges, self._count_transitions
+        )
         check_whole_sequences(kernels, call)
         if counts is None:
             return None

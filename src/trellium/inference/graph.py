@@ -18,8 +18,7 @@ from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
 from trellium.inference.chunks import Positions
 from trellium.inference.counts import Statistics
 from trellium.inference.networks import bands_of, departures_of, network_of
-from trellium.kernels.hmm.bands import Bands
-from trellium.kernels.hmm.layout import Arcs, Departures, Network, TileArcs
+from trellium.kernels.hmm.layout import Arcs, Bands, Departures, Network, TileArcs
 
 SILENT = -1
 MAX_ARCS = 2**31 - 1  # and as many states, so that 32 bits can number them

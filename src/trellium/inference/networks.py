@@ -4,11 +4,9 @@ import numpy as np
 
 from trellium.arrays import Array, Floats, Ints
 from trellium.data.batch import offsets_of
-from trellium.kernels.hmm.bands import Bands
-from trellium.kernels.hmm.layout import Arcs, Departures, Network
+from trellium.kernels.hmm.layout import BLOCK, Arcs, Bands, Departures, Network
 
-_SHORTEST_DIAGONAL = 32
-_EMPTIEST_DIAGONAL = 4  # cells for each arc
+_FEWEST_IN_A_BAND = 4  # arcs
 
 
 def _targets(bounds: Ints) -> Ints:
@@ -47,24 +45,29 @@ def bands_of(arcs: Arcs, logs: Floats) -> Bands:
         reach[direction, 0] = _reach(origins, ends, states)
         reach[direction, 1] = _reach(origins[~emitting], ends[~emitting], states)
 
-    keys = targets - sources + states  # the number of each arc's diagonal
-    firsts = np.full(2 * states, states)
-    stops = np.zeros(2 * states, np.int64)
-    np.minimum.at(firsts, keys[emitting], targets[emitting])
-    np.maximum.at(stops, keys[emitting], targets[emitting] + 1)
-    counts = np.bincount(keys[emitting], minlength=2 * states)
-    is_full = (counts >= _SHORTEST_DIAGONAL) & (counts * _EMPTIEST_DIAGONAL >= stops - firsts)
-    places = offsets_of((stops - firsts) * is_full)
-    swept = emitting & is_full[keys]
-    cells = np.full(places[-1], -np.inf)
-    cells[(places[keys] + targets - firsts[keys])[swept]] = logs[swept]
-    chosen = np.flatnonzero(is_full)
-    diagonals = np.column_stack([chosen - states, firsts[chosen], stops[chosen], places[chosen]])
+    count = -(-states // BLOCK)
+    blocks, lanes = np.divmod(targets, BLOCK)
+    stride = states + BLOCK
+    keys = (blocks * stride + sources - lanes + BLOCK)[emitting]  # the block, and the origin
+    keys, which, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    is_full = sizes >= _FEWEST_IN_A_BAND
+    owners, origins = np.divmod(keys[is_full], stride)
+    banded = emitting.copy()
+    banded[emitting] = is_full[which]
+    weights = np.full((len(owners) + 1, BLOCK), -np.inf)
+    weights[(is_full.cumsum() - 1)[which[is_full[which]]], lanes[banded]] = logs[banded]
+    by_block = offsets_of(np.bincount(owners, minlength=count))
 
-    rest = emitting & ~swept
-    bounds = offsets_of(np.bincount(targets[rest], minlength=states))
-    listed = arcs.sources[rest], targets[rest].astype(np.uint32), logs[rest]
-    return Bands(diagonals, cells, bounds, *listed, arcs.columns.clip(0).astype(np.uint32), reach)
+    rest = emitting & ~banded
+    bounds = offsets_of(np.bincount(targets[rest], minlength=count * BLOCK))
+    listed: tuple[Array, Array, Array] = (
+        arcs.sources[rest],
+        targets[rest].astype(np.uint32),
+        logs[rest],
+    )
+    columns: Array = np.zeros(count * BLOCK, np.uint32)
+    columns[:states] = arcs.columns.clip(0)
+    return Bands(by_block, origins - BLOCK, weights, bounds, *listed, columns, reach)
 
 
 def _reach(origins: Ints, ends: Ints, states: int) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """The Viterbi algorithm (1967): the likeliest path of states through each sequence."""
 
+import math
 from collections.abc import Iterable
 from functools import singledispatch
 from typing import NamedTuple
@@ -7,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Floats, Ints, read_only
 from trellium.data.batch import Batch
+from trellium.inference import banded
 from trellium.inference import beam as beam_search
-from trellium.inference import costs
 from trellium.inference.arguments import Emits, Matrix
 from trellium.inference.backends import NO_PATH, PLAIN, Call, Kernels, Result, buffer
 from trellium.inference.chunking import Algorithm, solve
@@ -19,10 +20,9 @@ from trellium.inference.forward import refuse_impossible
 from trellium.inference.lattice import Lattice, lattice_of_arrays
 from trellium.inference.silent import with_silent_states
 from trellium.inference.underflow import best_kernels
-from trellium.kernels.hmm import bands
 from trellium.kernels.hmm.paths import running_sums
 
-_FEWEST_STATES_IN_BANDS = 48
+_LEG = 32  # steps between the checkpoints within a chunk
 
 
 class ViterbiResult(NamedTuple):
@@ -104,26 +104,38 @@ class _InBands(_Viterbi):
     """For a large graph that lists its arcs."""
 
     def __init__(self, lattice: Lattice) -> None:
+        from trellium.kernels.hmm import bands
+
         super().__init__(lattice)
         graph = lattice.graph
+        self._kernel = bands.viterbi
         # A span that has stopped growing never grows again, so it takes at most K steps.
         self._cone = np.empty((min(lattice.sequences.longest, graph.states) + 1, 2), np.int64)
-        bands.fill_cone.sized(10 * len(self._cone))(graph.bands, graph.log_end[0], self._cone)
+        bands.fill_cone(graph.bands, graph.log_end[0], self._cone)
+        # Legs pay where few states lead to any one within a leg, as in an alignment.
+        middle = np.full(graph.states, -np.inf)
+        middle[graph.states // 2] = 0.0
+        spans = np.empty((_LEG // 2, 2), np.int64)
+        bands.fill_cone(graph.bands, read_only(middle), spans)
+        self._in_legs = 3 * (spans[-1, 1] - spans[-1, 0]) < graph.states
+        if self._in_legs:
+            looks_up = lattice.likelihoods.table_rows
+            self.rows_per_cell = _LEG if looks_up else min(_LEG, -(-graph.states // graph.columns))
 
     def _run_kernel(self, kernels: Kernels, call: Call, path: Ints) -> None:
         if not call.chunks.total:
             return kernels.viterbi(call, path)
         graph = call.graph
-        rows = call.chunks.longest + 1
-        delta = buffer("trellis", (rows if len(path) else 2, graph.states))
-        weights = call.graph_arrays(*graph.arc_weights)
-        given = graph.arcs, weights, call.table, call.chunk_arrays, call.output, graph.bands
+        longest = call.chunks.longest
+        leg = min(_LEG, math.isqrt(longest)) if self._in_legs else longest
+        width = len(graph.bands.columns)
+        delta = banded.rows_of_delta(graph, leg + 1 if len(path) else 2)
+        checkpoints = buffer("trellis", ((longest - 1) // leg if len(path) else 0, width))
         offsets = self.lattice.offsets.astype(np.int64, copy=False)
         stops = call.chunks.firsts + call.chunks.lengths
         left = offsets[offsets.searchsorted(stops)] - stops
-        run = bands.viterbi.sized(self.lattice.sequences.total * costs.turns(graph))
-        with np.errstate(invalid="ignore"):  # what lies outside a span may be anything
-            run(*given, self._cone, left, delta, np.empty((rows, 2), np.int64), path)
+        spans = np.empty((longest + 1, 2), np.int64)
+        self._kernel(*banded.arguments(call), delta, checkpoints, self._cone, left, spans, path)
 
 
 @singledispatch
@@ -138,18 +150,20 @@ def best_path(lattice: Lattice) -> ViterbiResult:
 
 
 def _algorithm_for(lattice: Lattice) -> _Viterbi:
-    graph = lattice.graph
-    is_large = graph.topology is not None and graph.states >= _FEWEST_STATES_IN_BANDS
-    return _InBands(lattice) if is_large and not graph.time_varying else _Viterbi(lattice)
+    pays = banded.is_worthwhile("viterbi", lattice.graph, lattice.sequences.total, lattice.passes)
+    return _InBands(lattice) if pays else _Viterbi(lattice)
 
 
 def best_path_within(lattice: Lattice, beam: float | None) -> ViterbiResult:
     """`best_path`, within any `beam`. A sequence that loses all its paths is searched in full."""
     if beam is None:
         return best_path(lattice)
-    algorithm = _algorithm_for(lattice)
-    scores = beam_search.search(lattice, beam, algorithm.path)[:, None]
+    algorithm = _Viterbi(lattice)
+    path = algorithm.path
+    scores = beam_search.search(lattice, beam, path)[:, None]
     if (lost := scores[:, 0] == -np.inf).any():
+        algorithm = _algorithm_for(lattice)
+        algorithm.path = path
         scores[lost] = solve(algorithm, best_kernels(algorithm), lattice.sequences[lost]).scores
         refuse_impossible(lattice, scores)
     return ViterbiResult(algorithm.path, algorithm.every_score(scores))

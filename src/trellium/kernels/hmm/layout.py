@@ -21,6 +21,8 @@ DRIFT = 1024.0
 # the one that was ahead a step earlier then wins, however the states are numbered.
 TIE_BREAK = 1 - 2.0**-40
 
+BLOCK = 16  # neighbouring states, which fill the widest lanes
+
 
 class Arcs(NamedTuple):
     """A graph's A arcs, in the order of their targets, for the plain kernels."""
@@ -89,6 +91,25 @@ class Table(NamedTuple):
 
     values: Floats  # rows x S x C
     rows: Ints  # each position's row
+
+
+class Bands(NamedTuple):
+    """The arcs into a graph's emitting states: some in B bands, and the rest in a list.
+
+    A band leads from a run of neighbouring states into those of one BLOCK, each to each.
+    """
+
+    blocks: Ints  # the bands into block n are those from `blocks[n]` up to `blocks[n + 1]`
+    origins: Ints  # B; the state that leads into the block's first
+    weights: Floats  # B + 1 x BLOCK logarithms: -inf where there is no arc, and in the last row
+    bounds: Ints  # of the rest, which are laid out as `Arcs` are, but for whole blocks
+    sources: Ints
+    targets: Ints
+    logs: Floats
+    columns: Ints  # as in `Arcs`, but for whole blocks, and 0 for a silent state
+    reach: Ints
+    """2 x 2 x 2 x K: onwards or back; by any arc, or one into a silent state; and then the lowest
+    state that those from k up lead to, or the highest + 1 for those up to k."""
 
 
 class ChunkArrays(NamedTuple):

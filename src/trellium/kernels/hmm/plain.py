@@ -94,19 +94,7 @@ def forward_backward(
     for number in range(output.scores.size):
         run = run_of(graph, chunks, number)
         total = _fill_alpha(arcs, graph, table, run, output, alpha, terms)
-        weight = sums.weights[run.chunk] if len(sums.weights) else 1.0
-        for state in range(len(arcs.states)):
-            if run.closes:
-                last = terms[state] / total if total else 0.0
-                if len(sums.edges):
-                    sums.edges[1, run.model, state] += weight * last
-            else:
-                last = math.exp(graph.exits[run.boundary, state])
-            gamma[run.length % 2, state] = last
-            gamma[1 - run.length % 2, state] = 0.0
-        _smooth(arcs, graph, run, weight, alpha, terms, gamma, output.states, sums)
-        for state in range(output.backward.shape[1]):
-            output.backward[run.chunk, state] = to_log(gamma[0, state])
+        fill_gamma(arcs, graph, run, output, alpha, terms, total, gamma, sums)
 
 
 @kernel
@@ -130,7 +118,9 @@ def viterbi(
         for state in range(output.forward.shape[1]):
             output.forward[run.chunk, state] = delta[run.length % len(delta), state]
         if len(path):
-            origin = trace_back(arcs, graph, run, delta, path)
+            leaving = graph.exits[run.boundary]
+            last = back_pointer(arcs.states, leaving, 0, len(leaving), delta[run.length])
+            origin = trace_back(arcs, graph, run, delta, last, path)
             for state in range(output.backward.shape[1]):  # the chunk before must end there
                 output.backward[run.chunk, state] = 0.0 if state == origin else -math.inf
 
@@ -210,11 +200,7 @@ def _fill_alpha(
     alpha: Floats,
     terms: Floats,
 ) -> float:
-    """The forward recurrence.
-
-    If the chunk ends its sequence, `terms` are left in proportion to the chances of ending in each
-    state, and their sum is returned.
-    """
+    """The forward recurrence. Returns what `close` does."""
     states = len(arcs.states)
     entry = graph.entries[run.boundary]
     now = alpha[0]
@@ -247,13 +233,60 @@ def _fill_alpha(
             score += log_scale
             if len(output.scales):
                 output.scales[position] = log_scale
+    return close(arcs, graph, run, output, now, terms, score)
+
+
+@lean
+def close(
+    arcs: Arcs,
+    graph: GraphArrays,
+    run: Run,
+    output: Output,
+    last: Floats,
+    terms: Floats,
+    score: float,
+) -> float:
+    """Give the chunk its `score`, with that of ending after the `last` alpha if it does.
+
+    Then `terms` are left in proportion to the chances of ending in each state. Returns their sum.
+    """
     total = 0.0
     if run.closes:
         ends = graph.exits[run.boundary]
-        total, unit = _weigh_logs(arcs.states, ends, 0, states, now, ZERO, terms, _FOR_EACH_TERM)
+        total, unit = _weigh_logs(
+            arcs.states, ends, 0, len(last), last, ZERO, terms, _FOR_EACH_TERM
+        )
         score += unit + to_log(total)
     output.scores[run.chunk, run.model] = score
     return total
+
+
+@lean
+def fill_gamma(
+    arcs: Arcs,
+    graph: GraphArrays,
+    run: Run,
+    output: Output,
+    alpha: Floats,
+    terms: Floats,
+    total: float,
+    gamma: Floats,
+    sums: Sums,
+) -> None:
+    """The way back through a chunk, from the `terms` and their `total` as `close` left them."""
+    weight = sums.weights[run.chunk] if len(sums.weights) else 1.0
+    for state in range(len(arcs.states)):
+        if run.closes:
+            last = terms[state] / total if total else 0.0
+            if len(sums.edges):
+                sums.edges[1, run.model, state] += weight * last
+        else:
+            last = math.exp(graph.exits[run.boundary, state])
+        gamma[run.length % 2, state] = last
+        gamma[1 - run.length % 2, state] = 0.0
+    _smooth(arcs, graph, run, weight, alpha, terms, gamma, output.states, sums)
+    for state in range(output.backward.shape[1]):
+        output.backward[run.chunk, state] = to_log(gamma[0, state])
 
 
 @lean
@@ -419,10 +452,11 @@ def best_way(arcs: Arcs, logs: Floats, state: int, delta: Floats, start: float) 
 
 
 @lean
-def trace_back(arcs: Arcs, graph: GraphArrays, run: Run, delta: Floats, path: Ints) -> int:
-    """Fill in the chunk's `path`, and return the state of row 0 that it comes from, or -1."""
+def trace_back(
+    arcs: Arcs, graph: GraphArrays, run: Run, delta: Floats, state: int, path: Ints
+) -> int:
+    """Fill in the `path` back from the chunk's last `state`. Returns that of row 0, or -1."""
     t = run.length
-    state = back_pointer(arcs.states, graph.exits[run.boundary], 0, len(arcs.states), delta[t])
     while t and state >= 0:
         logs = graph.log_arrivals[run.matrix + t * run.stride]
         if arcs.columns[state] >= 0:

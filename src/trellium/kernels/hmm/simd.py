@@ -278,6 +278,15 @@ def load_lanes(code: Code, array: Value, row: Value, column: Value) -> Parts:
     return [code.builder.load(code.as_vector(code.address(array, row, column), LANES), align=8)]
 
 
+@operation(a_full_row)
+def pick_lanes(code: Code, floats: Value, cells: Value, first: Value) -> Parts:
+    """`floats[cells[first : first + LANES]]`, for cells of 32 bits without a sign."""
+    build = code.builder
+    own = build.gep(cells.data, [first])
+    picks = (build.zext(build.load(build.gep(own, [LONG(i)])), LONG) for i in range(LANES))
+    return [code.vector([build.load(build.gep(floats.data, [pick])) for pick in picks])]
+
+
 @operation(nothing)
 def store_lanes(code: Code, array: Value, row: Value, column: Value, vector: Parts) -> None:
     """The reverse of `load_lanes`, but it stops at the row's end."""
@@ -369,6 +378,11 @@ def sum_of_lanes(code: Code, row: Parts) -> Parts:
     return [code.folded(code.builder.fadd, row[0])]
 
 
+@operation(lambda *_: a_row())
+def max_of_lanes(code: Code, row: Parts) -> Parts:
+    return [code.folded(code.larger, row[0])]
+
+
 def _bits(code: Code, number: int) -> Value:
     return ir.VectorType(LONG, code.lanes)([number] * code.lanes)
 
@@ -401,7 +415,7 @@ def rescaler(code: Code, row: Parts) -> Parts:
 
 @helper
 def exp(row: Vector) -> Vector:
-    """For numbers up to 0, to within rounding; what would lose digits to underflow becomes 0."""
+    """For numbers up to 700, to within rounding; what would lose digits to underflow becomes 0."""
     x = maximum(row, -708.0)
     doublings = multiply_add(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
     rest = multiply_add(doublings, -_LN2_LOW, multiply_add(doublings, -_LN2_HIGH, x))

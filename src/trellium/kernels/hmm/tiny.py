@@ -14,8 +14,8 @@ from trellium.kernels.compiler import lean
 
 ZERO = -math.inf
 _SMALLEST = 1e-290  # that is kept as itself
-_LOG_SMALLEST = math.log(_SMALLEST)
-_NEGLIGIBLE = -50.0  # the logarithm of a share that cannot change a sum
+LOG_SMALLEST = math.log(_SMALLEST)
+NEGLIGIBLE = -50.0  # the logarithm of a share that cannot change a sum
 
 
 @lean
@@ -27,13 +27,13 @@ def to_log(probability: float) -> float:
 
 @lean
 def from_log(logarithm: float) -> float:
-    return math.exp(logarithm) if logarithm > _LOG_SMALLEST else logarithm
+    return math.exp(logarithm) if logarithm > LOG_SMALLEST else logarithm
 
 
 def from_logs(logarithms: Floats) -> Floats:
     """`from_log` of a whole array."""
-    probabilities = np.exp(np.maximum(logarithms, _LOG_SMALLEST))
-    np.copyto(probabilities, logarithms, where=logarithms <= _LOG_SMALLEST)
+    probabilities = np.exp(np.maximum(logarithms, LOG_SMALLEST))
+    np.copyto(probabilities, logarithms, where=logarithms <= LOG_SMALLEST)
     return probabilities
 
 
@@ -62,6 +62,6 @@ def plus(left: float, right: float) -> float:
     if smaller == ZERO or larger > 1e20 * _SMALLEST:
         return larger
     top = to_log(larger)
-    if smaller - top < _NEGLIGIBLE:
+    if smaller - top < NEGLIGIBLE:
         return larger
     return from_log(top + math.log(1 + math.exp(smaller - top)))
