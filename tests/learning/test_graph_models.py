@@ -13,7 +13,17 @@ from oracles import graph_paths
 from scipy import sparse
 
 import trellium
-from trellium import HMM, Categorical, Gaussian, TrelliumError, baum_welch, count_parameters, fit
+from trellium import (
+    HMM,
+    Categorical,
+    Gaussian,
+    TrelliumError,
+    any_of,
+    baum_welch,
+    count_parameters,
+    fit,
+    in_loop,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::trellium.TrainingWarning")
 
@@ -368,3 +378,14 @@ def test_connected_digits():
         [own == said for own, said in zip(heard, digits[strings].tolist(), strict=True)]
     )
     assert right > 0.8
+
+
+def test_loops_nest_and_chances_go_by_name():
+    a, b = (HMM([1], [[0]], Categorical([[1.0]], letter), end=[1]) for letter in "ab")
+    either = any_of({"a": a, "b": b}, chances={"b": 0.75, "a": 0.25})
+    assert np.exp(either.score([["a"], ["b"]])) == pytest.approx([0.25, 0.75])
+    nested = in_loop(in_loop(a, again=0.5), again=0.2)
+    assert nested.states[:2] == ("loop2", "loop")
+    assert np.exp(nested.score(["aa"])) == pytest.approx((0.5 + 0.5 * 0.2) * 0.4)
+    with pytest.raises(TrelliumError, match="both name 'b'"):
+        any_of({"a": a, "b": b}, chances={"a": 1})

@@ -4,6 +4,7 @@ Each part is entered by a silent state that has its name, so a path with its sil
 which parts it went through. A model that is used twice has its emissions tied.
 """
 
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -64,28 +65,37 @@ def in_series(models: Models) -> HMM:
     return pieces.model(np.eye(1, size)[0], pieces.steps + onward, pieces.end * (following == size))
 
 
-def any_of(models: Models, chances: ArrayLike | None = None) -> HMM:
+def any_of(models: Models, chances: ArrayLike | Mapping[Name, float] | None = None) -> HMM:
     """One of the models, which are given as for `in_series`.
 
-    chances: the probability of each. By default they are equal.
+    chances: the probability of each, in order or by name. By default they are equal.
     """
     pieces = _pieces(models)
     count = len(pieces.entries) - 1
+    if isinstance(chances, Mapping):
+        names = [pieces.names[entry] for entry in pieces.entries[:-1]]
+        if odd := [name for name in (*names, *chances) if (name in names) != (name in chances)]:
+            raise TrelliumError(f"the models and their chances must both name {odd[0]!r}")
+        chances = [chances[name] for name in names]
     given = np.full(count, 1 / count) if chances is None else frozen(chances, "chances", (count,))
     start = np.zeros(len(pieces.end))
     start[pieces.entries[:-1]] = distributions(given[None], lambda _: "chances")[0]
     return pieces.model(start, pieces.steps, pieces.end)
 
 
-def in_loop(model: HMM, again: float = 0.5, name: Name = "loop") -> HMM:
+def in_loop(model: HMM, again: float = 0.5, name: Name | None = None) -> HMM:
     """The model once or more. Its states keep their names.
 
     again: the probability of another round.
-    name: of the silent state that begins each round.
+    name: of the silent state that begins each round: "loop", or "loop2" and so on around that.
     """
     if not 0 <= again < 1:
         raise TrelliumError(f"the probability of going round again must be under 1, not {again}")
-    pieces = _pieces({name: model})._replace(names=[name, *model.states])
+    pieces = _pieces({"loop" if name is None else name: model})
+    if name is None:
+        names = (f"loop{depth if depth > 1 else ''}" for depth in itertools.count(1))
+        name = next(each for each in names if each not in model.states)
+    pieces = pieces._replace(names=[name, *model.states])
     size = len(pieces.end)
     back = pieces.links(pieces.end * again, np.zeros(size, np.int64))
     return pieces.model(np.eye(1, size)[0], pieces.steps + back, pieces.end * (1 - again))
