@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 from own_families import FirstOrAny, Logistic, Normal, Sticky, TiedNormal
+from scipy import sparse
 
 from trellium import (
     HMM,
@@ -309,6 +310,32 @@ def draw_rates(case, matrix):
     return TransitionRates(matrix * moving)
 
 
+def as_graph(case, model):
+    """A stay in state 0 goes on in a tied copy, and one in state 1 ends by a silent state."""
+    states = case.states
+    copy, silent = states, states + 1
+    end = np.zeros(states) if model.end is None else model.end
+    moves = np.zeros((states + 2, states + 3))
+    moves[:states, :states] = model.transitions
+    moves[:states, -1] = end
+    moves[copy] = moves[0]
+    moves[copy, [0, copy]] = 0, moves[0, 0]
+    moves[0] = np.eye(states + 3)[copy]
+    leaving = model.transitions[1] * (np.arange(states) != 1)
+    moves[1, :states] -= leaving
+    moves[1, silent] = leaving.sum()
+    moves[silent, :states] = leaving / leaving.sum()
+    case.from_truth = True
+    return HMM(
+        np.append(model.start, [0, 0]),
+        sparse.csr_array(moves[:, :-1]),
+        model.emissions,
+        end=None if model.end is None else moves[:, -1],
+        columns=model.columns,
+        emits=[*range(states), 0, None],
+    )
+
+
 def draw_training(case, rng, states):
     """Locks, a prior, labels and weights."""
     training = case.training
@@ -371,6 +398,10 @@ def draw_case(seed):
     is_timed = "times" in case.options
     columns = case.observed + covariates + ["t"] * is_timed
     case.truth = HMM(start, transitions, case.emissions, end=end, columns=columns)
+    has_matrix = isinstance(transitions, np.ndarray) and isinstance(start, np.ndarray)
+    can_unfold = has_matrix and not (is_adjusted or case.refusal or "left_to_right" in case.options)
+    if seed % 11 in (2, 6) and can_unfold:
+        case.truth = as_graph(case, case.truth)
     lengths = rng.integers(50, 110, 10).tolist()
     times = [rng.exponential(1, length).cumsum() for length in lengths] if is_timed else None
     if covariates:

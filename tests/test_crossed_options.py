@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from crossed_cases import DISTRIBUTIONS, FRACTIONS, draw_case, numbered
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from trellium import (
     HMM,
@@ -39,11 +40,17 @@ def parameters(model):
         is_free = isinstance(family, FreeStart | TransitionMatrix)
         if isinstance(family, TransitionRates):  # under another name than a Poisson's
             own = {"jumping": family.rates.clip(0)}
+        if name == "moves" and model.emits is not None:
+            ends = [] if model.end is None else [model.end]
+            own = {name: np.column_stack([model.transitions.toarray(), *ends])}
         found |= {name: own["probabilities"]} if is_free else own
     return found
 
 
 def changed(model, name, values):
+    if name == "moves" and model.emits is not None:
+        end = None if model.end is None else values[:, -1]
+        return model.replace(transitions=sparse.csr_array(values[:, : len(values)]), end=end)
     if name in model.emissions.parameters():
         return model.replace(emissions=model.emissions.replace(**{name: values}))
     own = {"start": "probabilities", "moves": "probabilities", "jumping": "rates"}.get(name, name)
@@ -229,8 +236,9 @@ def check_quantiles(case, model):
     forecast = model.forecast(case.frames[0], 1, ahead, times=times)
     levels = np.array([0.05, 0.5, 0.95])
     found = forecast.quantile(levels)[:, 0, 0]
-    states = np.random.default_rng(0).choice(case.states, 40_000, p=forecast.states[0])
-    drawn = model.emissions.draw(states, np.random.default_rng(1))[:, 0]
+    states = np.random.default_rng(0).choice(len(model.states), 40_000, p=forecast.states[0])
+    rows = states if model.emits is None else np.array(model.emits[:-1])[states]
+    drawn = model.emissions.draw(rows, np.random.default_rng(1))[:, 0]
     assert ((drawn <= found[:, None]).mean(axis=1) > levels - 0.012).all()
     assert ((drawn < found[:, None]).mean(axis=1) < levels + 0.012).all()
     assert drawn.min() <= found.min() <= found.max() <= drawn.max()
