@@ -163,3 +163,17 @@ def test_the_reference_globins():
     theirs = read_alignment(PROTEINS / "globins45.hmmalign.a2m").values()
     assert (places(align(model, globins)) == places(theirs)).sum() == 6502
     assert len(profile_hmm(PROTEINS / "globins4.sto", most_gaps=0.5).states) == len(model.states)
+
+
+def test_gaps_and_a_final_stop_are_no_residues(tmp_path, cli):
+    profile = profile_hmm(["MKVLHC*", "MRVLHC*"])
+    assert profile.states == profile_hmm(["MKVLHC"]).states
+    typed = ["MK-VL..HC", "mkvlhc*", "MXVLHC", "MLHC--"]
+    rows = ["MKVLHC", "MKVLHC", "MXVLHC", "M--LHC"]
+    assert align(profile, typed) == align(profile, rows) == rows
+    profile.save(tmp_path / "p.model")
+    (tmp_path / "p.fa").write_text("".join(f">s\n{row}\n" for row in typed))
+    cli("align", tmp_path / "p.fa", "-m", tmp_path / "p.model", "-o", tmp_path / "out.fa")
+    assert list(read_alignment(tmp_path / "out.fa").values()) == rows
+    with pytest.raises(TrelliumError, match=r"position 2: unknown symbol '\*'"):
+        align(profile, ["MK*LHC"])

@@ -18,6 +18,7 @@ from trellium.data.roles import Expected
 from trellium.data.table import Table
 from trellium.errors import FileError, SequenceError, TrelliumError
 from trellium.learning.shards import table_with
+from trellium.model.profiles import is_profile
 
 SHARD_SIZE = 1 << 19
 STEPWISE_BATCH_SIZE = 1 << 12
@@ -107,6 +108,7 @@ def expected_by(model: HMM) -> Expected:
         states=model.state_names,
         symbol_columns=tuple(model.columns[place] for place in symbolic) if model.columns else (),
         clock=model.times,
+        is_profile=is_profile(model),
     )
 
 

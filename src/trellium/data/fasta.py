@@ -111,6 +111,14 @@ def _letters(body: str, line: int, file: str) -> bytes:
     return letters
 
 
+def bare_records(records: Iterable[FastaRecord], known: Sequence[object]) -> Iterator[FastaRecord]:
+    """Without gaps or a final stop, which are no residues unless they are `known` symbols."""
+    gaps = bytes(gap for gap in b"-." if chr(gap) not in known)
+    stop = b"" if "*" in known else b"*"
+    for record in records:
+        yield record._replace(letters=record.letters.translate(None, gaps).rstrip(stop))
+
+
 def fasta_datasets(
     records: Iterator[FastaRecord],
     file: str,
@@ -157,6 +165,19 @@ def _meanings(head: list[FastaRecord], known: set[object], missing: str | None) 
         return None if ord(letter.upper()) in unsure else letter.upper()
 
     return [meaning(chr(code)) for code in _ASCII]
+
+
+def are_residues(row: object) -> bool:
+    """Whether this is a string that a FASTA record could hold."""
+    return isinstance(row, str) and row.isascii() and not row.encode().translate(None, _RESIDUES)
+
+
+def residues_of(rows: Iterable[str], known: Sequence[object]) -> Dataset:
+    """Such strings for a profile of `known` symbols, read as its FASTA files are."""
+    records = (FastaRecord(0, "", bytearray(row, "ascii")) for row in rows)
+    bare = list(bare_records(records, known))
+    meanings = _meanings(bare, set(known), None)
+    return _encoded([record.letters for record in bare], meanings)
 
 
 def _encoded(sequences: Sequence[bytearray], meanings: list[str | None]) -> Dataset:

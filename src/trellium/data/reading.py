@@ -13,6 +13,7 @@ from trellium.data.csv_layout import opens_as_table
 from trellium.data.csv_reader import CsvReader
 from trellium.data.datasets import in_runs
 from trellium.data.fasta import (
+    bare_records,
     fasta_datasets,
     opens_as_fasta,
     opens_as_fastq,
@@ -186,6 +187,8 @@ class SequenceFile:
         if self.holds_residues:
             records = (read_fasta if self.format == "fasta" else read_fastq)(self._text, self.name)
             symbols = self._expected.symbols
+            if symbols and self._expected.is_profile:
+                records = bare_records(records, symbols.names)
             self.options = replace(self.options, unit="char")
             yield from fasta_datasets(records, self.name, symbols, self.options.missing, size)
             return

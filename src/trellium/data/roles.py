@@ -59,6 +59,7 @@ class Expected:
     symbols, states: those that it knows.
     symbol_columns: the names of those columns that hold symbols, beside columns of numbers.
     clock: the name of the column of times, for a model in continuous time.
+    is_profile: whether it takes bare residues, without an alignment's gaps.
     times: whether results are to be labelled by the time, and have its cells among those kept.
     positions: whether to read where the rows lie along a chromosome.
     roles_are_optional: whether the table may lack a column that the options name for a role.
@@ -71,6 +72,7 @@ class Expected:
     states: Vocabulary | None = None
     symbol_columns: tuple[str, ...] = ()
     clock: str | None = None
+    is_profile: bool = False
     times: Literal["read", "keep"] | None = None
     positions: bool = False
     roles_are_optional: bool = False

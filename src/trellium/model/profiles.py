@@ -13,7 +13,7 @@ import numpy as np
 from trellium.arrays import Array, Bools, Floats, Ints, ratio
 from trellium.data.alignments import read_alignment
 from trellium.data.batch import Sequences
-from trellium.data.fasta import are_nucleotides
+from trellium.data.fasta import are_nucleotides, are_residues, residues_of
 from trellium.emissions import Categorical
 from trellium.errors import TrelliumError
 from trellium.model.hmm import HMM, encode
@@ -55,6 +55,9 @@ def profile_hmm(
     if not 0 <= most_gaps <= 1:
         raise TrelliumError(f"the share of gaps must be from 0 to 1, not {most_gaps}")
     rows = _named(aligned_rows)
+    symbols = None if symbols is None else list(symbols)
+    if "*" not in (symbols or ()):  # a stop is no residue
+        rows = {name: row.replace("*", "-") for name, row in rows.items()}
     letters, owners, is_match = _cells(rows, most_gaps)
     length = int(np.count_nonzero(is_match)) // len(rows)
     is_residue = ~np.isin(letters, _GAPS)
@@ -153,20 +156,30 @@ def _emissions(residues: bytes, emitters: Ints, rows: int, alphabet: list[str]) 
     )
 
 
+def is_profile(model: HMM) -> bool:
+    """Whether it has the states and the family of a `profile_hmm`."""
+    if not isinstance(model.emissions, Categorical) or "I0" not in model.states:
+        return False
+    return set(model.states) == set(_names(len(model.states) // 3))
+
+
 def align(profile: HMM, batch: Sequences, *, beam: float | None = None) -> list[str]:
     """The sequences as rows of one length, each by its best path through a `profile_hmm`.
 
     A match is a capital, a deletion is -, an insertion is in lower case, and . fills the room that
-    other rows' insertions take. A missing residue is X, or N among nucleotides.
+    other rows' insertions take. A missing residue is X, or N among nucleotides. Strings are read
+    as FASTA is: in either case, with X and the like missing, and without any gaps or a final *.
 
     >>> align(profile_hmm(["GA-TC", "GAATC", "G--TC"]), ["GAAATC", "GTC"])
     ['GAaaTC', 'G-..TC']
     """
     length = len(profile.states) // 3
     emissions = profile.emissions
-    if set(profile.states) != set(_names(length)) or not isinstance(emissions, Categorical):
+    if not is_profile(profile) or not isinstance(emissions, Categorical):
         raise TrelliumError("aligning needs a profile, whose states are I0, M1, D1, I1 and so on")
     batch = list(batch) if iter(batch) is batch else batch  # type: ignore[arg-type]
+    if isinstance(batch, list | tuple) and batch and all(map(are_residues, batch)):
+        batch = residues_of(batch, emissions.symbols)
     paths = profile.decode(batch, beam=beam)
     alphabet = "".join(map(str, emissions.symbols)).upper()
     alphabet += "N" if are_nucleotides(alphabet.encode()) else "X"
