@@ -15,6 +15,7 @@ from trellium import (
     TransitionRates,
     TrelliumError,
     fit,
+    read_sequences,
 )
 from trellium.cli.main import trellium
 
@@ -183,3 +184,24 @@ def test_the_command_heads_every_column_of_a_sample(trials, tmp_path):
     drawn = pd.read_csv(tmp_path / "drawn.csv")
     assert list(drawn) == ["sequence", "true state", "state", "room=b", "room=c"]
     assert_allclose(drawn["room=c"], 1 / 21)
+
+
+@pytest.mark.parametrize(("level", "message"), [("", "blank text"), ("a ", "'a' and 'a '")])
+def test_levels_that_could_not_be_told_apart_are_refused(trials, level, message):
+    data = [*trials, trials[0].assign(room=level)]
+    with pytest.raises(TrelliumError, match=message):
+        fit(data, 1, Poisson, columns=["n"], emissions_on=["room"])
+
+
+@pytest.mark.parametrize("option", [{}, {"times": "date"}, {"time_column": "date"}])
+def test_dates_may_be_named_among_the_columns(grades, tmp_path, option):
+    rows = pd.concat([own.assign(patient=n) for n, own in enumerate(grades)], ignore_index=True)
+    rows["t"] = np.ceil(rows["t"] * 100)
+    rows["date"] = pd.Timestamp("2020-01-15") + pd.to_timedelta(rows["t"], "D")
+    rows.to_csv(tmp_path / "visits.csv", index=False)
+    options = {"seen": True, "exact": "dead"}
+    data = read_sequences(rows, ["y", "t"], sequence_column="patient")
+    in_days = fit(data, 3, times="t", **options)
+    for source in rows, tmp_path / "visits.csv":
+        data = read_sequences(source, ["y", "date"], sequence_column="patient", **option)
+        assert_same_fit(fit(data, 3, times="date", **options), in_days)

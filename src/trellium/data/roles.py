@@ -165,6 +165,10 @@ def find_roles(table: Preview, options: TableOptions, expected: Expected) -> Rol
         if time and (options.time_column is False or time.evidence == "counter"):
             time = time._replace(evidence="counter") if expected.times else None
 
+    if time and options.columns and expected.width is None and len(values) > 1:
+        # Dates are no values. They stay with the rows as their time, where a model finds them.
+        values = [i for i in values if (i,) != time.indexes or not _holds_dates(table, i)]
+
     kept = _kept_columns(names, values, time, options, expected)
     interval = _interval_columns(names, values, sequence, position) if expected.positions else []
     known = tuple(names[index] for index in values)
@@ -173,6 +177,12 @@ def find_roles(table: Preview, options: TableOptions, expected: Expected) -> Rol
     symbols = _symbol_columns(table, values, known, options, expected)
     numeric = bool(symbols) or _are_numbers(table, values, expected)
     return Roles(values, known, numeric, symbols, sequence, time, label, weight, interval, kept)
+
+
+def _holds_dates(table: Preview, index: int) -> bool:
+    """Of a column that is known to tell the time."""
+    head = table.head(index)
+    return head.dtype.kind in "mM" or (table.holds_symbols(index) and not holds_words(head))
 
 
 def _value_columns(

@@ -150,8 +150,20 @@ class NewColumns:
                 found = [cell for cell in self._distinct(index) if not is_missing(cell)]
                 if 2 * sum(map(_is_quantity, found)) < len(found):
                     check_limit(len(found), _MOST_LEVELS, f"levels of {name!r}")
+                    _check_spaces(name, found)
                     levels[name] = self._tables[0].in_own_order(name, sorted_names(found))
         return levels
+
+
+def _check_spaces(covariate: str, levels: list[object]) -> None:
+    """Blank text, or a stray space, would make a level that no summary could show."""
+    texts = {level for level in levels if isinstance(level, str)}
+    for text in sorted(texts):
+        if not text.strip():
+            raise TrelliumError(f"{covariate!r} has blank text; make it None if it is missing")
+        if text != text.strip() and text.strip() in texts:
+            both = f"{text.strip()!r} and {text!r}"
+            raise TrelliumError(f"{covariate!r} has the levels {both}; strip the spaces")
 
 
 def _is_quantity(cell: object) -> bool:
