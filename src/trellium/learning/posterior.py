@@ -44,7 +44,9 @@ class Posterior:
         for name, span in self._vector.spans.items():
             kind = self._vector.kinds[name]
             if isinstance(kind, Positive) and kind.absorbed(tables[name]) is not None:
-                fastest = max(tables[name].max(), 1e-150)
+                fastest = tables[name].max()
+                if not information.inside[span].any():  # as if there had been one event
+                    fastest = max(fastest, 1 / information.data.total_weight)
                 slowest = np.log(_SLOWEST_START * fastest)
                 self.centre[span][~information.inside[span]] = slowest
                 self._rates |= {} if name in with_priors else {name: _TIMES_THE_FASTEST * fastest}
@@ -94,7 +96,7 @@ class Posterior:
 def _normal_guess(information: Information) -> tuple[Floats, Floats]:
     """The estimates and their covariance, with rough figures for the numbers that have no error."""
     vector = information.vector
-    point = information.surface.point.copy()
+    point = np.nan_to_num(information.surface.point, neginf=0.0)  # a rate of 0 has no logarithm
     is_logarithm = np.zeros(vector.size, np.bool_)
     for name, kind in vector.kinds.items():
         span = vector.spans[name]
