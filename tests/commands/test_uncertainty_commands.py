@@ -134,3 +134,11 @@ def test_a_response_has_the_band_of_its_mean(frame):
         lambda m: m.emissions.intercepts[0] + m.emissions.coefficients[0, 0] * points
     )
     assert_allclose(edges_of(axes), [low.min(), high.max()])
+
+
+def test_compare_knows_that_a_fit_had_a_prior(frame, cli):
+    cli(*FIT, "1", "--prior", "means=normal:0,1", "-o", "small.hmm")
+    cli(*FIT, "1", "--family", "t", "-o", "large.hmm")
+    files = "small.hmm", "large.hmm", "data.csv"
+    assert "had a prior" in cli("compare", *files, fails=True).stderr
+    assert "by chi-squared" in cli("compare", *files, "--method", "chi-squared").stdout

@@ -1,7 +1,9 @@
 """Intervals, draws and tests, against closed forms, integration, simulation and peers."""
 
 import pickle
+import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,9 @@ from trellium import (
     HMM,
     Bernoulli,
     Categorical,
+    GammaPrior,
     Gaussian,
+    GaussianMixture,
     Poisson,
     Shards,
     TrainingWarning,
@@ -334,3 +338,43 @@ def test_the_bootstrap_varies_the_lengths_of_labelled_sequences_that_end():
     found = fit(rows, 1, labels=states, end=True)
     errors = found.estimates(draws=found.draws(100, "bootstrap"))["error"]
     assert_allclose(errors, found.estimates()["error"], rtol=0.3)
+
+
+@pytest.mark.parametrize("other", [[0, 0, 0, 0], [3, 1, 4, 1]])
+def test_the_posterior_of_a_rate_whose_estimate_is_zero(other):
+    counts = np.column_stack([[0, 0, 0, 0], other])
+    draws = fit([counts], 1, Poisson, prior=GammaPrior(1, 2)).draws(2000, "posterior")
+    ends = draws.interval(lambda model: model.emissions.rates[0, 0], 0.8)
+    assert_allclose(stats.gamma(1, scale=1 / 6).cdf(ends), [0.1, 0.9], atol=0.04)
+
+
+def test_a_value_that_draws_hold_on_its_boundary_has_no_interval():
+    found = fit([[0, 0, 0, 7, 9, 8]], 2, Poisson, labels=[[0, 0, 0, 1, 1, 1]])
+    table = found.estimates(draws=found.draws(20)).set_index("name")
+    assert table.loc["rates 0", ["error", "low", "high"]].isna().all()
+    assert table.loc["rates 1", "error"] > 0
+
+
+def test_estimates_take_only_their_own_draws(series, result):
+    with pytest.raises(TrelliumError, match="another fit"):
+        result.estimates(draws=fit([series], 1).draws(5))
+    with pytest.raises(TrelliumError, match="give robust to draws"):
+        result.estimates(draws=result.draws(5), robust=True)
+
+
+def test_what_chi_squared_cannot_compare(series):
+    plain = fit([series], 1)
+    mixture = fit([series], 1, GaussianMixture, components=2, starts=2)
+    assert compare(plain, mixture, count=2, starts=1).method == "bootstrap"
+    with pytest.raises(TrelliumError, match="where the sequences end"):
+        compare(plain, fit([series], 1, end=True))
+    counts = [[3, 1, 4, 1, 5, 9]]
+    with pytest.warns(TrainingWarning, match="densities"):
+        compare(fit(counts, 1, Poisson), fit(counts, 1, Gaussian))
+
+
+def test_names_for_a_data_tree_of_arviz_have_no_slash(monkeypatch):
+    later = SimpleNamespace(__version__="1.3.0", convert_to_datatree=dict)
+    monkeypatch.setitem(sys.modules, "arviz", later)
+    draws = fit([["km/h", "mph", "mph"]], 1).draws(800, "posterior")
+    assert list(draws.to_arviz()) == ["table 0 km\N{DIVISION SLASH}h", "table 0 mph"]

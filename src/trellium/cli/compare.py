@@ -25,7 +25,7 @@ from trellium.model.hmm import load_with_notes, with_text_names
 @click.option(
     "--method",
     type=click.Choice(["chi-squared", "bootstrap"]),
-    help="For the p-value.  [default: bootstrap if the numbers of states differ]",
+    help="For the p-value.  [default: bootstrap if the numbers of states or components differ]",
 )
 @click.option(
     "--draws",
@@ -68,6 +68,10 @@ def command(
             fits.append(fit)
         method = options["method"] or default_method(*fits)
         for path, fit, (_, saved, _) in zip(paths, fits, loaded, strict=True):
+            if saved and saved.had_priors and options["method"] != "chi-squared":
+                cause = "it had a prior, which the bootstrap needs and no file holds"
+                advice = "compare in Python, or give --method chi-squared for a rough test"
+                raise FileError(path, None, f"{cause}; {advice}")
             if saved and saved.parameters != fit.parameters:
                 if method == "bootstrap":
                     raise FileError(

@@ -7,9 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from trellium.display import Report, Section
+from trellium.emissions import Combined, Emissions, GaussianMixture
 from trellium.errors import TrelliumError, check_count, option
 from trellium.learning.bootstrap import failure_notes, refits, tables_of_fit
 from trellium.learning.result import Fit, evidence_of, warn_of
+from trellium.model.hmm import HMM
 
 _SHORT_OF_ITS_PEAK = 0.01  # by which a larger model's log-likelihood may be the lower
 
@@ -70,7 +72,7 @@ def compare(
     """Test whether a `larger` model explains the data better than a special case of it does.
 
     method: how to get the p-value. By default it is "chi-squared", unless the numbers of states
-        differ or there is a prior, where that does not hold.
+        or of a mixture's components differ or there is a prior, where that does not hold.
     count: how many data sets the bootstrap draws from the `smaller` model, to fit both to.
     seed: for those.
     options: for the refits, as `fit_each` takes them, such as `starts`, `progress` or `client`.
@@ -92,6 +94,8 @@ def compare(
         notes.append(
             "the larger model fits worse, so it missed its peak or does not hold the other"
         )
+    if _discrete_columns(smaller.model) != _discrete_columns(larger.model):
+        notes.append("one family gives probabilities and the other densities, which do not compare")
     reason = _why_not_chi_squared(smaller, larger)
     method = method or default_method(smaller, larger)
     drawn: list[float] = []
@@ -122,9 +126,27 @@ def default_method(smaller: Fit, larger: Fit) -> Literal["chi-squared", "bootstr
 def _why_not_chi_squared(smaller: Fit, larger: Fit) -> str | None:
     if len(smaller.model.states) != len(larger.model.states):
         return "between numbers of states"
+    if _components(smaller.model) != _components(larger.model):
+        return "between numbers of components"
     if any(evidence_of(own)[1].priors for own in (smaller, larger)):
         return "under a prior"
     return None
+
+
+def _families(model: HMM) -> list[Emissions]:
+    family = model.emissions
+    return list(family.families.values()) if isinstance(family, Combined) else [family]
+
+
+def _components(model: HMM) -> int:
+    """How many its mixtures have beyond the first."""
+    mixtures = [own for own in _families(model) if isinstance(own, GaussianMixture)]
+    return sum(own.weights.shape[1] - 1 for own in mixtures)
+
+
+def _discrete_columns(model: HMM) -> int:
+    each = ((own.is_discrete, own.observation_space) for own in _families(model))
+    return sum(space.observed for is_discrete, space in each if is_discrete or space.alphabet)
 
 
 def _drawn_statistics(
@@ -146,6 +168,10 @@ def _drawn_statistics(
 
 
 def _check_same_observations(smaller: Fit, larger: Fit) -> None:
+    if (smaller.model.end is None) != (larger.model.end is None):
+        cause = "only one of these fits explains where the sequences end"
+        advice = f"give {option('end')} to both or to neither"
+        raise TrelliumError(f"{cause}, so their likelihoods do not compare; {advice}")
     (rows, values), (their_rows, their_values) = map(_checksums, (smaller, larger))
     if values != their_values:
         cause = "these fits are of different observations, labels or weights"

@@ -77,8 +77,11 @@ class Draws(Sequence[HMM]):
         low, high = np.quantile(values, [tail, 1 - tail], axis=0, method="nearest")
         return low, high
 
-    def spread_of(self, cells: Mapping[str, Ints], level: float) -> dict[str, Floats]:
-        """The `error`, `low` and `high` of some `cells` of the `estimate_tables`."""
+    def spread_of(self, model: HMM, cells: Mapping[str, Ints], level: float) -> dict[str, Floats]:
+        """The `error`, `low` and `high` of some `cells` of the fitted model's `estimate_tables`."""
+        ours, theirs = (own.parts.parameters() for own in (self._model, model))
+        if not all(np.array_equal(own, theirs.get(name, ())) for name, own in ours.items()):
+            raise TrelliumError("these draws are from another fit")
         tail = tail_of(level)
         each = map(estimate_tables, self)
         rows = [
@@ -165,11 +168,11 @@ class PosteriorDraws(Draws):
         """All the chains, as ArviZ takes them, with a variable for each parameter."""
         arviz = import_extra("arviz", "arviz")
         chains = {name: own.reshape(self._shape) for name, own in self._by_chain.items()}
-        return (
-            arviz.convert_to_datatree(chains)
-            if int(arviz.__version__.split(".")[0])
-            else arviz.from_dict(posterior=chains)
-        )
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(posterior=chains)
+        # A data tree would take a slash, as in "km/h", for a path.
+        named = {name.replace("/", "\N{DIVISION SLASH}"): own for name, own in chains.items()}
+        return arviz.convert_to_datatree(named)
 
     def __repr__(self) -> str:
         figures = [f"{len(self):,} models from {self._shape[0]} chains"]

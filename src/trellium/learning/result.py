@@ -53,6 +53,7 @@ _DRAW_OPTIONS = {
 # Up to so many passes over the data, and cells in all, standard errors come unasked.
 _QUICK_PASSES = 400
 _QUICK_CELLS = 3e8
+_ROUNDING = 1e-6
 _is_quiet = ContextVar("is_quiet", default=False)
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -102,7 +103,7 @@ class Fit:
 
     def _figures(self, errors: dict[str, Floats], reasons: list[str]) -> FitFigures:
         numbers = self.log_likelihood, self.observations, self.parameters
-        return FitFigures(*numbers, errors, self.notes + reasons)
+        return FitFigures(*numbers, errors, self.notes + reasons, bool(self._restrictions.priors))
 
     @functools.cached_property
     def _information(self) -> Information:
@@ -156,7 +157,14 @@ class Fit:
         """
         columns: dict[Any, Any] = estimate_columns(self._information, level, robust)
         if draws is not None:
-            columns |= draws.spread_of(listed_cells(self._information), level)
+            if robust:
+                raise TrelliumError("the draws give the errors, so give robust to draws() instead")
+            spread = draws.spread_of(self.model, listed_cells(self._information), level)
+            # A value that the draws hold on its boundary is no surer for that.
+            with np.errstate(invalid="ignore"):
+                is_held = spread["high"] - spread["low"] <= _ROUNDING * abs(columns["estimate"])
+            is_held &= np.isnan(columns["error"])
+            columns |= {name: np.where(is_held, np.nan, own) for name, own in spread.items()}
         tables = self._information.data.tables
         origin = Origin(library=tables[0].origin.library if len(tables) else None)
         return origin.frame(columns, np.array([0, len(columns["name"])]), library)

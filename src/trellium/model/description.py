@@ -37,6 +37,7 @@ class FitFigures:
     parameters: int
     errors: Errors
     notes: list[str]
+    had_priors: bool = False
 
     @property
     def aic(self) -> float:

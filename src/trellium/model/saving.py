@@ -125,7 +125,8 @@ def stored_figures(record: Record, model: ModelDefinition) -> FitFigures | None:
         float(figures["observations"]),
         int(figures["parameters"]),
     )
-    return FitFigures(*numbers, errors, list(map(str, figures["notes"])))
+    notes = list(map(str, figures["notes"]))
+    return FitFigures(*numbers, errors, notes, bool(figures.get("had_priors")))
 
 
 def _build(header: _Header, arrays: Mapping[str, Array], prefix: str) -> Family:
