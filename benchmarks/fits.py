@@ -7,8 +7,10 @@ import sys
 import time
 import warnings
 
+import numpy as np
 from hmmlearn import hmm
 from measure import corpus, print_table
+from statsmodels import datasets
 
 from trellium import Categorical, Gaussian, Poisson, fit, read_sequences
 
@@ -33,6 +35,32 @@ def load(name):
         return read_sequences(corpus(f"course/data/{name}.obs")), Categorical
     series = read_sequences(corpus(f"series/{name}.csv"), ["waiting"] if name == "geyser" else [])
     return [series.values], Poisson if name == "earthquakes" else Gaussian
+
+
+def untuned_series():
+    """Series from statsmodels' data sets, on which the search was never tuned."""
+    economy = datasets.macrodata.load_pandas().data
+    sunspots = datasets.sunspots.load_pandas().data.SUNACTIVITY
+    seas = datasets.elnino.load_pandas().data.drop(columns="YEAR")
+    air = datasets.co2.load_pandas().data.co2
+    yield "sunspots", np.sqrt(sunspots)
+    yield "sea temperatures", (seas - seas.mean()).stack()
+    yield "weekly changes in CO2", air.diff()
+    yield "real interest", economy.realint
+    yield "growth of investment", 100 * np.log(economy.realinv).diff()
+    yield "inflation and unemployment", economy[["infl", "unemp"]]
+
+
+def untuned_rows(hits):
+    """Each peak is the best of the default runs, and of three searches with 500 starts."""
+    for name, series in untuned_series():
+        batch = [series.dropna().to_numpy()]
+        for states in (2, 3, 4, 5):
+            found = [fit(batch, states, Gaussian, seed).log_likelihood for seed in range(SEEDS)]
+            wide = [fit(batch, states, Gaussian, seed, starts=500) for seed in range(3)]
+            peak = max(*found, *(result.log_likelihood for result in wide))
+            hits.extend(peak - own < 0.1 for own in found)
+            yield name, states, sum(hits[-SEEDS:]), f"{peak - min(found):.3f}"
 
 
 def hmmlearn_seconds(values, states, family):
@@ -74,6 +102,10 @@ def main(with_peer):
     print_table("Best known fits, reached to within 0.1", header, rows())
     print(f"\n{sum(hits)} of {len(hits)} runs.", end=" ")
     print(f"Geometric mean {statistics.geometric_mean(ratios):.1f}." if ratios else "")
+
+    hits.clear()
+    print_table("The same, on series that were not tuned on", header[:4], untuned_rows(hits))
+    print(f"\n{sum(hits)} of {len(hits)} runs.")
 
 
 if __name__ == "__main__":
