@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.data.batch import Dataset, offsets_of
+from trellium.arrays import offsets_of
+from trellium.data.batch import Dataset
 from trellium.data.datasets import in_runs
 from trellium.data.origin import FileLines, Origin
 from trellium.errors import FileError

@@ -111,7 +111,7 @@ class Preview(Protocol):
         """Whether its type says that a column's numbers stand for categories."""
 
     def time_columns(self, rows: Ints | slice, taken: Collection[int | None]) -> TimeColumns | None:
-        """Those not `taken` that date or number the rows, to judge by these `rows`."""
+        """The columns, not `taken`, that date or number the rows, to judge by these `rows`."""
 
 
 class Roles(NamedTuple):
@@ -192,7 +192,7 @@ def _value_columns(
     options: TableOptions,
     expected: Expected,
 ) -> list[int]:
-    """Those that the user names, or else a model's, or else those that look like observations."""
+    """The columns that the user names, or else a model's, or else any that look observed."""
     values = [find_column(names, name) for name in options.columns]
     if not values and expected.columns:
         others = [index for index, name in enumerate(names) if name and index not in taken]

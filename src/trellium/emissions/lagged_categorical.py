@@ -82,7 +82,7 @@ class LaggedCategorical(Emissions):
         return self.replace(table=Estimate(restrictions.distributions("table", counts, self.table)))
 
     def features(self, values: Array, rng: np.random.Generator) -> Floats:
-        """Those of the symbol alone, and of the symbol with its context."""
+        """The features of the symbol alone, and of the symbol with its context."""
         space = self.observation_space
         alone = Categorical(Estimate(self.table[:, 0])).features(space.values_in(values), rng)
         return np.hstack([alone[:, :1], self._words.features(values, rng)[:, :2], alone[:, 1:4]])

@@ -91,7 +91,7 @@ class SwitchingMean(Regression):
 
     @cached_property
     def by_history(self) -> Regression:
-        """With a row for each history, in place of each state."""
+        """The same emissions as a regression with a row for each history, and not each state."""
         now = self._rows[:, 0]
         contrasts = self._contrasts(self.coefficients)[now]
         intercepts = np.einsum("hdp,hp->hd", contrasts, self._centres(self.means))
@@ -108,7 +108,7 @@ class SwitchingMean(Regression):
         return Moments(*wide)
 
     def statistics(self, values: Array, weights: Floats) -> Moments:
-        """Those of `by_history`, as `updated` and `gradient` take them."""
+        """The statistics of `by_history`, as `updated` and `gradient` take them."""
         return self._as_steady(super().statistics(values, weights))
 
     def expected_statistics(self, visits: Floats) -> Moments:
@@ -116,7 +116,7 @@ class SwitchingMean(Regression):
 
     @property
     def _through_zero(self) -> Regression:
-        """That of the deviations from the means."""
+        """The regression of the deviations from the means."""
         typical = [0.0] * len(self.typical[0]), self.typical[1]
         return self._regression(np.zeros(self.means.shape), slice(None), typical)
 

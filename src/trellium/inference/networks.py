@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Floats, Ints, offsets_of
 from trellium.kernels.hmm.layout import BLOCK, Arcs, Bands, Departures, Network
 
 _FEWEST_IN_A_BAND = 4  # arcs
@@ -14,7 +13,7 @@ def _targets(bounds: Ints) -> Ints:
 
 
 def network_of(arcs: Arcs, log_start: Floats, logs: Floats, log_end: Floats) -> Network:
-    """With the start and the end as two more states."""
+    """The network of a graph, in which the start and the end are two more states."""
     states = len(arcs.states)
     firsts = np.flatnonzero(log_start > -np.inf)
     lasts = np.flatnonzero(log_end > -np.inf)

@@ -33,7 +33,7 @@ class Stream:
     found: list[Hindsight] = field(default_factory=list)  # with a lag, by the rows just taken in
 
     def after(self, lattice: Lattice) -> Self:
-        """With the rows of this one sequence taken in."""
+        """The stream once the rows of this one sequence have been taken in."""
         gain = 0.0
         for stretch in stretches(lattice, lattice.sequences, self.log_state):
             refuse_dead_end(lattice, stretch)
@@ -113,7 +113,7 @@ def checked_densities(lattice: Lattice, span: slice) -> Floats:
 
 
 def split_at_lag(rows: Hindsight, lag: int) -> tuple[Hindsight, Hindsight]:
-    """Those that have `lag` rows after them, and the rest."""
+    """The rows that have `lag` rows after them, and the rest."""
     count = max(len(rows.path) - lag, 0)
     settled = Hindsight(rows.posteriors[:count], rows.path[:count])
     return settled, Hindsight(rows.posteriors[count:], rows.path[count:])

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, Ints, owners_of
-from trellium.data.batch import Batch, offsets_of
+from trellium.arrays import Bools, Floats, Ints, offsets_of, owners_of
+from trellium.data.batch import Batch
 from trellium.data.table import Table, as_table
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
 from trellium.learning.shards import Tables

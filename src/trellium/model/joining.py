@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats, Ints
-from trellium.data.batch import offsets_of
+from trellium.arrays import Floats, Ints, offsets_of
 from trellium.emissions import Categorical, Emissions
 from trellium.emissions.switching_mean import SwitchingMean
 from trellium.errors import TrelliumError

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints
-from trellium.data.batch import Batch, NamedBatch, Sample, Sequences, offsets_of
+from trellium.arrays import Floats, Ints, offsets_of
+from trellium.data.batch import Batch, NamedBatch, Sample, Sequences
 from trellium.data.table import as_table
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_count, check_limit
 from trellium.inference import markov, paths
@@ -88,7 +88,7 @@ def draw_at(
 
 
 def _with_levels(model: ModelDefinition, sample: Sample, given: Batch) -> Sample:
-    """With the covariates as they were `given`, in place of their dummies."""
+    """The `sample` with the covariates as they were `given`, in place of their dummies."""
     drawn = sample.observations
     observed = model.emissions.observation_space.observed
     rows = np.arange(len(drawn.values)) + (given.offsets - drawn.offsets)[:-1].repeat(drawn.lengths)
