@@ -20,7 +20,7 @@ from trellium.families.parameters import (
     Probabilities,
     Real,
 )
-from trellium.learning.ragged import LOST_IN_ROUNDING, OnSpheres, RaggedDistributions
+from trellium.learning.distributions import Distributions
 from trellium.model.parts import Parts
 from trellium.transitions import TransitionArcs
 
@@ -80,62 +80,8 @@ class _Cells:
         return odds, odds.sum(axis=1) * isinstance(self._kind, Positive | Covariances)
 
 
-class _Distributions(OnSpheres):
-    """A parameter of probabilities, where a row of n free cells is n - 1 numbers.
-
-    The square roots of a row lie on a sphere, and the numbers are their stereographic projection,
-    about the row's largest cell. Unlike log-odds, they stay finite as a probability dies out.
-
-    free: which cells are; None if all.
-    """
-
-    def __init__(self, values: Floats, free: Bools | None) -> None:
-        self._shape = -1, *values.shape[1:]
-        rows = values.reshape(-1, values.shape[-1])
-        self._rows = rows.shape
-        self._free = None if free is None else free.reshape(rows.shape)
-        others = np.ones(rows.size, np.bool_) if free is None else free.flatten()
-        if self._free is not None:
-            self._fixed = rows * ~self._free
-            self._free_mass = (rows * self._free).sum(axis=1)
-            rows = np.where(self._free, rows, -1.0)
-        self._largest = rows.argmax(axis=1) + np.arange(0, rows.size, rows.shape[1])
-        others[self._largest] = False
-        self.cells: Ints = others.nonzero()[0]
-        self.size = len(self.cells)
-
-    def numbers(self, values: Floats, models: int) -> Floats:
-        rows = values.reshape(models, *self._rows)
-        if self._free is not None:
-            rows = rows * self._free
-        roots = np.sqrt(rows, order="C")
-        flat = roots.reshape(models, -1)
-        scales = np.sqrt(np.add.reduce(rows, 2) + 1e-300) + flat.take(self._largest, 1)
-        roots /= scales[:, :, None]
-        return flat.take(self.cells, 1)
-
-    def values(self, numbers: Floats) -> Floats:
-        rows = np.zeros((len(numbers), *self._rows))
-        flat = rows.reshape(len(numbers), -1)
-        flat[:, self.cells] = numbers * numbers
-        half = 0.5 * np.add.reduce(rows, 2)
-        largest = np.square(0.5 - half)
-        largest[largest < LOST_IN_ROUNDING] = 0.0
-        flat[:, self._largest] = largest
-        rows /= np.square(0.5 + half)[:, :, None]
-        if self._free is not None:
-            rows = rows * self._free_mass[:, None] + self._fixed
-        return rows.reshape(self._shape)
-
-    def _row_sums(self, terms: Floats) -> Floats:
-        """For each number, the sum of the `terms` of all the numbers in its row."""
-        rows = np.zeros((len(terms), *self._rows))
-        rows.reshape(len(terms), -1)[:, self.cells] = terms
-        return np.asarray(rows.sum(axis=2)[:, self.cells // self._rows[1]])
-
-
 class _TiedDistributions:
-    """The same with ties, as a table with one row for each set of tied rows.
+    """Probabilities with ties, as a table with one row for each set of tied rows.
 
     A cell of that table holds the total of the cells in a row that are tied together.
     """
@@ -159,7 +105,7 @@ class _TiedDistributions:
         ):
             cause = "ties among probabilities must join cells of one row, or whole rows"
             raise TrelliumError(f"{name}: {cause}")
-        self._table = _Distributions(table, np.isin(np.arange(table.size), slots))
+        self._table = Distributions(table, ~np.isin(np.arange(table.size), slots))
         self.cells = self._free[firsts[slots.searchsorted(self._table.cells)]]
         self.size = len(self.cells)
 
@@ -184,13 +130,13 @@ class _TiedDistributions:
         return self._table.from_log_odds(odds)
 
 
-_Block = _Cells | _Distributions | _TiedDistributions | RaggedDistributions
+_Block = _Cells | Distributions | _TiedDistributions
 
 
 def _block(name: str, values: Floats, kind: Real, ties: Ints | None, fixed: Bools | None) -> _Block:
     """The map for one parameter."""
     if isinstance(kind, Probabilities) and ties is None:
-        return _Distributions(values, None if fixed is None else ~fixed)
+        return Distributions(values, fixed)
     labels = ties
     if fixed is not None:
         labels = np.arange(values.size).reshape(values.shape) if ties is None else ties
@@ -262,7 +208,7 @@ class FreeVector:
         ties = cell_labels(owner, own)
         fixed = fixed_cells(owner, own, ties, locked, estimated)
         if isinstance(owner, TransitionArcs):
-            block: _Block = RaggedDistributions(values, owner.arcs.sources, fixed)
+            block: _Block = Distributions(values, fixed, owner.arcs.sources)
         else:
             block = _block(name, values, kind_of(owner, own), ties, fixed)
         self._blocks[name] = block

@@ -1,0 +1,1 @@
+"""Loops of training itself, on the parameters of a few models."""
