@@ -22,8 +22,11 @@ def clipped(sample: Floats) -> Floats:
 
 
 def _distances(points: Floats, centres: Floats) -> Floats:
-    squares = (centres**2).sum(axis=1)[:, None] + (points**2).sum(axis=1)
-    return np.asarray(np.maximum(squares - 2 * np.einsum("kd,td->kt", centres, points), 0))
+    """Their squares, from each of the `centres` to T x D `points`, along a new last axis."""
+    if points.shape[1] == 1:
+        return np.square(centres - points[:, 0])
+    squares = (centres**2).sum(axis=-1)[..., None] + (points**2).sum(axis=1)
+    return np.asarray(np.maximum(squares - 2 * np.einsum("...d,td->...t", centres, points), 0))
 
 
 def _seeds(points: Floats, count: int, rng: np.random.Generator, options_each: int) -> Floats:

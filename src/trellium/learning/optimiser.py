@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -58,11 +58,12 @@ class Runs:
         return len(self.numbers)
 
     def __getitem__(self, rows: Ints | list[int] | slice) -> "Runs":
-        return Runs(*(column[rows] for column in vars(self).values()))
+        chosen = np.array(rows, np.int64) if isinstance(rows, list) else rows
+        return Runs(*[column[chosen] for column in vars(self).values()])
 
     def __setitem__(self, rows: Ints, runs: "Runs") -> None:
-        for field in fields(self):
-            getattr(self, field.name)[rows] = getattr(runs, field.name)
+        for column, new in zip(vars(self).values(), vars(runs).values(), strict=True):
+            column[rows] = new
 
     def unfinished(self, limit: int) -> Ints:
         """The rows that have neither converged nor made `limit` steps."""

@@ -25,10 +25,12 @@ class Partitions(NamedTuple):
 
     def shares(self, span: slice, states: int) -> Floats:
         """N x SK: each state's share of each row, in the ways that are in `span`."""
-        leaks = self.leaks[span, None]
-        own = self.members[span].T[:, :, None] == np.arange(states)
-        shares = (own * (1 - leaks) + leaks / states) * self.weights[span].T[:, :, None]
-        return np.asarray(shares.reshape(len(shares), -1))
+        leaks = self.leaks[span, None, None]
+        # NumPy is slow along a short axis, so the rows go last until the end.
+        shares = (self.members[span, None] == np.arange(states)[:, None]) * (1 - leaks)
+        shares += leaks / states
+        shares *= self.weights[span, None]
+        return np.ascontiguousarray(shares.reshape(-1, shares.shape[2]).T)
 
 
 def varied_partitions(
@@ -108,10 +110,11 @@ def _bands(measures: Floats, states: int, rng: np.random.Generator) -> Ints:
     quantiles = rng.dirichlet(np.full(states, 2.0), count).cumsum(axis=1)[:, :-1]
     ranks = np.minimum((quantiles * length).astype(np.intp), length - 1)
     edges = np.take_along_axis(np.sort(measures), ranks, axis=1)
-    members = np.empty(measures.shape, np.int64)
-    # Rounded, so that a change of units cannot move a value that ties with an edge.
-    for row, lowered in enumerate(measures - 1e-9):
-        members[row] = edges[row].searchsorted(lowered)
+    members = np.zeros(measures.shape, np.int64)
+    # Lowered, so that a change of units cannot move a value that ties with an edge.
+    lowered = measures - 1e-9
+    for edge in edges.T:
+        members += edge[:, None] < lowered
     return members
 
 

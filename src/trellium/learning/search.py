@@ -35,6 +35,7 @@ _ROUNDS = ((1, 12), (1 / 2, 21), (1 / 2, 33), (1 / 4, 48), (1 / 4, 72), (1 / 10,
 _HORIZON = 50  # iterations at its present pace, in which a run must be able to reach the leader
 _CLOSE_BEHIND = 3.0  # in the log-likelihood; a run so near is kept however slowly it climbs
 _GENERATIONS = 4
+_QUORUM = 16  # starts at the leader's peak, which end the first race if they are half of all
 _MOST_NUMBERS = 1 << 25  # in the vectors of all the starts together
 # Above so many positions, the race is run on a share of the data, within these bounds.
 _ALL_THE_DATA = 64_000
@@ -160,14 +161,24 @@ class Search:
             is_at_peak = kept and runs.converged[kept[-1]]
             if not (is_at_peak and objectives[kept[-1]] - objectives[row] < margin):
                 kept.append(row)
-        count = max(count, 1)
-        if len(kept) > 1:
-            are_sound = map(not_, self._collapsed(generation, state, runs.vectors[kept]))
-            kept = list(islice(compress(kept, are_sound), count)) or kept
-        leader, *others = kept[:count]
+        if len(kept) == 1:
+            return runs[kept]
+        are_sound = map(not_, self._collapsed(generation, state, runs.vectors[kept]))
+        sound: Iterator[int] = compress(kept, are_sound)
+        if (leader := next(sound, None)) is None:
+            leader = kept[0]
+            sound = iter(kept[1:])
+        elif not generation and self._has_won(runs[[leader]], state):
+            return runs[[leader]]
+        others = list(islice(sound, max(count - 1, 0)))
         if not self._on_excerpts:  # on which the one behind may yet be the better
             others = [row for row in others if _may_catch_up(runs, row, objectives[leader])]
         return runs[[leader, *others]]
+
+    def _has_won(self, leader: Runs, state: Progress) -> bool:
+        """Whether so many starts have reached its peak that the others need not be waited for."""
+        needed = max(_QUORUM, self._starts / 2)
+        return not self._on_excerpts and self._training.agreeing(leader, state.histories) >= needed
 
     def _collapsed(self, generation: int, state: Progress, vectors: Floats) -> Iterator[bool]:
         heats = self._workers(generation if len(state.set_aside) else 0, state)

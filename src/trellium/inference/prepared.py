@@ -1,0 +1,90 @@
+"""The E-step of a short job, with all that stays the same between iterations worked out once.
+
+On a short series, choosing the kernels and laying out their arguments take longer than they do.
+"""
+
+import math
+
+import numpy as np
+
+from trellium.arrays import Floats, read_only
+from trellium.inference.backends import NO_FLOATS, lane_kernels, own_rows
+from trellium.inference.chunking import is_one_call
+from trellium.inference.chunks import NO_INTEGERS, NO_MESSAGES
+from trellium.inference.counts import Counts
+from trellium.inference.forward_backward import (
+    Expectations,
+    Learnable,
+    emitted_counts,
+    room_for_posteriors,
+    weighted_total,
+)
+from trellium.inference.graph import LEAST_THAT_MIXES
+from trellium.inference.lattice import Lattice
+from trellium.inference.underflow import suits_lanes
+
+
+def can_be_prepared(lattice: Lattice, emissions: Learnable) -> bool:
+    """Whether the graph is a plain matrix with every arc, and the job is one call of the lanes."""
+    graph = lattice.graph
+    if type(lattice) is not Lattice or graph.has_end or graph.varying or not graph.mixes_freely:
+        return False
+    algorithm = Expectations(lattice, emissions, True)
+    return suits_lanes(algorithm) and is_one_call(algorithm, lane_kernels(), lattice.sequences)
+
+
+class PreparedEStep:
+    """For lattices that differ from this one in their numbers alone, on this thread."""
+
+    def __init__(self, lattice: Lattice, emissions: Learnable) -> None:
+        self._lanes = lane_kernels()
+        self._graph = lattice.graph
+        self._sequences = lattice.sequences
+        self._positions, chunk_arrays = lattice.sequences.layout()
+        self._chunks = tuple(chunk_arrays)
+        self._firsts = chunk_arrays.firsts
+        self._rows = own_rows(lattice.sequences.total)
+        self._symbols = emissions.symbols(self._positions)
+        weights = lattice.sequences.weights
+        targets = NO_INTEGERS if self._symbols is None else self._symbols
+        self._sums = NO_FLOATS if weights is None else weights, targets
+        self.kernel, self._arcs, self._space = self._lanes.prepared(self._graph, self._sequences)
+
+    def counts(self, start: Floats, transitions: Floats, emissions: Learnable) -> Counts | None:
+        """Exactly those of `expected_counts`, or None where that has to guard against underflow.
+
+        start, transitions: the models' rows in turn.
+        """
+        if not np.minimum.reduce(transitions, None) > LEAST_THAT_MIXES:
+            return None
+        graph = self._graph
+        start = read_only(start.reshape(graph.start.shape))
+        matrices = read_only(transitions.reshape(graph.transitions.shape))
+        tops = None
+        if (table := emissions.lookup(self._positions, False)) is None:
+            densities = emissions.log_densities(self._positions)
+            values, tops = self._lanes.tabulate(densities, graph.models, False)
+        else:
+            values = table.values
+        posteriors = room_for_posteriors(graph, self._sequences, emissions)
+        scores = np.empty((len(self._firsts), graph.models))
+        edges = np.zeros((2, *start.shape))
+        arrivals = np.zeros(matrices.shape)
+        # Those of `kernels.hmm.layout`, without the names
+        arguments = (
+            self._arcs,
+            (start, graph.end, matrices, matrices, graph.models, False),
+            (values, self._rows if table is None else table.rows),
+            self._chunks,
+            self._space,
+            (scores, NO_MESSAGES, NO_MESSAGES, posteriors, NO_FLOATS),
+        )
+        self.kernel(arguments, (*self._sums, edges, arrivals))
+        if tops is not None:
+            scores += np.add.reduceat(tops, self._firsts, 1).T
+        totals = weighted_total(self._sequences, scores)
+        if graph.models == 1 and not math.isfinite(totals[0]):
+            return None
+        steps = arrivals.mT.reshape(transitions.shape)
+        emitted = emitted_counts(graph, self._positions, emissions, posteriors)
+        return Counts(edges[0], steps, None, emitted, totals)
