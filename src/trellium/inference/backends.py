@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from trellium.inference.chunks import NO_MESSAGES, Chunks
 from trellium.inference.counts import Counts
 from trellium.inference.graph import Graph
 from trellium.inference.lattice import Lattice
+from trellium.kernels.compiler import Kernel
 from trellium.kernels.hmm import plain, tiny
 from trellium.kernels.hmm.layout import (
     Arcs,
@@ -22,6 +23,7 @@ from trellium.kernels.hmm.layout import (
     Output,
     Sums,
     Table,
+    TileArcs,
 )
 
 if TYPE_CHECKING:
@@ -90,7 +92,7 @@ class Call:
         if table is None:
             densities = lattice.likelihoods.log_densities(self.positions)
             values, self.tops = kernels.tabulate(densities, graph.models, best)
-            table = Table(values, _own_rows(len(densities)))
+            table = Table(values, own_rows(len(densities)))
         self.table = table
         forward = NO_MESSAGES
         backward = NO_MESSAGES
@@ -236,6 +238,14 @@ class Lanes:
         run(self._arguments(call, tile, True), (weights, targets, edges, arrivals))
         return arrivals.mT if count else None
 
+    def prepared(
+        self, graph: Graph, chunks: Chunks
+    ) -> tuple[Kernel[..., None], tuple[Any, ...], tuple[Any, ...]]:
+        """The kernel that `forward_backward` would call, with its arcs and its workspace."""
+        tile = self._tile(graph, chunks)
+        arcs, space = self._arcs_and_workspace(graph, chunks, tile, True)
+        return self._lanes.forward_backward.variant(tile), tuple(arcs), tuple(space)
+
     def cost(self, graph: Graph, chunks: Chunks) -> float:
         return min(self._costs(graph, chunks))
 
@@ -261,13 +271,18 @@ class Lanes:
 
     def _arguments(self, call: Call, tile: tuple[int, int], keep_trellis: bool) -> "Arguments":
         graph = call.graph
-        arcs = graph.tile_arcs(tile[0])
+        arcs, space = self._arcs_and_workspace(graph, call.chunks, tile, keep_trellis)
         transitions = graph.transitions
         weights = call.graph_arrays(transitions, graph.log_arrivals if call.logs else transitions)
-        steps = (call.chunks.longest + 1 | 63) + 1 if keep_trellis else 2
-        shape = *tile, graph.states, len(arcs.sources), len(transitions) > 1, steps
-        space = _this_thread.workspaces.get(shape) or self._new_workspace(shape)
         return tuple(map(tuple, (arcs, weights, call.table, call.chunk_arrays, space, call.output)))
+
+    def _arcs_and_workspace(
+        self, graph: Graph, chunks: Chunks, tile: tuple[int, int], keep_trellis: bool
+    ) -> tuple[TileArcs, "Workspace"]:
+        arcs = graph.tile_arcs(tile[0])
+        steps = (chunks.longest + 1 | 63) + 1 if keep_trellis else 2
+        shape = *tile, graph.states, len(arcs.sources), len(graph.transitions) > 1, steps
+        return arcs, _this_thread.workspaces.get(shape) or self._new_workspace(shape)
 
     def _new_workspace(self, shape: tuple[int, ...]) -> "Workspace":
         height, lanes, states, arcs, own_weights, steps = shape
@@ -305,7 +320,7 @@ def lane_kernels() -> Lanes:
     return Lanes()
 
 
-def _own_rows(count: int) -> Ints:
+def own_rows(count: int) -> Ints:
     """0, 1, 2 and so on, for a table with a row for each position."""
     return _NUMBERS[:count] if count <= len(_NUMBERS) else np.arange(count)
 

@@ -79,12 +79,12 @@ class Algorithm(ABC):
 
 def solve(algorithm: Algorithm, kernels: Kernels, sequences: Chunks) -> Result:
     """The scores of whole sequences, and the sum of their counts."""
+    if is_one_call(algorithm, kernels, sequences):
+        return algorithm.run(kernels, sequences)
+    job = _Job(algorithm, kernels)
     limit = longest_whole(algorithm, kernels, sequences)
     if sequences.longest <= limit:
-        if len(sequences) == 1 or _is_brief(algorithm, sequences):
-            return algorithm.run(kernels, sequences)
-        return _Job(algorithm, kernels).run(sequences)
-    job = _Job(algorithm, kernels)
+        return job.run(sequences)
     long = sequences.lengths > limit
     result = job.run_long(sequences[long])
     if long.all():
@@ -94,6 +94,13 @@ def solve(algorithm: Algorithm, kernels: Kernels, sequences: Chunks) -> Result:
     scores[long] = result.scores
     scores[~long] = short.scores
     return Result(scores, counts=added(result.counts, short.counts))
+
+
+def is_one_call(algorithm: Algorithm, kernels: Kernels, sequences: Chunks) -> bool:
+    """Whether the job is neither cut nor shared out."""
+    if _is_brief(algorithm, sequences):
+        return True
+    return len(sequences) == 1 and sequences.longest <= longest_whole(algorithm, kernels, sequences)
 
 
 def _is_brief(algorithm: Algorithm, sequences: Chunks) -> bool:

@@ -24,15 +24,6 @@ from trellium.inference.lattice import Lattice
 from trellium.inference.underflow import suits_lanes
 
 
-def can_be_prepared(lattice: Lattice, emissions: Learnable) -> bool:
-    """Whether the graph is a plain matrix with every arc, and the job is one call of the lanes."""
-    graph = lattice.graph
-    if type(lattice) is not Lattice or graph.has_end or graph.varying or not graph.mixes_freely:
-        return False
-    algorithm = Expectations(lattice, emissions, True)
-    return suits_lanes(algorithm) and is_one_call(algorithm, lane_kernels(), lattice.sequences)
-
-
 class PreparedEStep:
     """For lattices that differ from this one in their numbers alone, on this thread."""
 
@@ -44,9 +35,9 @@ class PreparedEStep:
         self._chunks = tuple(chunk_arrays)
         self._firsts = chunk_arrays.firsts
         self._rows = own_rows(lattice.sequences.total)
-        self._symbols = emissions.symbols(self._positions)
+        symbols = emissions.symbols(self._positions)
         weights = lattice.sequences.weights
-        targets = NO_INTEGERS if self._symbols is None else self._symbols
+        targets = NO_INTEGERS if symbols is None else symbols
         self._sums = NO_FLOATS if weights is None else weights, targets
         self.kernel, self._arcs, self._space = self._lanes.prepared(self._graph, self._sequences)
 
@@ -85,6 +76,17 @@ class PreparedEStep:
         totals = weighted_total(self._sequences, scores)
         if graph.models == 1 and not math.isfinite(totals[0]):
             return None
-        steps = arrivals.mT.reshape(transitions.shape)
+        steps = np.ascontiguousarray(arrivals.mT).reshape(transitions.shape)
         emitted = emitted_counts(graph, self._positions, emissions, posteriors)
         return Counts(edges[0], steps, None, emitted, totals)
+
+
+def prepared_for(lattice: Lattice, emissions: Learnable) -> PreparedEStep | None:
+    """None unless the graph is one matrix with every arc, and the job is one call of the lanes."""
+    graph = lattice.graph
+    if type(lattice) is not Lattice or graph.has_end or graph.varying or not graph.mixes_freely:
+        return None
+    algorithm = Expectations(lattice, emissions, True)
+    if suits_lanes(algorithm) and is_one_call(algorithm, lane_kernels(), lattice.sequences):
+        return PreparedEStep(lattice, emissions)
+    return None

@@ -57,20 +57,26 @@ def check_whole_sequences(kernels: Kernels, call: Call) -> None:
     output.scores[~bounds_agree(output.scores, upper)] = np.nan
 
 
-def best_kernels(algorithm: Algorithm) -> Kernels:
-    """The lanes for a dense graph, unless the job is too small to pay for them."""
+def suits_lanes(algorithm: Algorithm) -> bool:
+    """A dense graph does, unless the job is too small to pay for loading them."""
     graph, _, _, sequences, passes = algorithm.lattice
     if graph.topology is not None or not CAN_COMPILE:
+        return False
+    if graph.models > 1:
+        return True
+    positions = sequences.total * passes
+    if positions * costs.size(graph) * algorithm.effort <= costs.SMALL_JOB:
+        return False
+    # On logarithms both round alike, so the choice may depend on whether Numba is loaded.
+    return not (algorithm.on_logs and is_quicker_interpreted(positions * costs.turns(graph)))
+
+
+def best_kernels(algorithm: Algorithm) -> Kernels:
+    """The lanes where they suit, unless compiling them would not pay."""
+    if not suits_lanes(algorithm):
         return PLAIN
-    in_parts = False
-    if graph.models == 1:
-        positions = sequences.total * passes
-        if positions * costs.size(graph) * algorithm.effort <= costs.SMALL_JOB:
-            return PLAIN
-        # On logarithms both round alike, so the choice may depend on whether Numba is loaded.
-        if algorithm.on_logs and is_quicker_interpreted(positions * costs.turns(graph)):
-            return PLAIN
-        in_parts = sequences.longest > longest_whole(algorithm, lane_kernels(), sequences)
+    sequences = algorithm.lattice.sequences
+    in_parts = sequences.longest > longest_whole(algorithm, lane_kernels(), sequences)
     lanes = lane_kernels()
     worthwhile = lanes.is_worthwhile(
         algorithm.kernel, algorithm.lattice, in_parts, algorithm.effort

@@ -12,6 +12,7 @@ from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.errors import NotALogDensity, TrelliumError
 from trellium.families.parameters import Estimate
 from trellium.inference.counts import Counts
+from trellium.kernels.learning.leaps import leap
 from trellium.learning.em import EStep, Wanted
 from trellium.learning.m_step import MStep
 from trellium.learning.vector import CellVector, FreeVector
@@ -171,17 +172,10 @@ class Optimiser:
 
     def _leap(self, points: Floats, reach: Floats) -> tuple[Floats, Floats]:
         """Where each run is heading, by three `points` a step apart; and the leap's length."""
-        origins, middles, ends = points
-        change = middles - origins
-        bend = ends - middles - change
-        finite = np.isfinite(bend)  # the logarithm of a rate of zero is not
-        measured = finite & self._measured
-        pace = np.add.reduce(change * change, 1, where=measured)
-        turn = np.add.reduce(bend * bend, 1, where=measured)
-        lengths = np.fmin(np.fmax(np.sqrt(pace / turn), 1.0), reach)
-        steps = lengths[:, None]
-        leaps = origins + steps * (2 * change + steps * bend)
-        return np.where(finite & self._leaps, leaps, ends), lengths
+        lengths = reach.copy()
+        leaps = np.empty(points.shape[1:])
+        leap.sized(3 * points.size)(points, self._measured, self._leaps, lengths, leaps)
+        return leaps, lengths
 
     def _judge(self, runs: Runs, objectives: Floats) -> bool:
         """Take in the latest `objectives`, and say whether any run has now converged."""

@@ -1,13 +1,18 @@
 """Advancing the runs on this machine's lanes and threads."""
 
 from functools import cached_property, partial
+from threading import get_ident
+
+import numpy as np
 
 from trellium.arrays import slices
 from trellium.inference import costs
 from trellium.inference.counts import Counts
-from trellium.learning.em import EStep, count_shards, likelihood_alone
-from trellium.learning.optimiser import Optimiser, Runs
+from trellium.inference.prepared import PreparedEStep, prepared_for
+from trellium.learning.em import EStep, Wanted, count_shards, likelihood_alone
+from trellium.learning.optimiser import Counter, Optimiser, Runs
 from trellium.learning.training_data import TrainingData
+from trellium.model.likelihoods import likelihoods_of
 from trellium.model.parts import Parts
 from trellium.threads import thread_map
 
@@ -28,13 +33,38 @@ class Workers:
         self.data = data
         self._parts = parts
         self._side_by_side = side_by_side
-        states = data.space.states
+        self._states = data.space.states
         # Of one model's E-step, roughly
-        self._time = data.positions * (6 + 2 * states + 0.05 * states**2)
+        self._time = data.positions * (6 + 2 * self._states + 0.05 * self._states**2)
+        self._prepared: dict[tuple[int, int], PreparedEStep | None] = {}  # by thread and models
 
     def count(self, e_step: EStep, parts: Parts) -> Counts:
         """Apply an E-step to all the data."""
         return count_shards(e_step, parts, self.data.shards)
+
+    def _count_again(self, e_step: EStep, parts: Parts) -> Counts:
+        """`count`, by a prepared E-step where one will do."""
+        observations = self.data.shards[0].observations
+        emissions = likelihoods_of(parts.emissions, observations, self._states, parts.models)
+        key = get_ident(), parts.models
+        if key not in self._prepared:
+            self._prepared[key] = prepared_for(parts.lattice(observations), emissions)
+        prepared = self._prepared[key]
+        if prepared is None or not prepared.kernel.is_compiled:  # the usual way says when it pays
+            return self.count(e_step, parts)
+        matrix = np.asarray(parts.transitions.matrix(), np.float64)
+        start = np.asarray(parts.start.distribution(matrix), np.float64)
+        return prepared.counts(start, matrix, emissions) or self.count(e_step, parts)
+
+    def _counter(self, optimiser: Optimiser) -> Counter:
+        """Only the usual E-step can be prepared, on data in memory that has no covariates."""
+        shards = self.data.shards
+        is_usual = self._side_by_side and optimiser.m_step.wanted == Wanted()
+        if not (is_usual and isinstance(shards, list) and len(shards) == 1):
+            return self.count
+        observations = shards[0].observations
+        is_bare = observations.covariates is None and observations.openings is None
+        return self._count_again if is_bare else self.count
 
     def log_likelihood(self, parts: Parts) -> float:
         """Of all the data, under one model."""
@@ -49,7 +79,7 @@ class Workers:
     def _suits_lanes(self) -> bool:
         if not (self._side_by_side and self._parts.go_side_by_side()):
             return False
-        states = self.data.space.states
+        states = self._states
         cells = max(
             self.data.longest * states, *(v.size for v in self._parts.parameters().values())
         )
@@ -73,7 +103,7 @@ class Workers:
     def advance(self, optimiser: Optimiser, runs: Runs, limit: int) -> Runs:
         """As `Optimiser.advance`, but the runs that come back may be copies."""
         groups = self.groups(runs)
-        work = partial(optimiser.advance, self.count, limit=limit)
+        work = partial(optimiser.advance, self._counter(optimiser), limit=limit)
         # Threads would only wait for each other's Python, or share what is shared out already.
         on_threads = len(groups) > 1 and 3 * _STEP < self._time * len(groups[0]) < 3e7
         return Runs.joined(list(thread_map(work, groups) if on_threads else map(work, groups)))
