@@ -240,11 +240,12 @@ class Lanes:
 
     def prepared(
         self, graph: Graph, chunks: Chunks
-    ) -> tuple[Kernel[..., None], tuple[Any, ...], tuple[Any, ...]]:
-        """The kernel that `forward_backward` would call, with its arcs and its workspace."""
+    ) -> tuple[Kernel[..., None], Kernel[..., None], tuple[Any, ...], tuple[Any, ...]]:
+        """The kernels that `forward_backward` and `forward` would call, the arcs, and a workspace."""
         tile = self._tile(graph, chunks)
         arcs, space = self._arcs_and_workspace(graph, chunks, tile, True)
-        return self._lanes.forward_backward.variant(tile), tuple(arcs), tuple(space)
+        kernels = self._lanes.forward_backward.variant(tile), self._lanes.forward.variant(tile)
+        return *kernels, tuple(arcs), tuple(space)
 
     def cost(self, graph: Graph, chunks: Chunks) -> float:
         return min(self._costs(graph, chunks))

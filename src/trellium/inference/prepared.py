@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from trellium.arrays import Floats, read_only
-from trellium.inference.backends import NO_FLOATS, lane_kernels, own_rows
+from trellium.inference.backends import NO_FLOATS, NO_TABLE, lane_kernels, own_rows
 from trellium.inference.chunking import is_one_call
 from trellium.inference.chunks import NO_INTEGERS, NO_MESSAGES
 from trellium.inference.counts import Counts
@@ -21,7 +21,7 @@ from trellium.inference.forward_backward import (
 )
 from trellium.inference.graph import LEAST_THAT_MIXES
 from trellium.inference.lattice import Lattice
-from trellium.inference.underflow import suits_lanes
+from trellium.inference.underflow import LEAK, bounds_agree, suits_lanes
 
 
 class PreparedEStep:
@@ -39,15 +39,14 @@ class PreparedEStep:
         weights = lattice.sequences.weights
         targets = NO_INTEGERS if symbols is None else symbols
         self._sums = NO_FLOATS if weights is None else weights, targets
-        self.kernel, self._arcs, self._space = self._lanes.prepared(self._graph, self._sequences)
+        prepared = self._lanes.prepared(self._graph, self._sequences)
+        self.kernel, self._forward, self._arcs, self._space = prepared
 
     def counts(self, start: Floats, transitions: Floats, emissions: Learnable) -> Counts | None:
-        """Exactly those of `expected_counts`, or None where that has to guard against underflow.
+        """Exactly those of `expected_counts`, or None where that would redo or refuse a sequence.
 
         start, transitions: the models' rows in turn.
         """
-        if not np.minimum.reduce(transitions, None) > LEAST_THAT_MIXES:
-            return None
         graph = self._graph
         start = read_only(start.reshape(graph.start.shape))
         matrices = read_only(transitions.reshape(graph.transitions.shape))
@@ -62,15 +61,19 @@ class PreparedEStep:
         edges = np.zeros((2, *start.shape))
         arrivals = np.zeros(matrices.shape)
         # Those of `kernels.hmm.layout`, without the names
-        arguments = (
+        given = (
             self._arcs,
             (start, graph.end, matrices, matrices, graph.models, False),
             (values, self._rows if table is None else table.rows),
             self._chunks,
             self._space,
-            (scores, NO_MESSAGES, NO_MESSAGES, posteriors, NO_FLOATS),
         )
-        self.kernel(arguments, (*self._sums, edges, arrivals))
+        output = scores, NO_MESSAGES, NO_MESSAGES, posteriors, NO_FLOATS
+        self.kernel((*given, output), (*self._sums, edges, arrivals))
+        if not np.minimum.reduce(matrices, None) > LEAST_THAT_MIXES:
+            upper = np.empty(scores.shape)
+            self._forward((*given, (upper, NO_MESSAGES, NO_MESSAGES, NO_TABLE, NO_FLOATS)), LEAK)
+            scores[~bounds_agree(scores, upper)] = np.nan
         if tops is not None:
             scores += np.add.reduceat(tops, self._firsts, 1).T
         totals = weighted_total(self._sequences, scores)
@@ -82,9 +85,11 @@ class PreparedEStep:
 
 
 def prepared_for(lattice: Lattice, emissions: Learnable) -> PreparedEStep | None:
-    """None unless the graph is one matrix with every arc, and the job is one call of the lanes."""
+    """None unless the graph is a bare matrix, and the job is one call of the lanes."""
     graph = lattice.graph
-    if type(lattice) is not Lattice or graph.has_end or graph.varying or not graph.mixes_freely:
+    if type(lattice) is not Lattice or graph.has_end or graph.varying:
+        return None
+    if graph.arc_count < graph.states**2:  # the zeros that are skipped may be others next time
         return None
     algorithm = Expectations(lattice, emissions, True)
     if suits_lanes(algorithm) and is_one_call(algorithm, lane_kernels(), lattice.sequences):
