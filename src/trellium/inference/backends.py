@@ -241,7 +241,7 @@ class Lanes:
     def prepared(
         self, graph: Graph, chunks: Chunks
     ) -> tuple[Kernel[..., None], Kernel[..., None], tuple[Any, ...], tuple[Any, ...]]:
-        """The kernels that `forward_backward` and `forward` would call, the arcs, and a workspace."""
+        """The kernels of `forward_backward` and `forward`, with their arcs and a workspace."""
         tile = self._tile(graph, chunks)
         arcs, space = self._arcs_and_workspace(graph, chunks, tile, True)
         kernels = self._lanes.forward_backward.variant(tile), self._lanes.forward.variant(tile)

@@ -16,10 +16,13 @@ from trellium.inference.backends import NO_FLOATS, NO_TABLE, PLAIN, Call, Kernel
 from trellium.inference.chunks import NO_INTEGERS, Chunks, Positions
 from trellium.inference.counts import Counts, Statistics, added
 from trellium.inference.forward import Forward, refuse_impossible
+from trellium.inference.graph import Graph
 from trellium.inference.lattice import Lattice, Likelihoods, lattice_of_arrays
 from trellium.inference.underflow import check_whole_sequences, solve_exactly, total
 from trellium.kernels.hmm.paths import running_sums
 from trellium.threads import thread_map
+
+_SHORT_AXIS = 24  # along which NumPy is slow
 
 
 class ForwardBackwardResult(NamedTuple):
@@ -187,7 +190,9 @@ class Learnable(Likelihoods, Protocol):
     def symbol_count(self) -> int: ...
 
 
-class _Expectations(_ForwardBackward):
+class Expectations(_ForwardBackward):
+    """The algorithm of `expected_counts`."""
+
     effort = 3.5
 
     def __init__(self, lattice: Lattice, emissions: Learnable | None, transitions: bool) -> None:
@@ -204,11 +209,8 @@ class _Expectations(_ForwardBackward):
         table = NO_TABLE
         targets = NO_INTEGERS
         if emissions is not None:
-            symbols = emissions.symbols(positions)
-            if symbols is None:
-                table = buffer("posteriors", (chunks.total, graph.models, graph.columns))
-            else:  # rows of whole tiles are quicker to add to
-                table = np.zeros((emissions.symbol_count, graph.models, -(-graph.columns // 4) * 4))
+            table = room_for_posteriors(graph, chunks, emissions)
+            if (symbols := emissions.symbols(positions)) is not None:
                 targets = symbols
         call = Call(self.lattice, kernels, chunks, table)
         weights = NO_FLOATS if chunks.weights is None else chunks.weights
@@ -216,10 +218,28 @@ class _Expectations(_ForwardBackward):
         transitions = self._run_kernel(kernels, call, weights, targets, edges)
         statistics = None
         if emissions is not None and (graph.models > 1 or math.isfinite(total(call.output.scores))):
-            if len(targets):
-                table = np.ascontiguousarray(table[:, :, : graph.columns])
-            statistics = emissions.statistics(positions, table.reshape(len(table), -1))
+            statistics = emitted_counts(graph, positions, emissions, table)
         return call.result(Counts(edges[0], transitions, edges[1], statistics))
+
+
+def room_for_posteriors(graph: Graph, chunks: Chunks, emissions: Learnable) -> Floats:
+    """By position or, for their sums, by symbol."""
+    if symbols := emissions.symbol_count:  # rows of whole tiles are quicker to add to
+        return np.zeros((symbols, graph.models, -(-graph.columns // 4) * 4))
+    return buffer("posteriors", (chunks.total, graph.models, graph.columns))
+
+
+def emitted_counts(
+    graph: Graph, positions: Positions, emissions: Learnable, posteriors: Floats
+) -> Statistics:
+    """The emissions' statistics, once a kernel has filled that room."""
+    if not emissions.symbol_count:
+        return emissions.statistics(positions, posteriors.reshape(len(posteriors), -1))
+    sums = posteriors[:, :, : graph.columns]
+    if graph.models * graph.columns < _SHORT_AXIS:  # so the symbols go last, as in the table
+        by_column = np.ascontiguousarray(sums.transpose(1, 2, 0)).reshape(-1, len(sums))
+        return emissions.statistics(positions, by_column.T)
+    return emissions.statistics(positions, np.ascontiguousarray(sums).reshape(len(sums), -1))
 
 
 @singledispatch
@@ -229,7 +249,7 @@ def expected_counts(lattice: Lattice, emissions: Learnable | None, transitions: 
     The start and the end are counted by state, the transitions in the shape of their weights, and
     the emissions by column. Empty sequences take no part.
     """
-    algorithm = _Expectations(lattice, emissions, transitions)
+    algorithm = Expectations(lattice, emissions, transitions)
     scores, _, _, counts = algorithm.solve()
     start, _, end, statistics, _ = counts or Counts()
     likelihood = weighted_total(lattice.sequences, scores)

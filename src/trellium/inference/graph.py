@@ -21,6 +21,7 @@ from trellium.inference.networks import bands_of, departures_of, network_of
 from trellium.kernels.hmm.layout import Arcs, Bands, Departures, Network, TileArcs
 
 SILENT = -1
+LEAST_THAT_MIXES = 1e-90  # of the transitions
 MAX_ARCS = 2**31 - 1  # and as many states, so that 32 bits can number them
 
 _FEW_STATES = 8  # for so few, skipping the zeros saves less than finding them costs
@@ -172,7 +173,7 @@ class Graph:
         self._tile_arcs: dict[int, TileArcs] = {}
         least = np.minimum.reduce(transitions, None, initial=1.0)
         # Any state can then restore any other in one step, so what underflows never matters.
-        self.mixes_freely = topology is None and least > 1e-90
+        self.mixes_freely = topology is None and least > LEAST_THAT_MIXES
         if topology is not None:
             self._take_topology(topology)
         elif self.states > _FEW_STATES and least == 0 and varying is None:

@@ -1,7 +1,7 @@
 """Distributions as free numbers: the stereographic projection of their square roots, and back.
 
 Distribution r has a pole, which is the cell `poles[r]`, and the other free cells
-`cells[bounds[r] : bounds[r + 1]]`, each of which has a number. Both tables have a row for each model.
+`cells[bounds[r] : bounds[r + 1]]`, each of which has a number. Tables have a row for each model.
 """
 
 import math
