@@ -46,6 +46,7 @@ class Algorithm(ABC):
     sends_back = False  # whether a chunk needs its exit as well as its entry
     count_cells = 0  # in the counts that each task returns, if it does
     on_logs = False  # whether it works on logarithms with any kernels
+    steps_per_row = 1  # of its trellis, where it keeps only some
 
     def __init__(self, lattice: Lattice) -> None:
         self.lattice = lattice
@@ -115,7 +116,7 @@ def longest_whole(algorithm: Algorithm, kernels: Kernels, sequences: Chunks) -> 
     if graph.models > 1 or _is_brief(algorithm, sequences):  # models fill the lanes by themselves
         return np.inf
     if kernels is PLAIN:
-        return _longest_plain(graph, sequences)
+        return _longest_plain(algorithm, sequences)
     saving = algorithm.effort * (costs.alone(graph) - costs.in_lanes(graph))
     worth_cutting = max(costs.JOINING * (1 + algorithm.sends_back) / saving, 8 * _FIRST_TRIAL)
     among_equals = min(sequences.total / (3.5 * costs.GROUP), costs.LONGEST_IN_A_GROUP)
@@ -127,9 +128,10 @@ def _longest_chunk(graph: Graph) -> int:
     return max(1, costs.CHUNK_CELLS // (graph.states if graph.varying is None else 8 * graph.cells))
 
 
-def _longest_plain(graph: Graph, sequences: Chunks) -> int:
+def _longest_plain(algorithm: Algorithm, sequences: Chunks) -> int:
     # In parts shorter than the square root, the messages would take more room than the trellis.
-    return max(_longest_chunk(graph), math.isqrt(sequences.longest))
+    in_memory = _longest_chunk(algorithm.lattice.graph) * algorithm.steps_per_row
+    return max(in_memory, math.isqrt(sequences.longest))
 
 
 class _Job:
@@ -184,7 +186,7 @@ class _Job:
     def run_long(self, sequences: Chunks) -> Result:
         graph = self._graph
         if self._kernels is PLAIN:
-            length = _longest_plain(graph, sequences)
+            length = _longest_plain(self._algorithm, sequences)
             # The messages of a large graph take much room, so only a few sequences go at a time.
             count = sequences.total // length * graph.states // costs.MESSAGE_CELLS
             tasks = sequences.shared_out(count)

@@ -13,7 +13,7 @@ from trellium.data.batch import Batch
 from trellium.inference import banded
 from trellium.inference import beam as beam_search
 from trellium.inference.arguments import Emits, Matrix
-from trellium.inference.backends import NO_PATH, PLAIN, Call, Kernels, Result, buffer
+from trellium.inference.backends import NO_PATH, PLAIN, Call, Kernels, Result, buffer, lane_kernels
 from trellium.inference.chunking import Algorithm, solve
 from trellium.inference.chunks import Chunks
 from trellium.inference.forward import refuse_impossible
@@ -23,6 +23,7 @@ from trellium.inference.underflow import best_kernels
 from trellium.kernels.hmm.paths import running_sums
 
 _LEG = 32  # steps between the checkpoints within a chunk
+_MOST_COLUMNS_IN_LANES = 256  # of a table that the lanes make more quickly than NumPy
 
 
 class ViterbiResult(NamedTuple):
@@ -81,7 +82,7 @@ class _Viterbi(Algorithm):
         self.path = np.empty(lattice.sequences.total, np.int32)
 
     def run(self, kernels: Kernels, chunks: Chunks) -> Result:
-        call = Call(self.lattice, kernels, chunks, best=True)
+        call = self._call(kernels, chunks)
         path = self.path[call.positions]
         self._run_kernel(kernels, call, path)
         if not isinstance(call.positions, slice):  # which would have given a view
@@ -89,12 +90,15 @@ class _Viterbi(Algorithm):
         return call.result()
 
     def send_forward(self, kernels: Kernels, chunks: Chunks, path: Ints = NO_PATH) -> Result:
-        call = Call(self.lattice, kernels, chunks, best=True)
+        call = self._call(kernels, chunks)
         self._run_kernel(kernels, call, path)
         return call.result()
 
     def send_back(self, kernels: Kernels, chunks: Chunks) -> Result:
         return self.send_forward(kernels, chunks, np.empty(chunks.total, np.int32))
+
+    def _call(self, kernels: Kernels, chunks: Chunks) -> Call:
+        return Call(self.lattice, kernels, chunks, best=True)
 
     def _run_kernel(self, kernels: Kernels, call: Call, path: Ints) -> None:
         kernels.viterbi(call, path)
@@ -120,7 +124,11 @@ class _InBands(_Viterbi):
         self._in_legs = 3 * (spans[-1, 1] - spans[-1, 0]) < graph.states
         if self._in_legs:
             looks_up = lattice.likelihoods.table_rows
-            self.rows_per_cell = _LEG if looks_up else min(_LEG, -(-graph.states // graph.columns))
+            self.steps_per_row = _LEG if looks_up else min(_LEG, -(-graph.states // graph.columns))
+
+    def _call(self, kernels: Kernels, chunks: Chunks) -> Call:
+        is_narrow = chunks.total and self.lattice.graph.columns <= _MOST_COLUMNS_IN_LANES
+        return super()._call(lane_kernels() if is_narrow else kernels, chunks)
 
     def _run_kernel(self, kernels: Kernels, call: Call, path: Ints) -> None:
         if not call.chunks.total:
