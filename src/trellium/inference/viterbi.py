@@ -22,7 +22,8 @@ from trellium.inference.silent import with_silent_states
 from trellium.inference.underflow import best_kernels
 from trellium.kernels.hmm.paths import running_sums
 
-_LEG = 32  # steps between the checkpoints within a chunk
+_LONGEST_LEG = 128  # steps between the checkpoints within a chunk
+_STATES_FOR_A_STEP = 16  # of a leg, so that its second pass takes a small share of them
 _MOST_COLUMNS_IN_LANES = 256  # of a table that the lanes make more quickly than NumPy
 
 
@@ -119,12 +120,14 @@ class _InBands(_Viterbi):
         # Legs pay where few states lead to any one within a leg, as in an alignment.
         middle = np.full(graph.states, -np.inf)
         middle[graph.states // 2] = 0.0
-        spans = np.empty((_LEG // 2, 2), np.int64)
+        self._leg = min(graph.states // _STATES_FOR_A_STEP, _LONGEST_LEG)
+        spans = np.empty((self._leg // 2 + 1, 2), np.int64)
         bands.fill_cone(graph.bands, read_only(middle), spans)
         self._in_legs = 3 * (spans[-1, 1] - spans[-1, 0]) < graph.states
         if self._in_legs:
             looks_up = lattice.likelihoods.table_rows
-            self.steps_per_row = _LEG if looks_up else min(_LEG, -(-graph.states // graph.columns))
+            table_allows = self._leg if looks_up else -(-graph.states // graph.columns)
+            self.steps_per_row = min(self._leg, table_allows)
 
     def _call(self, kernels: Kernels, chunks: Chunks) -> Call:
         is_narrow = chunks.total and self.lattice.graph.columns <= _MOST_COLUMNS_IN_LANES
@@ -135,7 +138,7 @@ class _InBands(_Viterbi):
             return kernels.viterbi(call, path)
         graph = call.graph
         longest = call.chunks.longest
-        leg = min(_LEG, math.isqrt(longest)) if self._in_legs else longest
+        leg = min(self._leg, math.isqrt(longest)) if self._in_legs else longest
         width = len(graph.bands.columns)
         delta = banded.rows_of_delta(graph, leg + 1 if len(path) else 2)
         checkpoints = buffer("trellis", ((longest - 1) // leg if len(path) else 0, width))
