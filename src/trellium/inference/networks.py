@@ -55,7 +55,7 @@ def bands_of(arcs: Arcs, logs: Floats) -> Bands:
     banded[emitting] = is_full[which]
     weights = np.full((len(owners) + 1, BLOCK), -np.inf)
     weights[(is_full.cumsum() - 1)[which[is_full[which]]], lanes[banded]] = logs[banded]
-    by_block = offsets_of(np.bincount(owners, minlength=count))
+    by_block: Array = offsets_of(np.bincount(owners, minlength=count)).astype(np.uint32)
 
     rest = emitting & ~banded
     bounds = offsets_of(np.bincount(targets[rest], minlength=count * BLOCK))

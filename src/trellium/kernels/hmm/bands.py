@@ -10,6 +10,8 @@ either end of one, where its weights are -inf.
 
 import math
 
+import numpy as np
+
 from trellium.arrays import Floats, Ints
 from trellium.kernels.compiler import kernel, no_refcount
 from trellium.kernels.hmm import plain, simd
@@ -285,9 +287,9 @@ def _step(
     starts = run.opens and t == 1
     emissions = table.values[table.rows[run.first + t - 1], 0] if t else entry
     for first in range(low - low % LANES, high if t else 0, LANES):
-        block, lane = first // BLOCK, first % BLOCK
+        block, lane = np.uint64(first // BLOCK), first % BLOCK  # unsigned indices are quicker
         listed = simd.load_lanes(bands.weights, len(bands.weights) - 1, 0)
-        if starts or bands.bounds[first] < bands.bounds[first + LANES]:
+        if starts or (len(bands.logs) and bands.bounds[first] < bands.bounds[first + LANES]):
             simd.store_lanes(delta, now, first, listed)
             _copy(entry, delta[now], first, first + LANES if starts else first)
             for arc in range(bands.bounds[first], bands.bounds[first + LANES]):
@@ -296,14 +298,14 @@ def _step(
                 delta[now, target] = _joined(delta[now, target], way, summing)
             listed = simd.load_lanes(delta, now, first)
         best = listed
-        for band in range(bands.blocks[block], bands.blocks[block + 1]):
+        for band in range(bands.blocks[block], bands.blocks[block + np.uint64(1)]):
             ways = _ways(bands, band, lane, delta, before)
             best = simd.if_less(best, ways, ways, best)
         emission = simd.pick_lanes(emissions, bands.columns, first)
         if summing:  # and the table is then of probabilities, as `tiny` keeps them
             unit = simd.maximum(best, _FINITE)
             total = simd.exp(listed - unit) if simd.any_less(ZERO, listed) else unit * 0.0
-            for band in range(bands.blocks[block], bands.blocks[block + 1]):
+            for band in range(bands.blocks[block], bands.blocks[block + np.uint64(1)]):
                 ways = _ways(bands, band, lane, delta, before)
                 ways = simd.if_less(ZERO, ways, ways, ZERO)  # an overhang may read NaN
                 total = total + simd.exp(ways - unit)
