@@ -7,7 +7,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from trellium import SequenceError, TrelliumError, forward, forward_backward, viterbi
+from trellium import (
+    HMM,
+    Categorical,
+    Gaussian,
+    SequenceError,
+    TrelliumError,
+    baum_welch,
+    forward,
+    forward_backward,
+    viterbi,
+)
 from trellium.inference import banded as banded_kernels
 from trellium.inference import beam, costs, many_sequences
 
@@ -152,3 +162,26 @@ def test_a_long_alignment_takes_little_memory():
         tracemalloc.stop()
         assert_array_equal(path, truth)
         assert peak < len(truth) * states / 2
+
+
+@pytest.mark.parametrize("family", ["symbols", "numbers"])
+def test_training_in_bands_heeds_labels_weights_and_gaps(family, monkeypatch):
+    rng = np.random.default_rng(0)
+    start, steps, _, emits = banded(rng, 70, 0.05, 3)
+    table = rng.dirichlet([1] * 4, COLUMNS) * (np.arange(4) != np.arange(COLUMNS)[:, None])
+    emissions = Categorical(table / table.sum(axis=1, keepdims=True))
+    if family == "numbers":
+        emissions = Gaussian(np.arange(COLUMNS), [0.2] * COLUMNS)
+    model = HMM(start, steps / steps.sum(axis=1)[:, None], emissions, emits=emits)
+    drawn, states = model.sample(3, 60, seed=0)
+    batch = [[None, *np.ravel(own)[1:]] for own in drawn]
+    labels = [None, [None] * 59 + [states[1][-1]], None]
+    monkeypatch.setattr(banded_kernels, "_FEWEST_CELLS", 0)
+    monkeypatch.setattr(banded_kernels, "_SLOWEST_SHARE", 1)
+    found = []
+    for fewest in (48, 999):
+        monkeypatch.setattr(banded_kernels, "_FEWEST_STATES", fewest)
+        for known in (None, labels):
+            options = {"labels": known, "weights": [1, 2, 0.5], "tolerance": None}
+            found.append(baum_welch(model, batch, max_iterations=3, **options).history)
+    assert_allclose(found[:2], found[2:], rtol=1e-10)
