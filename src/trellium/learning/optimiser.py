@@ -188,15 +188,15 @@ class Optimiser:
 
     def step(self, count: Counter, parts: Parts, exact: bool = True) -> Step:
         """One EM step. Unless `exact`, a model that the lanes cannot vouch for is left as NaN."""
-        if parts.models == 1:
+        if parts.models == 1 or not exact:  # whose caller has silenced NumPy already
             return self._step(count, parts)
         with np.errstate(invalid="ignore", over="ignore"):
             step = self._step(count, parts)
-        if not exact or not np.count_nonzero(failed := np.isnan(step.objectives)):
+        if not math.isnan(sum(step.objectives.tolist())):
             return step
         vectors = self._vector.of(parts)
         mended = {name: values.copy() for name, values in step.parts.parameters().items()}
-        for model in failed.nonzero()[0]:
+        for model in np.isnan(step.objectives).nonzero()[0]:
             alone = self._step(count, self._vector.parts(vectors[model, None]))
             step.log_likelihoods[model] = alone.log_likelihoods[0]
             step.objectives[model] = alone.objectives[0]

@@ -45,7 +45,8 @@ class Parts(NamedTuple):
         """Each one's values, by its whole name."""
         found = parameters_of(self.start, "start.")
         found |= parameters_of(self.transitions, "transitions.")
-        return found | parameters_of(self.emissions, "emissions.")
+        found |= parameters_of(self.emissions, "emissions.")
+        return found
 
     def with_parameters(self, values: Mapping[str, object], models: int = 1) -> "Parts":
         """A copy with some parameters changed, by their whole names; all, for other `models`."""
