@@ -22,7 +22,7 @@ from trellium.inference.underflow import check_whole_sequences, solve_exactly, t
 from trellium.kernels.hmm.paths import running_sums
 from trellium.threads import thread_map
 
-_SHORT_AXIS = 24  # along which NumPy is slow
+_WORTH_TRANSPOSING = 1 << 20  # cells times columns, of the sums by symbol
 
 
 class ForwardBackwardResult(NamedTuple):
@@ -236,7 +236,8 @@ def emitted_counts(
     if not emissions.symbol_count:
         return emissions.statistics(positions, posteriors.reshape(len(posteriors), -1))
     sums = posteriors[:, :, : graph.columns]
-    if graph.models * graph.columns < _SHORT_AXIS:  # so the symbols go last, as in the table
+    # NumPy is slow along a short axis, so the symbols go last if the copy stays in the cache.
+    if sums.size * graph.models * graph.columns < _WORTH_TRANSPOSING:
         by_column = np.ascontiguousarray(sums.transpose(1, 2, 0)).reshape(-1, len(sums))
         return emissions.statistics(positions, by_column.T)
     return emissions.statistics(positions, np.ascontiguousarray(sums).reshape(len(sums), -1))
