@@ -73,7 +73,8 @@ class PreparedEStep:
         if not np.minimum.reduce(matrices, None) > LEAST_THAT_MIXES:
             upper = np.empty(scores.shape)
             self._forward((*given, (upper, NO_MESSAGES, NO_MESSAGES, NO_TABLE, NO_FLOATS)), LEAK)
-            scores[~bounds_agree(scores, upper)] = np.nan
+            if upper.tobytes() != scores.tobytes():  # as a rule they are the very same
+                scores[~bounds_agree(scores, upper)] = np.nan
         if tops is not None:
             scores += np.add.reduceat(tops, self._firsts, 1).T
         totals = weighted_total(self._sequences, scores)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
+from trellium.arrays import Ints
 from trellium.display import progress_bar
 from trellium.errors import TrelliumError, check_count
 from trellium.files import PathLike
@@ -137,7 +138,8 @@ class Training(ExitStack):
                 state.runs = runs
                 state.begun = True
             while len(rows := state.runs.unfinished(steps)):
-                made = self._advance(workers(state) if workers else self.workers, state.runs, steps)
+                heats = workers(state) if workers else self.workers
+                made = self._advance(heats, state.runs, rows, steps)
                 if saved:
                     saved.save_if_due(state)
                 best = max(
@@ -152,9 +154,8 @@ class Training(ExitStack):
             state.begun = False
         return state
 
-    def _advance(self, workers: Workers, runs: Runs, steps: int) -> int:
-        """Take the runs as far towards so many `steps` as suits one report. Count those made."""
-        rows = runs.unfinished(steps)
+    def _advance(self, workers: Workers, runs: Runs, rows: Ints, steps: int) -> int:
+        """Take some `rows` as far towards so many `steps` as suits one report. Count those made."""
         before = runs.steps[rows]
         stride = workers.steps_between_reports(len(rows))
         if self.optimiser.accelerated:  # whose iterations are three steps each
