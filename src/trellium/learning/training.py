@@ -161,10 +161,8 @@ class Training(ExitStack):
         if self.optimiser.accelerated:  # whose iterations are three steps each
             stride += -stride % 3
         limit = min(steps, int(before.min()) + stride)
-        advanced = workers.advance(
-            self.optimiser, runs if len(rows) == len(runs) else runs[rows], limit
-        )
-        if advanced is not runs:
+        active = runs if len(rows) == len(runs) else runs[rows]
+        if (advanced := workers.advance(self.optimiser, active, limit)) is not runs:
             runs[rows] = advanced
         return int((runs.steps[rows] - before).sum())
 
