@@ -168,7 +168,7 @@ def align(profile: HMM, batch: Sequences, *, beam: float | None = None) -> list[
 
     A match is a capital, a deletion is -, an insertion is in lower case, and . fills the room that
     other rows' insertions take. A missing residue is X, or N among nucleotides. Strings are read
-    as FASTA is: in either case, with X and the like missing, and without any gaps or a final *.
+    as FASTA is: in either case, with X and the like missing, and without any gaps or a final `*`.
 
     >>> align(profile_hmm(["GA-TC", "GAATC", "G--TC"]), ["GAAATC", "GTC"])
     ['GAaaTC', 'G-..TC']
