@@ -459,6 +459,7 @@ def test_saved_models_still_open():
     assert_allclose(HMM.load(SAVED / "format3-columns.hmm").score(frames), model.score(frames))
     assert HMM.load(SAVED / "format3-contexts.hmm").emissions.table[1, 0].tolist() == [0.2, 0.8]
     assert HMM.load(SAVED / "format3-exposed.hmm").emissions.expectations().sum() == 8
+    assert_allclose(HMM.load(SAVED / "format3-binomial.hmm").emissions.expectations(), [[2], [7]])
     assert HMM.load(SAVED / "format3-betabinomial.hmm").emissions.typical == 30
     for kind in KINDS:
         model, frames = of_kind(kind, lengths=[9])
