@@ -21,7 +21,7 @@ docs: .venv/dev
 	@echo "Open build/site/README.html"
 
 bench: .venv/bench
-	@for name in machine $(or $(ONLY),engine series first_job fits many_fits cliffs graphs regimes classifier durations posterior features tagger_speed tagger_memory accuracy raw_text ciphers scale commands); \
+	@for name in machine $(or $(ONLY),engine series first_job fits many_fits cliffs graphs regimes classifier durations posterior features tagger_speed tagger_memory accuracy raw_text ciphers scale commands r_peers); \
 	do $(BIN)/python benchmarks/$$name.py || exit; done
 
 clean:

@@ -41,7 +41,8 @@ def load(folder, files, column):
 
 
 def crf_features(words, at):
-    word, lower = words[at], words[at].lower()
+    word = words[at]
+    lower = words[at].lower()
     features = ["bias", f"word={word}", f"lower={lower}", f"upper={word.isupper()}"]
     features += [f"title={word[0].isupper()}", f"hyphen={'-' in word}"]
     features += [f"digit={any(map(str.isdigit, word))}"]
@@ -65,7 +66,8 @@ def crf_accuracy(train, test):
     trainer = pycrfsuite.Trainer("lbfgs", {"c1": 0.05, "c2": 0.01, "max_iterations": 100}, False)
     for sentence in train:
         trainer.append(*described(sentence))
-    peer, right = pycrfsuite.Tagger(), 0
+    peer = pycrfsuite.Tagger()
+    right = 0
     with tempfile.TemporaryDirectory() as folder:
         trainer.train(path := str(Path(folder) / "model"))
         peer.open(path)
@@ -91,7 +93,8 @@ def pruning_counts(tagger, train, dev):
     if dev is None:
         train, dev = [s for i, s in enumerate(train) if i % 10 != 9], train[9::10]
         tagger = Tagger.train(train)
-    pruned, full = tagger.evaluate(dev), Tagger.train(train, settings=UNPRUNED).evaluate(dev)
+    pruned = tagger.evaluate(dev)
+    full = Tagger.train(train, settings=UNPRUNED).evaluate(dev)
     return pruned.tokens, pruned.correct, full.correct
 
 
@@ -103,7 +106,8 @@ def pruning_row(name, words, pruned, full):
 def few_sentences_row(name, train, test):
     """The training file's word list is the lexicon, and its words are the raw text."""
     few = [train[place * len(train) // FEW] for place in range(FEW)]
-    lexicon, raw = defaultdict(set), [[word for word, _ in sentence] for sentence in train]
+    lexicon = defaultdict(set)
+    raw = [[word for word, _ in sentence] for sentence in train]
     for word, tag in chain.from_iterable(train):
         lexicon[word].add(tag)
     helps = {}, {"lexicon": lexicon}, {"unlabelled": raw}

@@ -90,7 +90,8 @@ def command_rows(english, folder):
         ("120 letters, simple", english, 120, None, 0.95, []),
         ("500 of German, 40 symbols", german, 500, 40, 0.97, ["--language", folder / "german.txt"]),
     ):
-        shares, times = [], []
+        shares = []
+        times = []
         for plain, (cipher,) in ciphers(words, letters, symbols, False, 10):
             (folder / "cipher.txt").write_text(" ".join(map(str, cipher)))
             plaintext, seconds = run_command(folder / "cipher.txt", *options)
@@ -102,7 +103,9 @@ def command_rows(english, folder):
 
 def length_row(words, letters, symbols, divided):
     count = 100 if (letters, divided) in ((120, False), (408, False)) else 20
-    shares, times, convinced = [], [], []
+    shares = []
+    times = []
+    convinced = []
     for plain, cipher in ciphers(words, letters, symbols, divided, count):
         started = time.perf_counter()
         solution = decipher(cipher)
@@ -137,14 +140,16 @@ def quotations():
 
 
 def cryptogram_outcome(sentence, rng):
-    key, plain = "".join(rng.permutation(list(string.ascii_uppercase))), sentence.lower()
+    key = "".join(rng.permutation(list(string.ascii_uppercase)))
+    plain = sentence.lower()
     solution = decipher(plain.translate(str.maketrans(string.ascii_lowercase, key)))
     misread = re.sub("[a-z]", "a", solution.plaintext) != re.sub("[a-z]", "a", plain)
     return solution.plaintext == plain, solution.convincing, misread
 
 
 def cryptogram_rows():
-    rng, sentences = np.random.default_rng(0), quotations()
+    rng = np.random.default_rng(0)
+    sentences = quotations()
     outcomes = [cryptogram_outcome(sentence, rng) for sentence in sentences]
     yield cryptogram_row("all", outcomes)
     # A capital after the first letter, other than "I", is taken for a name.

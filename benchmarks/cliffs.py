@@ -13,7 +13,9 @@ from measure import print_table
 from trellium import HMM, Categorical, Gaussian, GaussianMixture, Multinomial, Poisson
 
 JOBS = ("score", "decode", "posteriors", "train")
-COUNT, SHOWN, ITERATIONS = 150, 10, 5
+COUNT = 150
+SHOWN = 10
+ITERATIONS = 5
 MOST_WORK = 6e6  # positions times the work for each, so that hmmlearn finishes too
 
 
@@ -51,21 +53,25 @@ def draw_emissions(rng, states):
 def draw_chain(rng, states, length):
     shape = rng.choice(["dense", "dense", "sparse", "band", "left to right"])
     leave = rng.choice([1, 0.1, 1e-2, 1e-4])
-    weights, start = rng.random((states, states)), np.full(states, 1 / states)
+    weights = rng.random((states, states))
+    start = np.full(states, 1 / states)
     if shape == "sparse":
         weights *= (rng.random(weights.shape) < 0.25) + np.roll(np.eye(states), 1, axis=1)
     elif shape == "band":
         weights = np.triu(np.tril(weights, 1), -1)
     elif shape == "left to right":
-        weights, start = np.eye(states, k=1), np.eye(states)[0]
-        weights[-1, -1], leave = 1, min(0.5, 1.5 * states / length)
+        weights = np.eye(states, k=1)
+        start = np.eye(states)[0]
+        weights[-1, -1] = 1
+        leave = min(0.5, 1.5 * states / length)
     steps = leave * weights / weights.sum(axis=1, keepdims=True) + (1 - leave) * np.eye(states)
     return start, steps, f"{shape}, stay {1 - leave:.4g}"
 
 
 def draw_job(rng):
     while True:
-        states, length = log_uniform(rng, 2, 200), log_uniform(rng, 10, 300_000)
+        states = log_uniform(rng, 2, 200)
+        length = log_uniform(rng, 10, 300_000)
         count = 1 if rng.random() < 0.5 else log_uniform(rng, 2, 500)
         emissions, family, work = draw_emissions(rng, states)
         positions = count * length
@@ -81,7 +87,8 @@ def draw_job(rng):
 
 
 def main(seed):
-    rng, cells = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    cells = []
     HMM([1], [[1]], Poisson([1])).sample(1, 10**5)  # loads Numba
     for _ in range(COUNT):
         model, batch, description = draw_job(rng)

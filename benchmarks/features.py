@@ -28,7 +28,8 @@ def family(name, states, size):
 def families():
     for name in ("Gaussian, diagonal", "Gaussian, full", "Poisson"):
         for states, size in ((2, 1), (5, 3), (20, 10)):
-            model, ratios = random_model(states, family(name, states, size), 0.5), []
+            model = random_model(states, family(name, states, size), 0.5)
+            ratios = []
             for count, length in ((1_000, 50), (1, 100_000), (1, 1_000_000)):
                 batch = list(model.sample(count, length, seed=1).observations)
                 seconds = measure(
@@ -72,7 +73,8 @@ def banded():
 
 def single_calls():
     for states, length in ((2, 10), (5, 30), (12, 20), (45, 20), (256, 20)):
-        model, batch = random_model(states, 50), random_symbols(50, 1, length)
+        model = random_model(states, 50)
+        batch = random_symbols(50, 1, length)
         cells = []
         for job in ("score", "decode"):
             seconds = measure(model, list(batch), job)
@@ -82,12 +84,15 @@ def single_calls():
 
 
 def other_calls():
-    model, batch = random_model(12, 50), random_symbols(50, 2_000, 50)
+    model = random_model(12, 50)
+    batch = random_symbols(50, 2_000, 50)
     labels = [[0, *[None] * 49]] * len(batch)
-    theirs, values = peers.as_hmmlearn(model), batch.reshape(-1, 1)
+    theirs = peers.as_hmmlearn(model)
+    values = batch.reshape(-1, 1)
     mixture = random_model(5, family("mixture", 5, 3), 0.5)
     points = list(mixture.sample(*batch.shape, seed=1).observations)
-    their_mixture, lengths = peers.as_hmmlearn(mixture), [50] * len(batch)
+    their_mixture = peers.as_hmmlearn(mixture)
+    lengths = [50] * len(batch)
     calls = {
         "`posteriors`": (
             lambda: model.posteriors(batch),

@@ -15,6 +15,7 @@ from statsmodels import datasets
 from trellium import Categorical, Gaussian, Poisson, fit, read_sequences
 
 SEEDS = 10
+MORE_STARTS = 128
 # The highest log-likelihood of over 130 varied starts, by the number of states.
 BEST_KNOWN = {
     "earthquakes": {2: -341.879, 3: -328.527, 4: -326.285},
@@ -51,21 +52,28 @@ def untuned_series():
     yield "inflation and unemployment", economy[["infl", "unemp"]]
 
 
+def log_likelihoods(batch, states, seeds, starts):
+    fits = (fit(batch, states, Gaussian, seed, starts=starts) for seed in range(seeds))
+    return [result.log_likelihood for result in fits]
+
+
 def untuned_rows(hits):
-    """Each peak is the best of the default runs, and of three searches with 500 starts."""
+    """Each peak is the best of all the runs, and of three searches with 500 starts."""
     for name, series in untuned_series():
         batch = [series.dropna().to_numpy()]
         for states in (2, 3, 4, 5):
-            found = [fit(batch, states, Gaussian, seed).log_likelihood for seed in range(SEEDS)]
-            wide = [fit(batch, states, Gaussian, seed, starts=500) for seed in range(3)]
-            peak = max(*found, *(result.log_likelihood for result in wide))
+            found = log_likelihoods(batch, states, SEEDS, None)
+            with_more = log_likelihoods(batch, states, SEEDS, MORE_STARTS)
+            peak = max(*found, *with_more, *log_likelihoods(batch, states, 3, 500))
             hits.extend(peak - own < 0.1 for own in found)
-            yield name, states, sum(hits[-SEEDS:]), f"{peak - min(found):.3f}"
+            more_hits = sum(peak - own < 0.1 for own in with_more)
+            yield name, states, sum(hits[-SEEDS:]), f"{peak - min(found):.3f}", more_hits
 
 
 def hmmlearn_seconds(values, states, family):
     """For ten starts, in the faster of its two modes."""
-    kind, times = hmm.PoissonHMM if family is Poisson else hmm.GaussianHMM, []
+    kind = hmm.PoissonHMM if family is Poisson else hmm.GaussianHMM
+    times = []
     values = values.astype(int) if family is Poisson else values
     for mode in ("scaling", "log"):
         started = time.perf_counter()
@@ -78,20 +86,23 @@ def hmmlearn_seconds(values, states, family):
 def main(with_peer):
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     warnings.simplefilter("ignore")
-    hits, ratios = [], []
+    hits = []
+    ratios = []
 
     def rows():
         for name, peaks in BEST_KNOWN.items():
             batch, family = load(name)
             for states, peak in peaks.items():
                 fit(batch, states, family, max_iterations=80)  # compiles
-                times, gaps = [], []
+                times = []
+                gaps = []
                 for seed in range(SEEDS):
                     started = time.perf_counter()
                     gaps.append(peak - fit(batch, states, family, seed).log_likelihood)
                     times.append(time.perf_counter() - started)
                 hits.extend(abs(gap) < 0.1 for gap in gaps)
-                own, ratio = statistics.median(times), ""
+                own = statistics.median(times)
+                ratio = ""
                 if with_peer and family is not Categorical:
                     ratios.append(hmmlearn_seconds(batch[0], states, family) / own)
                     ratio = f"{ratios[-1]:.1f}"
@@ -104,7 +115,8 @@ def main(with_peer):
     print(f"Geometric mean {statistics.geometric_mean(ratios):.1f}." if ratios else "")
 
     hits.clear()
-    print_table("The same, on series that were not tuned on", header[:4], untuned_rows(hits))
+    header = [*header[:4], f"with {MORE_STARTS} starts"]
+    print_table("The same, on series that were not tuned on", header, untuned_rows(hits))
     print(f"\n{sum(hits)} of {len(hits)} runs.")
 
 

@@ -38,11 +38,14 @@ def plain_loop(scores, columns, can_skip):
     now = np.empty(states)
     for t in range(1, len(scores)):
         for state in range(states):
-            best, step = before[state], 0
+            best = before[state]
+            step = 0
             if state and before[state - 1] > best:
-                best, step = before[state - 1], 1
+                best = before[state - 1]
+                step = 1
             if can_skip[state] and before[state - 2] > best:
-                best, step = before[state - 2], 2
+                best = before[state - 2]
+                step = 2
             now[state] = best + scores[t, columns[state]]
             pointers[t, state] = step
         before, now = now, before

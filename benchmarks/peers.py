@@ -36,15 +36,18 @@ def ours(model, batch, iterations=ITERATIONS):
 def as_hmmlearn(model, iterations=ITERATIONS, mode="scaling"):
     theirs = trellium.to_hmmlearn(model)
     theirs.set_params(implementation=mode, n_iter=iterations, tol=-np.inf)
-    theirs.monitor_.n_iter, theirs.monitor_.tol = iterations, -np.inf
+    theirs.monitor_.n_iter = iterations
+    theirs.monitor_.tol = -np.inf
     if hasattr(theirs, "covars_prior"):
         theirs.covars_prior = 0.0
     return theirs
 
 
 def hmmlearn(model, batch, iterations=ITERATIONS, mode="scaling"):
-    values, lengths = np.concatenate(batch), [len(sequence) for sequence in batch]
-    values, theirs = values.reshape(len(values), -1), as_hmmlearn(model, mode=mode)
+    values = np.concatenate(batch)
+    lengths = [len(sequence) for sequence in batch]
+    values = values.reshape(len(values), -1)
+    theirs = as_hmmlearn(model, mode=mode)
 
     def train():
         return (
@@ -123,7 +126,8 @@ def race(model, batch, job, peers, iterations=ITERATIONS, budget=0.3, strict=Tru
 
     Unless `strict`, a peer that fails or disagrees, as rescaling can, is left out.
     """
-    seconds, expected = {}, None
+    seconds = {}
+    expected = None
     for name in ["Trellium", *peers]:
         if name == "hmmlearn (log)" and seconds.get("hmmlearn", 0) > 0.02:
             continue  # it is the quicker mode only on small jobs, if ever

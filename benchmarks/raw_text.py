@@ -82,7 +82,8 @@ def train_command(name, model):
 
 
 def accuracy_rows(folder, peer):
-    text, out = folder / "test.txt", folder / "out.conllu"
+    text = folder / "test.txt"
+    out = folder / "out.conllu"
     for name in TREEBANKS:
         gold = treebank(name, "test", folder)
         model = folder / f"{name}.model"
@@ -104,7 +105,8 @@ def trained_peer(path):
     if not (path.exists() and note.exists()):
         parts = []
         for name in ("train", "dev"):
-            reader, sentences = udpipe.InputFormat.newConlluInputFormat(), udpipe.Sentences()
+            reader = udpipe.InputFormat.newConlluInputFormat()
+            sentences = udpipe.Sentences()
             reader.setText(corpus(f"french/{name}.conllu").read_text("utf-8"))
             while reader.nextSentence(sentence := udpipe.Sentence()):
                 sentences.push_back(sentence)
@@ -127,7 +129,8 @@ def respelled(text, copy):
 
 
 def speed_rows(folder, peer, peer_seconds):
-    model, out = folder / "french.model", folder / "out.conllu"
+    model = folder / "french.model"
+    out = folder / "out.conllu"
     ours = min(run_command(train_command("french", model))[0] for _ in range(2))
     yield "training", f"{ours:.2f}", f"{peer_seconds:.0f}", f"{peer_seconds / ours:.0f}", ""
     text = raw_text(corpus("french/test.conllu"))

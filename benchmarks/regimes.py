@@ -26,7 +26,8 @@ def regressions():
     returns = pd.read_csv(corpus("series/sp500.csv"))["ret"]
     unrest = returns.abs().rolling(5).mean().shift(1)
     frame = pd.DataFrame({"ret": returns, "unrest": unrest}).dropna()
-    y, x = frame["ret"].to_numpy(), frame["unrest"].to_numpy()
+    y = frame["ret"].to_numpy()
+    x = frame["unrest"].to_numpy()
     cases = {
         "plain": ({"stationary": True}, y, {}),
         "with a lag": ({"stationary": True, "lags": 1}, y[1:], {"exog": y[:-1]}),
@@ -48,7 +49,8 @@ def regressions():
             result = MarkovRegression(series, 2, switching_variance=True, **regressors).fit()
             return result.llf, result.bse
 
-        (own, found), (peer, (expected, _)) = least_seconds(ours, 5), least_seconds(theirs, 2)
+        (own, found) = least_seconds(ours, 5)
+        (peer, (expected, _)) = least_seconds(theirs, 2)
         yield name, f"{found:.3f}", f"{expected:.3f}", f"{own * 1e3:.0f}", f"{peer / own:.1f}"
 
 
@@ -57,7 +59,8 @@ def iterations():
         0.85 * np.eye(3) + 0.05,
         np.random.default_rng(0).normal(size=(1, 100_000, 1)),
     )
-    gaussian, leaving = tr.Gaussian([0, 2, 4], [1, 1, 1]), 1 - np.eye(3)
+    gaussian = tr.Gaussian([0, 2, 4], [1, 1, 1])
+    leaving = 1 - np.eye(3)
     logit = tr.TransitionLogit(-2.5 * leaving, 0.5 * leaving[:, :, None])
     families = [
         gaussian,
@@ -74,7 +77,8 @@ def iterations():
     usual = {}
     for name, model in models.items():
         given = {"covariates": covariates} if "Logit" in name else {"length": 100_000}
-        series, cells = model.sample(seed=0, **given).observations[0], []
+        series = model.sample(seed=0, **given).observations[0]
+        cells = []
         for length in (300, 5_000, 100_000):
 
             def train(model=model, batch=(series[:length],)):

@@ -26,7 +26,8 @@ def time_tagging(load, tag, sentences, rounds=3):
     """The best time of a freshly loaded tagger on fresh strings."""
     times = []
     for _ in range(rounds):
-        tagger, batch = load(), fresh(sentences)
+        tagger = load()
+        batch = fresh(sentences)
         gc.collect()
         started = time.perf_counter()
         result = tag(tagger, batch)
@@ -56,7 +57,8 @@ def on_one_thread(tagger, batch):
 
 def tagging_rows(folder, ewt, brown):
     sentences = [[word for word, _ in sentence] for sentence in brown]
-    words, model = sum(map(len, sentences)), folder / "ewt.model"
+    words = sum(map(len, sentences))
+    model = folder / "ewt.model"
     peer = time_tagging(lambda: train_tnt(ewt), TnT.tag_sents, sentences, rounds=2)
 
     def row(name, seconds):
