@@ -57,16 +57,20 @@ def fit_each(
         raise TrelliumError("fit_each takes no checkpoint")
     jobs: list[_Job] = [(batch, {}) for batch in separate_batches(batches)]
     for name in ("labels", "weights"):
-        if (given := options.pop(name, None)) is not None:
-            if len(given := list(given)) != len(jobs):
-                raise TrelliumError(f"there are {name} for {len(given)} of {len(jobs)} batches")
-            for (_, own), entry in zip(jobs, given, strict=True):
-                own[name] = entry
+        given = options.pop(name, None)
+        if given is None:
+            continue
+        entries = list(given)
+        if len(entries) != len(jobs):
+            raise TrelliumError(f"there are {name} for {len(entries)} of {len(jobs)} batches")
+        for (_, own), entry in zip(jobs, entries, strict=True):
+            own[name] = entry
     work = partial(_fit_all, reusable({"states": states, "family": family, **options}))
 
     outcomes: list[Outcome] = []
+    finished = _on_this_machine(work, jobs) if client is None else _on_cluster(client, work, jobs)
     with progress_bar("Fitting", len(jobs), "data sets", show=progress) as advance:
-        for some in _here(work, jobs) if client is None else _on_cluster(client, work, jobs):
+        for some in finished:
             outcomes += some
             advance(len(some), "")
     _report(outcomes)
@@ -89,7 +93,7 @@ def _on_one_core(work: _Work, jobs: Sequence[_Job]) -> list[Outcome]:
         return work(jobs)
 
 
-def _here(work: _Work, jobs: list[_Job]) -> Iterator[list[Outcome]]:
+def _on_this_machine(work: _Work, jobs: list[_Job]) -> Iterator[list[Outcome]]:
     """In turn, until the rest would take long enough to pay for a process on each core.
 
     A small fit spends its time in Python, so threads would only wait for each other.
@@ -136,7 +140,8 @@ def _report(outcomes: list[Outcome]) -> None:
     }
     notes = []
     for found, what in (failed, "have an error in place of a fit"), (noted, "have notes"):
-        for number, first in list(found.items())[:1]:
+        if found:
+            first = min(found)
             count = f"{len(found):,} of {len(outcomes):,} data sets"
-            notes.append(f"{count} {what}. The first is number {number}: {first}")
+            notes.append(f"{count} {what}. The first is number {first}: {found[first]}")
     warn_of(notes)

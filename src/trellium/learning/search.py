@@ -222,7 +222,8 @@ class Search:
         m_step = self._training.m_step
         rng = self._rng(generation)
         states = self._data.space.states
-        parents = state.runs.vectors[np.arange(count) % 3 // 2 % len(state.runs)]
+        is_third = np.arange(count) % 3 == 2  # each of these comes from the runner-up, if any
+        parents = state.runs.vectors[np.where(is_third, len(state.runs) - 1, 0)]
         lost = rng.integers(states, size=count)
         halved = (lost + rng.integers(1, states, count)) % states
         halved[rng.random(count) < 0.5] = -1
@@ -233,9 +234,8 @@ class Search:
         halved[:few] = -1
         donors = np.vstack([donors, varied_starts(m_step, self._data, count - few, rng)])
         children = crossed(m_step, parents, donors, lost, halved, rng)
-        if any(
-            getattr(owner, "has_components", False) for _, owner, _ in m_step.model.parts.walk()
-        ):
+        families = (owner for _, owner, _ in m_step.model.parts.walk())
+        if any(getattr(family, "has_components", False) for family in families):
             children[-1] = reseeded(m_step, state.runs.vectors[0], self._data.sample, rng)
         return children
 
