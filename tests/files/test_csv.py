@@ -274,3 +274,38 @@ def test_numbered_sequences_are_not_split_by_a_spoiled_number(read):
     with pytest.raises(FileError, match="line 3: the sequence column is empty"):
         read("id,x\n1,0.5\nNA,1.5\n2,4\n", **BY_ID)
     assert read("id,x\nEU,0.5\nNA,1.5\n", **BY_ID) == [[0.5], [1.5]]
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#NAME?", "#WERT!", "Err:502"])
+@pytest.mark.parametrize("name", ["1", "north"])
+def test_a_spreadsheet_s_error_names_no_sequence(error, name, read):
+    for options in {}, {"missing": error}:
+        with pytest.raises(FileError, match=f"line 3: '{re.escape(error)}' is a spreadsheet's"):
+            read(f"id,x\n{name},0.5\n{error},1.5\n{name},4\n", **BY_ID, **options)
+    assert read("id,x\n#1,0.5\n#TAG,1.5\n", **BY_ID) == [[0.5], [1.5]]
+
+
+@pytest.mark.parametrize("name", ["1.0", "2024-01-31"])
+def test_na_names_no_sequence_among_any_numbers_or_dates(name, read):
+    with pytest.raises(FileError, match="line 3: the sequence column is empty"):
+        read(f"id,x\n{name},0.5\nNA,1.5\n{name},4\n", **BY_ID)
+
+
+def test_a_spreadsheet_s_error_is_no_symbol_or_state_unless_kept(read, path):
+    text = "id,x\n1,a\n1,#REF!\n1,b\n"
+    for options in {}, {"missing": "NA"}:
+        with pytest.raises(FileError, match="line 3: is '#REF!' missing, or a symbol"):
+            read(text, **BY_ID, **options)
+    assert read(text, missing="#REF!", **BY_ID) == [["a", None, "b"]]
+    assert read(text, missing="", **BY_ID) == [["a", "#REF!", "b"]]
+
+    labelled = {"columns": "id", "label_column": "x"}
+    with pytest.raises(FileError, match="line 3: is '#REF!' missing, or a state"):
+        read_sequences(path, **labelled)
+    assert read_sequences(path, missing="#REF!", **labelled).labels == [["a", None, "b"]]
+
+
+def test_the_header_of_a_joined_file_is_no_sequence(read):
+    with pytest.raises(FileError, match="line 4: the header comes again"):
+        read("id,x\n1,a\n1,b\nid,x\n2,b\n", **BY_ID)
+    assert read("id,x\nen,a\nid,b\n", **BY_ID) == [["a"], ["b"]]

@@ -14,6 +14,8 @@ from trellium.errors import FileError, option
 MISSING_CELLS = frozenset(
     ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL"]
 )
+# What a formula that failed leaves in its cell, such as #DIV/0!, #NAME? or the German #WERT!
+SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[A-Z][A-Z/0]+[!?]|#N/[AD]|#NV|Err:5\d\d")
 
 _GROUPING = " '’\u00a0\u202f"  # marks that can only stand between thousands
 _GROUPED = rf"[1-9]\d{{0,2}}([{_GROUPING}]\d{{3}})+([.,]\d+)?"

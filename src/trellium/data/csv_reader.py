@@ -12,7 +12,7 @@ from trellium.arrays import Array, Floats, Ints
 from trellium.data.batch import Dataset, Label, objects
 from trellium.data.columns import Named, is_named
 from trellium.data.csv_file import CellBlock, CsvFile
-from trellium.data.csv_numbers import MISSING_CELLS, NumberReader, cell_kind
+from trellium.data.csv_numbers import MISSING_CELLS, SPREADSHEET_ERROR, NumberReader, cell_kind
 from trellium.data.datasets import DatasetMaker, RowBlock
 from trellium.data.dates import as_bytes
 from trellium.data.moments import side_by_side
@@ -92,7 +92,7 @@ class CsvReader:
             self._check_header_is_no_symbol()
 
         keys = [] if roles.sequence is None else preview.present(roles.sequence)
-        self._are_sequences_numbered = bool(keys) and all(map(str.isdecimal, keys))
+        self._are_sequences_numbered = bool(keys) and "text" not in map(cell_kind, keys)
         numbers = [index for index in roles.values if index not in roles.symbols]
         self._numbers = self._number_reader([*(numbers if roles.numeric else ()), roles.weight])
         self._time_indexes = roles.time.indexes if roles.time else ()
@@ -152,28 +152,39 @@ class CsvReader:
             for column, index in zip(values.T, roles.values, strict=True):
                 column[:] = np.nan if index in roles.symbols else self._floats(cells, index)
         else:
-            values = self._symbols(cells, roles.values[0])
+            self._check_no_second_header(cells)
+            values = self._converted(cells, roles.values[0], self._symbol)
         found = {}
         if roles.symbols:
-            symbols = [self._symbols(cells, index) for index in roles.symbols]
+            symbols = [self._converted(cells, index, self._symbol) for index in roles.symbols]
             found["symbols"] = np.column_stack(symbols)
         if roles.kept:
             texts = [cells.columns[index] for index in roles.kept.values()]
             found["kept"] = np.strings.strip(np.array(texts, np.dtypes.StringDType())).T
         if roles.sequence is not None:
-            keys = _converted(cells.columns[roles.sequence], self._sequence_name)
+            keys = self._converted(cells, roles.sequence, self._sequence_name)
             found["sequences"] = maker.sequences.number(keys)
         if roles.time:
             found["times"] = side_by_side(
                 [self._times(cells, index) for index in self._time_indexes]
             )
         if roles.label is not None:
-            found["labels"] = _converted(cells.columns[roles.label], self._label)
+            found["labels"] = self._converted(cells, roles.label, self._label)
         if roles.weight is not None:
             found["weights"] = self._floats(cells, roles.weight)
         if roles.interval:
             found["intervals"] = self._intervals(cells)
         return RowBlock(values, cells.lines, **found)
+
+    def _check_no_second_header(self, cells: CellBlock) -> None:
+        """Files that were joined have one, which among symbols would pass for a sequence."""
+        names = self._csv.names
+        key = self._roles.sequence
+        if key is None or not self._csv.header_line or names[key] not in cells.columns[key]:
+            return
+        row = cells.columns[key].index(names[key])
+        if all(column[row].strip() == names[index] for index, column in cells.columns.items()):
+            raise FileError(self._csv.file, int(cells.lines[row]), "the header comes again here")
 
     def _times(self, cells: CellBlock, index: int) -> Array:
         """Dates stay text until a whole sequence can show which number is the day."""
@@ -193,29 +204,49 @@ class CsvReader:
     def _floats(self, cells: CellBlock, index: int) -> Floats:
         return self._numbers.read(cells.columns[index], cells.lines, self._csv.names[index])
 
-    def _symbols(self, cells: CellBlock, index: int) -> Array:
-        symbols = _converted(cells.columns[index], lambda cell: sys.intern(cell) or None)
-        if self._options.missing is None:
-            unclear = {s for s in MISSING_CELLS & set(symbols) if not self._expected.is_symbol(s)}
-            if unclear:
-                row = next(row for row, symbol in enumerate(symbols) if symbol in unclear)
-                cause = f"is {symbols[row]!r} missing, or a symbol?"
-                advice = f"{option('missing', symbols[row])}, or {option('missing', '')} to keep it"
-                raise FileError(self._csv.file, int(cells.lines[row]), f"{cause} Give {advice}")
-        return symbols
+    def _converted(self, cells: CellBlock, index: int, convert: Callable[[str], object]) -> Array:
+        """What `convert` makes of each trimmed cell. It is called once for each distinct one."""
+        column = cells.columns[index]
+        meanings = {}
+        for cell in dict.fromkeys(column):
+            try:
+                meanings[cell] = convert(cell.strip())
+            except TrelliumError as error:
+                line = int(cells.lines[column.index(cell)])
+                raise FileError(self._csv.file, line, str(error)) from None
+        return np.fromiter(map(meanings.__getitem__, column), object, len(column))
+
+    def _symbol(self, cell: str) -> str | None:
+        if self._may_be_missing(cell) and not self._expected.is_symbol(cell):
+            raise _missing_or(cell, "a symbol")
+        return sys.intern(cell) or None
+
+    def _label(self, cell: str) -> Label:
+        if self._expected.is_state(cell):
+            return cell
+        is_error = SPREADSHEET_ERROR.fullmatch(cell)
+        if cell in MISSING_CELLS or (is_error and cell == self._options.missing):
+            return None
+        if self._may_be_missing(cell):
+            raise _missing_or(cell, "a state")
+        return self._expected.label(cell)
+
+    def _may_be_missing(self, cell: str) -> bool:
+        """Whether a cell looks like a missing one, and the user has not said if it is."""
+        missing = self._options.missing
+        if cell in MISSING_CELLS:
+            return bool(cell) and missing is None
+        return missing not in (cell, "") and bool(SPREADSHEET_ERROR.fullmatch(cell))
 
     def _sequence_name(self, cell: str) -> str:
-        """Among numbers, NA is no name, and wide digits are the usual ones."""
+        """Among numbers or dates, NA is no name, and wide digits are the usual ones."""
+        if SPREADSHEET_ERROR.fullmatch(cell):
+            raise TrelliumError(f"{cell!r} is a spreadsheet's error, and names no sequence")
         if not self._are_sequences_numbered:
             return composed(cell)
         return "" if cell in MISSING_CELLS else unicodedata.normalize("NFKC", cell)
 
-    def _label(self, cell: str) -> Label:
-        absent = cell in MISSING_CELLS and not self._expected.is_state(cell)
-        return None if absent else self._expected.label(cell)
 
-
-def _converted(cells: list[str], convert: Callable[[str], object]) -> Array:
-    """What `convert` makes of each trimmed cell. It is called once for each distinct one."""
-    meanings = {cell: convert(cell.strip()) for cell in set(cells)}
-    return np.fromiter(map(meanings.__getitem__, cells), object, len(cells))
+def _missing_or(cell: str, otherwise: str) -> TrelliumError:
+    advice = f"Give {option('missing', cell)}, or {option('missing', '')} to keep it"
+    return TrelliumError(f"is {cell!r} missing, or {otherwise}? {advice}")
