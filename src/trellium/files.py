@@ -4,18 +4,15 @@ The path "-" is standard input or output, and a name that ends in .gz is compres
 """
 
 import codecs
-import csv
 import gzip
 import io
 import os
-import re
 import stat
 import struct
 import sys
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
@@ -30,10 +27,7 @@ _BLOCK_BYTES = 1 << 19
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _BGZF_HEADER = _GZIP_MAGIC + b"\x04\0\0\0\0\0\xff\x06\0BC\x02\0"
 _BGZF_BYTES = 0xFF00  # so that a member fits in 64 KiB, even if it does not compress
-_ROWS_AT_A_TIME = 1024
 _MOST_LINKS = 40
-_FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")
-_SIGNED_NUMBER = re.compile(r"[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _OTHER_COMPRESSIONS = (".7z", ".bz2", ".tar", ".tgz", ".xz", ".zst")
 _WELL_KNOWN = {
     *(".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".html", ".bed", ".zip"),
@@ -280,29 +274,6 @@ def write_text(path: PathLike) -> Iterator[IO[str]]:
     """Like `write_bytes`, for UTF-8 text with "\\n" line endings."""
     with write_bytes(path) as stream:
         yield cast(IO[str], codecs.getwriter("utf-8")(stream))
-
-
-def _as_text(cell: object) -> object:
-    if not isinstance(cell, str) or not _FORMULA.match(cell) or _SIGNED_NUMBER.fullmatch(cell):
-        return cell
-    return f"'{cell}"
-
-
-def delimiter_for(path: PathLike) -> str:
-    """What separates the cells of a table that is written under this name."""
-    return "\t" if extension(path) == ".tsv" else ","
-
-
-def write_csv(stream: IO[str], rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:
-    """Write `rows` of cells. Text that a spreadsheet would run as a formula gets an apostrophe."""
-    waiting = iter(rows)
-    while some := list(islice(waiting, _ROWS_AT_A_TIME)):
-        texts = (cell for cell in set(chain.from_iterable(some)) if isinstance(cell, str))
-        if any(map(_FORMULA.match, texts)):
-            some = [list(map(_as_text, row)) for row in some]
-        text = io.StringIO()
-        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(some)
-        stream.write(text.getvalue())
 
 
 def _check_compression(path: PathLike) -> None:

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 from oracles import assert_same_model
 
 from trellium import FileError, Gaussian, TrelliumError, files, supervised
+from trellium.data.csv_writer import write_csv
 from trellium.data.reading import ReadOptions, SequenceFile, read_sequences
 from trellium.data.roles import Expected
 
@@ -260,7 +261,7 @@ def test_real_series_need_few_options(data, name, options, columns, rows):
 
 
 def test_text_stays_text_in_a_spreadsheet():
-    files.write_csv(stream := io.StringIO(), [["=1+1", " @x", "-2.5", -3, 'a,"b"']])
+    write_csv(stream := io.StringIO(), [["=1+1", " @x", "-2.5", -3, 'a,"b"']])
     assert next(csv.reader([stream.getvalue()])) == ["'=1+1", "' @x", "-2.5", "-3", 'a,"b"']
 
 
@@ -309,3 +310,9 @@ def test_the_header_of_a_joined_file_is_no_sequence(read):
     with pytest.raises(FileError, match="line 4: the header comes again"):
         read("id,x\n1,a\n1,b\nid,x\n2,b\n", **BY_ID)
     assert read("id,x\nen,a\nid,b\n", **BY_ID) == [["a"], ["b"]]
+
+
+def test_a_sign_alone_is_no_formula():
+    stream = io.StringIO()
+    write_csv(stream, [["+", "-", "+A1", "-\nA1"]])
+    assert stream.getvalue() == "+,-,'+A1,\"'-\nA1\"\n"

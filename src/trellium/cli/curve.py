@@ -9,9 +9,10 @@ import click
 
 from trellium.cli.main import encoding_option, seed_option
 from trellium.cli.tagging_options import column_option, tag_field_option, tagged_format_option
+from trellium.data.csv_writer import write_csv
 from trellium.display import aligned, progress_bar
 from trellium.errors import FileError
-from trellium.files import PathLike, check_output, display_name, write_csv, write_text
+from trellium.files import PathLike, check_output, display_name, write_text
 from trellium.model.pair import model_files
 from trellium.reports.evaluation import draw_learning_curve, draw_speed_curve
 from trellium.reports.figures import check_plot

@@ -12,16 +12,10 @@ from trellium.arrays import Ints
 from trellium.cli.data import column_list, expected_by, reading_options
 from trellium.cli.main import beam_option, hmm_option, output_option, plot_option, seed_option
 from trellium.data.batch import Dataset, NamedBatch
+from trellium.data.csv_writer import delimiter_for, write_csv
 from trellium.data.reading import ReadOptions, SequenceFile
 from trellium.data.table import as_table
-from trellium.files import (
-    check_extension,
-    check_output,
-    delimiter_for,
-    extension,
-    write_csv,
-    write_text,
-)
+from trellium.files import check_extension, check_output, extension, write_text
 from trellium.model.hmm import HMM, rounded_posteriors, with_text_names
 from trellium.model.pair import model_files
 from trellium.reports.decoding import BedWriter, DecodedTables, Row, route_rows, write_obs

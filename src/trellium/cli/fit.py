@@ -23,18 +23,11 @@ from trellium.cli.main import json_option, plot_option, seed_option
 from trellium.cli.model_options import given_priors, names_by_column, one_by_column
 from trellium.cli.trainers import Trainer, data_options, family_for, family_options
 from trellium.cli.uncertainty import Uncertainty, uncertainty_options
+from trellium.data.csv_writer import delimiter_for, write_csv
 from trellium.data.reading import ReadOptions
 from trellium.emissions import FAMILIES
 from trellium.errors import TrelliumError
-from trellium.files import (
-    check_extension,
-    check_output,
-    delimiter_for,
-    extension,
-    is_stream,
-    write_csv,
-    write_text,
-)
+from trellium.files import check_extension, check_output, extension, is_stream, write_text
 from trellium.learning.result import Fit, figures_of
 from trellium.learning.structure import Durations
 from trellium.model.description import FitFigures, describe

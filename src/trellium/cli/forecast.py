@@ -17,18 +17,12 @@ from trellium.cli.data import (
 )
 from trellium.cli.main import hmm_option, output_option
 from trellium.data.batch import Batch
+from trellium.data.csv_writer import delimiter_for, write_csv
 from trellium.data.reading import ReadOptions
 from trellium.data.table import Table, as_table
 from trellium.data.times import as_elapsed
 from trellium.errors import FileError, TrelliumError
-from trellium.files import (
-    check_extension,
-    check_output,
-    delimiter_for,
-    display_name,
-    write_csv,
-    write_text,
-)
+from trellium.files import check_extension, check_output, display_name, write_text
 from trellium.learning.shards import numbered_from
 from trellium.model import inputs
 from trellium.model.estimates import column_headings

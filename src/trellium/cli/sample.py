@@ -7,17 +7,11 @@ import numpy as np
 
 from trellium.cli.data import read_covariates, sequence_option, time_list, time_option
 from trellium.cli.main import encoding_option, hmm_option, output_option
+from trellium.data.csv_writer import delimiter_for, write_csv
 from trellium.data.obs import format_obs
 from trellium.data.reading import ReadOptions
 from trellium.errors import FileError
-from trellium.files import (
-    check_extension,
-    check_output,
-    delimiter_for,
-    extension,
-    write_csv,
-    write_text,
-)
+from trellium.files import check_extension, check_output, extension, write_text
 from trellium.model.estimates import column_headings
 from trellium.model.hmm import HMM, with_text_names
 from trellium.model.pair import model_files

@@ -6,8 +6,9 @@ from typing import Any
 import click
 import numpy as np
 
+from trellium.data.csv_writer import delimiter_for, write_csv
 from trellium.display import Section
-from trellium.files import check_extension, check_output, delimiter_for, write_csv, write_text
+from trellium.files import check_extension, check_output, write_text
 from trellium.learning.draws import Draws, PosteriorDraws
 from trellium.learning.result import DrawMethod, Fit, without_warnings
 from trellium.reports.curves import plot_chances, plot_transitions

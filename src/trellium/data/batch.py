@@ -8,8 +8,7 @@ from typing import NamedTuple, Protocol, overload
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints
-from trellium.arrays import offsets_of as offsets_of
+from trellium.arrays import Array, Floats, Ints, offsets_of
 from trellium.data.origin import Library, Native, Origin
 from trellium.errors import SequenceError, TrelliumError
 from trellium.vocabulary import Name, Vocabulary

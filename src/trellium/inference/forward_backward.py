@@ -8,8 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats, Ints
-from trellium.data.batch import offsets_of
+from trellium.arrays import Floats, Ints, offsets_of
 from trellium.inference import banded, costs
 from trellium.inference.arguments import Emits, Matrix, as_given
 from trellium.inference.backends import NO_FLOATS, NO_TABLE, PLAIN, Call, Kernels, Result, buffer

@@ -12,8 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints, log, read_only
-from trellium.data.batch import offsets_of
+from trellium.arrays import Array, Bools, Floats, Ints, log, offsets_of, read_only
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
 from trellium.inference.chunks import Positions
 from trellium.inference.counts import Statistics

@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
+from trellium.data.csv_writer import delimiter_for
 from trellium.errors import MAX_SENTENCE_WORDS, FileError, TrelliumError, check_count, option
 from trellium.files import (
     PathLike,
     check_extension,
-    delimiter_for,
     display_name,
     extension,
     is_whole_file,

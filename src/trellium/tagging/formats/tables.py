@@ -14,9 +14,10 @@ import numpy as np
 
 from trellium.data.columns import find_column
 from trellium.data.csv_file import CsvFile, CsvOptions
+from trellium.data.csv_writer import write_csv
 from trellium.data.frames import Frame, is_series
 from trellium.errors import FileError, TrelliumError, option
-from trellium.files import PathLike, write_csv
+from trellium.files import PathLike
 from trellium.tagging.formats.prose import Tokeniser
 from trellium.tagging.formats.sentences import SentenceBatch, Word, column_names, word_columns
 from trellium.tagging.formats.texts import text_groups
