@@ -128,6 +128,9 @@ def test_a_sequence_without_a_path_is_named():
         ({"log_emissions": np.full((4, 2), np.inf)}, "NaN or \\+inf"),
         ({"log_emissions": np.zeros(400)}, "T x K"),
         ({"lengths": [1, 2]}, "add up to 400"),
+        ({"lengths": [1.5, 399.5]}, "whole numbers"),
+        ({"lengths": 400}, "list of lengths"),
+        ({"log_emissions": np.ma.masked_less(np.eye(400, 2), 1)}, "NaN"),
         ({"end": "no"}, "array of numbers"),
     ],
 )

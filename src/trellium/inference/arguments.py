@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trellium.arrays import Floats, Ints, log
+from trellium.data.batch import unmasked
 from trellium.errors import MAX_STATES, TrelliumError, check_limit
 from trellium.inference.graph import MAX_ARCS, SILENT, Graph, Logs, Topology
 
@@ -120,8 +121,10 @@ def checked_emits(
 
 
 def _numbers(values: ArrayLike, name: str) -> Floats:
-    try:
-        return np.asarray(values, np.float64)
+    try:  # a masked cell becomes NaN, which is refused later
+        return np.asarray(
+            unmasked(values) if isinstance(values, np.ndarray) else values, np.float64
+        )
     except (TypeError, ValueError):
         raise TrelliumError(f"{name} must be a rectangular array of numbers") from None
 

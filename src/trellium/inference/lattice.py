@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats, Ints, offsets_of
-from trellium.data.batch import checked_offsets
+from trellium.arrays import Floats, Ints
+from trellium.data.batch import Batch
 from trellium.errors import MAX_TABLE_CELLS, check_limit
 from trellium.inference.arguments import Emits, Matrix, checked_graph, checked_scores
 from trellium.inference.chunks import Chunks, Positions
@@ -96,9 +96,9 @@ def lattice_of_arrays(
 ) -> tuple[Lattice, float]:
     """From the arguments of the public functions. The number is to be added to each score."""
     scores = checked_scores(log_emissions)
-    offsets = checked_offsets(
-        offsets_of([len(scores)] if lengths is None else lengths), len(scores)
-    )
+    offsets = np.array([0, len(scores)])
+    if lengths is not None:
+        offsets = Batch.from_lengths(scores, lengths).offsets
     sequences = Chunks.whole(offsets)
     graph, log_start, log_steps, log_end = checked_graph(start, transitions, end, emits, scores)
     factors = None
