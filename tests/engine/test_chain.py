@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from oracles import FAMILIES, every_path, family_model, ice_cream, random_model, symbol_logs
+from scipy import sparse
 
 from trellium import HMM, Categorical, SequenceError, TrelliumError
 
@@ -87,3 +88,27 @@ def test_sticky_states_and_their_stays():
     assert_allclose(ice_cream().expected_stay(), [5, 5])
     assert_allclose(chain([1, 0], [[0, 1], [0, 0.75]], [0, 0.25]).stationary(), [0.2, 0.8])
     assert chain([1], [[1]]).expected_stay()[0] == np.inf
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("rare", [1e-13, 1e-20, 1e-200])
+def test_the_long_run_heeds_rare_transitions(form, rare):
+    # As much flows each way between two pairs, so the first has three times the other's share.
+    pairs = [[0.7, 0.3, rare, 0], [0.3, 0.7, 0, 0], [3 * rare, 0, 0.6, 0.4], [0, 0, 0.4, 0.6]]
+    assert_allclose(chain([1, 0, 0, 0], form(pairs)).stationary() * 8, [3, 3, 1, 1])
+    flat = Categorical(np.ones((4, 1)))
+    assert_allclose(HMM("stationary", pairs, flat).start * 8, [3, 3, 1, 1])
+
+    from_one = [[1, rare, 3 * rare], [0, 1, 0], [0, 0, 1]]
+    assert_allclose(chain([0.5, 0.5, 0], form(from_one)).stationary() * 8, [0, 5, 3])
+    from_two = [[0.7, 0.3, rare, 0], [0.3, 0.7, 0, 3 * rare], [0, 0, 1, 0], [0, 0, 0, 1]]
+    assert_allclose(chain([1, 0, 0, 0], form(from_two)).stationary() * 4, [0, 0, 1, 3])
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("stakes", [20, 300])
+def test_a_fair_gambler_is_ruined_in_proportion_to_the_stake(form, stakes):
+    steps = (np.eye(stakes + 1, k=1) + np.eye(stakes + 1, k=-1)) / 2
+    steps[[0, -1]] = np.eye(stakes + 1)[[0, -1]]
+    shares = chain(np.eye(stakes + 1)[stakes // 4], form(steps)).stationary()
+    assert_allclose(shares[[0, -1]], [0.75, 0.25])

@@ -1,14 +1,16 @@
-"""The chain by itself, with no observations: random walks, and where it spends its time."""
+"""Random walks on a Markov chain by itself, with no observations."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, Ints, for_kernel, slices
+from trellium.arrays import Floats, Ints, for_kernel, slices
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
+from trellium.inference.arguments import Matrix
 from trellium.kernels.hmm import paths as kernels
 
 _STEPS_PER_CALL = 1 << 20
+_FIRST_STEPS = 256  # of a walk whose length is not known
 
 
 def draw_from_rows(table: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
@@ -61,66 +63,38 @@ def walk_to_end(
     start: Floats, transitions: Floats, end: Floats, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Ints]:
     """Random states for `count` sequences that end when the chain does, and their offsets."""
-    arcs = transitions > 0
-    if (_reachable(arcs, start > 0) & ~_reachable(arcs.T, end > 0)).any():
-        raise TrelliumError("this model can go on for ever, so give a length")
     # The end is one more state, which leads back to the start: one walk makes every sequence.
     stop = len(start)
-    cumulative = np.block([[transitions, end[:, None]], [start, np.zeros(1)]]).cumsum(axis=1)
-    parts = [np.array([stop], np.int32)]
+    steps = np.block([[transitions, end[:, None]], [start, np.zeros(1)]])
+    refuse_endless(steps > 0, stop, stop)
+    cumulative = steps.cumsum(axis=1)
+    return until_ended(lambda state, opens: _walk(cumulative, state, opens, rng), stop, count)
+
+
+def refuse_endless(arcs: Matrix, start: int, end: int) -> None:
+    """Raise an error unless every state that the `start` leads to leads on to the `end`."""
+    from scipy.sparse.csgraph import breadth_first_order
+
+    reached = breadth_first_order(arcs, start, return_predecessors=False)
+    can_end = breadth_first_order(arcs.T, end, return_predecessors=False)
+    if not np.isin(reached, can_end).all():
+        raise TrelliumError("this model can go on for ever, so give a length")
+
+
+def until_ended(walk_on: Callable[[int, Ints], Ints], end: int, count: int) -> tuple[Ints, Ints]:
+    """The states and offsets of `count` sequences, from a walk that restarts after each `end`.
+
+    walk_on: goes on from a state, given a 0 for each position, as none is made to open a sequence.
+    """
+    parts = [np.array([end], np.int32)]
     ended = 0
-    size = 256
+    size = _FIRST_STEPS
     while ended < count:
         check_limit(size, MAX_TABLE_CELLS, "states to draw")
-        parts.append(_walk(cumulative, int(parts[-1][-1]), np.zeros(size, np.int8), rng))
-        ended += int(np.count_nonzero(parts[-1] == stop))
+        parts.append(walk_on(int(parts[-1][-1]), np.zeros(size, np.int8)))
+        ended += int(np.count_nonzero(parts[-1] == end))
         size *= 2
     path = np.concatenate(parts)
-    stops = np.flatnonzero(path == stop)[: count + 1]
+    stops = np.flatnonzero(path == end)[: count + 1]
     path = path[: stops[-1]]
-    return path[path != stop], stops - np.arange(count + 1)
-
-
-def _reachable(arcs: Bools, origins: Bools) -> Bools:
-    from scipy.sparse.csgraph import dijkstra
-
-    return np.isfinite(dijkstra(arcs, indices=origins.nonzero()[0], min_only=True))  # type: ignore[no-any-return]
-
-
-def stationary_distributions(matrices: Floats) -> tuple[Floats, Floats]:
-    """Of S chains (S x K x K), with fundamental matrices, from which their gradients follow.
-
-    The shares s of a matrix P solve s (I - P + c) = c, for any number c added to every cell.
-    """
-    identity = np.eye(matrices.shape[-1])
-    moves = matrices * (1 - identity)
-    # Summing the ways out keeps the digits that 1 - P(stay) would lose for a very sticky state.
-    leaving = moves.sum(axis=2, keepdims=True)
-    scale = np.maximum(leaving.max(axis=1, keepdims=True), 1e-300)
-    system = identity * leaving - moves + scale
-    try:
-        fundamental = np.linalg.inv(system)
-    except np.linalg.LinAlgError:  # parts of the chain never meet, so that any mixture of them does
-        fundamental = np.linalg.pinv(np.nan_to_num(system))
-    shares = np.maximum(fundamental.sum(axis=1), 0)
-    return shares / shares.sum(axis=1, keepdims=True), np.asarray(fundamental, np.float64)
-
-
-def long_run_shares(start: Floats, transitions: Floats) -> Floats:
-    """The share of its time that the chain spends in each state in the long run, from `start`."""
-    arcs = transitions > 0
-    if arcs.all():
-        return np.asarray(stationary_distributions(transitions[None])[0][0])
-    from scipy.sparse.csgraph import connected_components
-
-    _, classes = connected_components(arcs, connection="strong")
-    sources, targets = arcs.nonzero()
-    passing = np.isin(classes, classes[sources[classes[sources] != classes[targets]]])
-    escape = np.eye(passing.sum()) - transitions[np.ix_(passing, passing)]
-    arrivals = start + np.linalg.solve(escape.T, start[passing]) @ transitions[passing]
-    shares = np.zeros(len(start))
-    for closed in np.unique(classes[~passing]):
-        members = classes == closed
-        within = stationary_distributions(transitions[np.ix_(members, members)][None])[0][0]
-        shares[members] = arrivals[members].sum() * within
-    return np.asarray(shares / shares.sum())
+    return path[path != end], stops - np.arange(count + 1)

@@ -22,7 +22,7 @@ from trellium.families.parameters import Estimate
 from trellium.inference.arguments import Emits, Matrix, checked_emits, is_sparse
 from trellium.inference.graph import Graph
 from trellium.inference.lattice import Lattice
-from trellium.inference.markov import long_run_shares
+from trellium.inference.long_run import long_run_shares
 from trellium.model.design import Design, Levels
 from trellium.model.histories import graph_of_histories
 from trellium.model.observations import Observations

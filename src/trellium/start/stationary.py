@@ -6,7 +6,7 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints, ratio
 from trellium.families.restrictions import Restrictions
-from trellium.inference.markov import stationary_distributions
+from trellium.inference.long_run import stationary_distributions
 from trellium.start.base import Start
 
 _TRIES = 8
