@@ -344,6 +344,29 @@ def test_joined_models_score_as_their_parts_do():
         trellium.any_of([graph(), graph(emissions=Gaussian([0, 1], [1, 1]))])
 
 
+def one_state(emissions):
+    return HMM([1], [[0.5]], emissions, end=[0.5])
+
+
+def test_joining_refuses_what_one_family_cannot_hold():
+    ten, twenty = (trellium.Binomial([0.5], trials) for trials in (10, 20))
+    with pytest.raises(TrelliumError, match="differs in its trials"):
+        trellium.any_of([one_state(ten), one_state(twenty)])
+    columns = [trellium.Combined({"x": own}) for own in (trellium.Bernoulli([0.5]), twenty)]
+    with pytest.raises(TrelliumError, match=r"differs in its x\.class"):
+        trellium.any_of(map(one_state, columns))
+
+
+def test_joining_imposes_no_constraint_of_the_first_model():
+    tied = [trellium.Combined({"x": Gaussian([0], [own], tied=True)}) for own in (1, 9)]
+    joined = trellium.any_of(map(one_state, tied)).emissions.families["x"]
+    assert joined.covariances.tolist() == [[1], [9]]
+    assert not joined.tied
+    spherical = one_state(Gaussian([[0, 0]], [[1, 1]], spherical=True))
+    free = one_state(Gaussian([[0, 0]], [[1, 9]]))
+    assert not trellium.any_of([spherical, free]).emissions.spherical
+
+
 @pytest.mark.parametrize("emissions", [None, Gaussian([0, 3], [1, 2])])
 def test_pictures(emissions, tmp_path):
     pytest.importorskip("matplotlib")

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trellium.arrays import Floats, Ints, offsets_of
-from trellium.emissions import Categorical, Emissions
+from trellium.emissions import Categorical, Combined, Emissions, Multinomial
 from trellium.emissions.switching_mean import SwitchingMean
 from trellium.errors import TrelliumError
-from trellium.families.base import arguments
+from trellium.families.base import Family, arguments, nested
 from trellium.families.checks import distributions, frozen
 from trellium.inference.arguments import Matrix
 from trellium.model.hmm import HMM
@@ -23,6 +23,8 @@ from trellium.transitions import TransitionArcs, TransitionMatrix
 from trellium.vocabulary import Name
 
 Models = Mapping[Name, HMM] | Iterable[HMM]
+
+_HARMLESS = "tied", "spherical", "shared", "typical"  # arguments that change no likelihood
 
 
 class _Pieces(NamedTuple):
@@ -141,19 +143,34 @@ def _check(name: Name, model: object, first: HMM) -> None:
         raise TrelliumError(f"{name!r} cannot be joined, as it has mean-adjusted lags")
     if model.end is None:
         raise TrelliumError(f"{name!r} has no end to go on from; give it one, or train with an end")
-    if _kind(model) != _kind(first):
-        cause = "another family, other columns or another shape of parameters"
-        raise TrelliumError(f"{name!r} cannot be joined to the first model, as it has {cause}")
+    if (model.columns, model.levels) != (first.columns, first.levels):
+        raise TrelliumError(f"{name!r} cannot be joined to the first model: it has other columns")
+    ours = _fixed_traits(model.emissions)
+    theirs = _fixed_traits(first.emissions)
+    for trait in ours | theirs:
+        if ours.get(trait) != theirs.get(trait):
+            cause = f"it has another family of emissions, which differs in its {trait}"
+            raise TrelliumError(f"{name!r} cannot be joined to the first model: {cause}")
 
 
-def _kind(model: HMM) -> object:
-    family = model.emissions
-    if isinstance(family, Categorical):
-        return type(family), model.columns
-    shapes = {name: values.shape[1:] for name, values in family.parameters().items()}
-    space = family.observation_space
-    symbols = {index: own.names for index, own in space.symbols.items()}
-    return type(family), model.columns, dict(model.levels), shapes, space.lags, symbols
+def _fixed_traits(family: Family, prefix: str = "") -> dict[str, object]:
+    """What one family cannot vary from state to state, by the name that an error gives it."""
+    traits: dict[str, object] = {f"{prefix}class": type(family)}
+    if isinstance(family, Categorical) and not prefix:  # whose symbols can be pooled
+        return traits
+    for name, value in arguments(family).items():
+        is_for_sampling = name == "trials" and isinstance(family, Multinomial)
+        if name in _HARMLESS or is_for_sampling:
+            continue
+        if isinstance(value, np.ndarray):
+            traits[f"shape of {prefix}{name}"] = value.shape[1:]
+        elif isinstance(value, dict) and nested(family):
+            traits[prefix + name] = list(value)
+        elif not isinstance(value, Family):
+            traits[prefix + name] = value
+    for name, inner in nested(family).items():
+        traits |= _fixed_traits(inner, f"{prefix}{name}.")
+    return traits
 
 
 def _stacked(families: list[Emissions]) -> Emissions:
@@ -161,18 +178,31 @@ def _stacked(families: list[Emissions]) -> Emissions:
     first = families[0]
     if len(families) == 1:
         return first
+    if isinstance(first, Combined):
+        columns = {
+            name: _stacked([arguments(family)["families"][name] for family in families])
+            for name in first.families
+        }
+        return first.replace(families=columns)
     if isinstance(first, Categorical):
-        each = [family for family in families if isinstance(family, Categorical)]
-        symbols = list(dict.fromkeys(symbol for family in each for symbol in family.symbols))
-        places = {symbol: place for place, symbol in enumerate(symbols)}
-        tables = [np.zeros((len(family.table), len(symbols))) for family in each]
-        for table, family in zip(tables, each, strict=True):
-            table[:, [places[symbol] for symbol in family.symbols]] = family.table
-        return first.replace(table=np.vstack(tables), symbols=symbols)
-    every = [family.parameters() for family in families]
-    stacked = {name: np.concatenate([own[name] for own in every]) for name in every[0]}
-    # What was shared by the states of one model is not shared by those of several.
-    untied = {} if first.has_components else {"tied": False, "shared": ()}
-    return first.replace(
-        **stacked, **{name: untied[name] for name in untied if name in arguments(first)}
-    )
+        return _with_pooled_symbols([own for own in families if isinstance(own, Categorical)])
+    changes: dict[str, object] = {
+        name: np.concatenate([family.parameters()[name] for family in families])
+        for name in first.parameters()
+    }
+    # A constraint within a state holds if all had it. One across a model's states is dropped.
+    for name in arguments(first).keys() & {"tied", "spherical"}:
+        is_within_state = name == "spherical" or first.has_components
+        changes[name] = is_within_state and all(getattr(family, name) for family in families)
+    if "shared" in arguments(first):
+        changes["shared"] = ()
+    return first.replace(**changes)
+
+
+def _with_pooled_symbols(families: list[Categorical]) -> Categorical:
+    symbols = list(dict.fromkeys(symbol for family in families for symbol in family.symbols))
+    places = {symbol: place for place, symbol in enumerate(symbols)}
+    tables = [np.zeros((len(family.table), len(symbols))) for family in families]
+    for table, family in zip(tables, families, strict=True):
+        table[:, [places[symbol] for symbol in family.symbols]] = family.table
+    return families[0].replace(table=np.vstack(tables), symbols=symbols)
