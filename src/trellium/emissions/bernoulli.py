@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Array, Floats, Ints, log, ratio
 from trellium.data.batch import Batch
 from trellium.emissions.base import Emissions
-from trellium.emissions.covariances import weighted_sums
+from trellium.emissions.moments import weighted_sums
 from trellium.emissions.space import refuse_values
 from trellium.families.parameters import Estimate, Fraction
 from trellium.families.restrictions import Restrictions

@@ -17,7 +17,7 @@ from trellium.emissions.counts import (
     histogram,
     log_factorials,
 )
-from trellium.emissions.covariances import weighted_sums
+from trellium.emissions.moments import weighted_sums
 from trellium.emissions.space import ObservationSpace, refuse_values
 from trellium.errors import MAX_COUNT, MAX_TABLE_CELLS, check_count, check_limit
 from trellium.families.parameters import Estimate, Fraction, Positive

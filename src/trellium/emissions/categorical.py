@@ -19,7 +19,20 @@ from trellium.vocabulary import Name, Vocabulary
 _FEATURES = 8
 
 
-class Categorical(Emissions):
+class SymbolEmissions(Emissions):
+    """A family whose argument `symbols` is indexed once, and passed on to its copies."""
+
+    _vocabulary: Vocabulary
+
+    @property
+    def symbols(self) -> tuple[Name, ...]:
+        return self._vocabulary.names
+
+    def replace(self, **changes: object) -> Self:
+        return super().replace(**{"symbols": self._vocabulary, **changes})
+
+
+class Categorical(SymbolEmissions):
     """Each state emits one of V symbols.
 
     table: K x V; the probability that each state emits each symbol.
@@ -39,16 +52,9 @@ class Categorical(Emissions):
         self.table = table
         self._vocabulary = Vocabulary.of(symbols, self.table.shape[1], "symbol")
 
-    @property
-    def symbols(self) -> tuple[Name, ...]:
-        return self._vocabulary.names
-
     @cached_property
     def observation_space(self) -> ObservationSpace:
         return ObservationSpace(*self.support, self._vocabulary, {0: self._vocabulary})
-
-    def replace(self, **changes: object) -> Self:
-        return super().replace(**{"symbols": self._vocabulary, **changes})
 
     def by_symbol(self, logs: bool) -> Floats:
         """(V + 1) x K. A missing observation is one more symbol, which every state is sure of."""

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Array, Floats, Ints, log, ratio
 from trellium.data.batch import Batch
 from trellium.emissions.base import Emissions
-from trellium.emissions.covariances import floor_for, weighted_sums
+from trellium.emissions.floor import floor_for
+from trellium.emissions.moments import weighted_sums
 from trellium.emissions.space import refuse_values
 from trellium.families.parameters import Estimate, Fraction, Positive
 from trellium.families.restrictions import Restrictions
+from trellium.families.ties import labels_unless
 from trellium.kernels.hmm.arithmetic import linear_logs
 
 LARGEST_SHAPE = 1e7  # beyond this, the terms of the density would cancel
@@ -70,8 +72,8 @@ class Gamma(Emissions):
         return np.zeros(self.means.shape) if self.zeros is None else self.zeros
 
     def ties(self) -> Mapping[str, Ints]:
-        cells = np.arange(self.means.size).reshape(self.means.shape)
-        return {"zeros": np.where(self._zeros.any(axis=0), cells, -1)}
+        never_zero = self._zeros.max(axis=0) == 0
+        return {"zeros": labels_unless(never_zero, self.means.shape)}
 
     def check(self, batch: Batch) -> None:
         refuse_values(batch, batch.values < 0, "is negative, which a gamma amount cannot be")

@@ -9,15 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trellium.arrays import Array, Floats, Ints, for_kernel
-from trellium.emissions import covariances as estimation
 from trellium.emissions.base import Emissions
-from trellium.emissions.covariances import Moments
+from trellium.emissions.covariances import (
+    covariance_gradient,
+    likeliest_covariances,
+    standard_deviations,
+    times_precision,
+    with_prior_means,
+)
+from trellium.emissions.floor import floor_for, headroom, variance_floor
+from trellium.emissions.moments import Moments
 from trellium.emissions.space import has_gaps
 from trellium.errors import TrelliumError
-from trellium.families.base import tied_along
 from trellium.families.parameters import Covariances, Estimate, Real
 from trellium.families.priors import InverseWishartPrior
 from trellium.families.restrictions import Restrictions
+from trellium.families.ties import tied_along
 from trellium.kernels.hmm.arithmetic import diagonal_gaussian_logs, whitened_logs
 from trellium.kernels.hmm.families import impute
 
@@ -53,7 +60,7 @@ def normal_log_tails(gaps: Floats, covariances: Floats) -> Floats:
     """As `Emissions.log_tails`, of numbers that lie so far (T x K x D) from their means."""
     from scipy.special import log_ndtr
 
-    scores = gaps / estimation.deviations(covariances)
+    scores = gaps / standard_deviations(covariances)
     return np.asarray(log_ndtr(np.array([scores, -scores])))
 
 
@@ -88,7 +95,7 @@ class Gaussian(Emissions):
 
     @classmethod
     def template(cls, states: int, sample: Array, full: object = False, **options: object) -> Self:
-        variances = np.nan_to_num(np.nanvar(sample, axis=0)) + estimation.variance_floor(sample)
+        variances = np.nan_to_num(np.nanvar(sample, axis=0)) + variance_floor(sample)
         if options.get("spherical"):
             variances[:] = variances.mean()
         covariances = [np.diag(variances) if full else variances] * states
@@ -156,12 +163,12 @@ class Gaussian(Emissions):
 
     def updated(self, statistics: Moments, restrictions: Restrictions) -> Self:
         seen = statistics.seen
-        statistics = estimation.with_prior_means(statistics, restrictions)
+        statistics = with_prior_means(statistics, restrictions)
         means = likeliest_means(self, statistics, restrictions)
         if means is not statistics.means:
             statistics = statistics.about(means - statistics.means, statistics.seen)
         group = len(means) // restrictions.models if self.tied else 1
-        covariances = estimation.estimated(
+        covariances = likeliest_covariances(
             Moments(seen, means, statistics.scatter),
             self.covariances,
             floor_of(self, restrictions),
@@ -172,15 +179,15 @@ class Gaussian(Emissions):
         return type(self)(Estimate(means), Estimate(covariances), self.tied, self.spherical)
 
     def headroom(self, restrictions: Restrictions) -> Floats:
-        return estimation.headroom(self.covariances, floor_of(self, restrictions))
+        return headroom(self.covariances, floor_of(self, restrictions))
 
     def gradient(self, statistics: Moments) -> dict[str, Floats]:
         gaps = statistics.means - self.means
         about_means = statistics.about(gaps, statistics.seen)
         pulls = (statistics.seen * gaps)[:, :, None]
         return {
-            "means": estimation.divided(pulls, self.covariances)[:, :, 0],
-            "covariances": estimation.covariance_gradient(about_means, self.covariances),
+            "means": times_precision(pulls, self.covariances)[:, :, 0],
+            "covariances": covariance_gradient(about_means, self.covariances),
         }
 
     def cdf(self, values: Array) -> Floats:
@@ -220,4 +227,4 @@ def likeliest_means(old: Gaussian, statistics: Moments, restrictions: Restrictio
 
 
 def floor_of(family: Gaussian, restrictions: Restrictions) -> Floats:
-    return estimation.floor_for(restrictions, family.covariances.ndim == 3, family.spherical)
+    return floor_for(restrictions, family.covariances.ndim == 3, family.spherical)

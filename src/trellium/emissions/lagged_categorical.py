@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Array, Floats, Ints, ratio
 from trellium.data.batch import Batch
-from trellium.emissions.base import Emissions
-from trellium.emissions.categorical import Categorical
+from trellium.emissions.categorical import Categorical, SymbolEmissions
 from trellium.emissions.space import ObservationSpace
 from trellium.errors import TrelliumError, check_count
 from trellium.families.parameters import Estimate, Probabilities
@@ -23,7 +22,7 @@ from trellium.vocabulary import Name, Vocabulary
 _ROUNDS = 200  # of a state's own chain of contexts, after which it counts as settled
 
 
-class LaggedCategorical(Emissions):
+class LaggedCategorical(SymbolEmissions):
     """Each state has a distribution over V symbols for each context of so many `lags`.
 
     table: K x V ** lags x V. The contexts are in the order of a dictionary: AA, AC, AG, AT, CA.
@@ -48,17 +47,10 @@ class LaggedCategorical(Emissions):
             raise TrelliumError(f"with {lags} lags, the table must be K x {size}**{lags} x {size}")
         self._vocabulary = Vocabulary.of(symbols, size, "symbol")
 
-    @property
-    def symbols(self) -> tuple[Name, ...]:
-        return self._vocabulary.names
-
     @cached_property
     def observation_space(self) -> ObservationSpace:
         symbols = self._vocabulary
         return ObservationSpace(*self.support, symbols, {0: symbols}, lags=self.lags)
-
-    def replace(self, **changes: object) -> Self:
-        return super().replace(**{"symbols": self._vocabulary, **changes})
 
     @cached_property
     def _words(self) -> Categorical:
@@ -90,7 +82,7 @@ class LaggedCategorical(Emissions):
     def seeded(
         self, values: Array, weights: Floats, restrictions: Restrictions, rng: np.random.Generator
     ) -> Self:
-        """A little more, as what the sample lacks must not become impossible."""
+        """With random pseudocounts, as what the sample lacks must not become impossible."""
         counts = self.statistics(values, weights).reshape(self.table.shape)
         unseen = 0.5 + rng.standard_exponential(counts.shape) / 2
         return self.updated((counts + unseen) * (self.table > 0), restrictions)
@@ -117,9 +109,8 @@ class LaggedCategorical(Emissions):
     def typical_regressors(self) -> Floats:
         """The commonest context."""
         context = self._shares.sum(axis=(0, 2)).argmax()
-        return np.asarray(
-            context // self.outcomes() ** np.arange(self.lags) % self.outcomes() * 1.0
-        )
+        places = self.outcomes() ** np.arange(self.lags)
+        return np.asarray(context // places % self.outcomes(), np.float64)
 
     def _contexts(self, regressors: Floats) -> Ints:
         return np.asarray(regressors @ self.outcomes() ** np.arange(self.lags), np.int64)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trellium.arrays import Array, Floats, Ints, log, ratio
-from trellium.emissions import covariances as estimation
 from trellium.emissions.base import Emissions, present_statistics
 from trellium.emissions.clustering import responsibilities
+from trellium.emissions.covariances import likeliest_covariances, with_prior_means
 from trellium.emissions.gaussian import Gaussian, covariance_ties, floor_of, likeliest_means
 from trellium.errors import check_count
 from trellium.families.parameters import Covariances, Estimate, Probabilities, Real
@@ -101,10 +101,10 @@ class GaussianMixture(Emissions):
         (visits, moments) = statistics
         own = restrictions.reshaped(_by_component)
         seen = moments.seen
-        moments = estimation.with_prior_means(moments, own)
+        moments = with_prior_means(moments, own)
         about_old = moments.about(old.means - moments.means, moments.seen)._replace(seen=seen)
         group = self.weights.shape[1] if self.tied else 1
-        covariances = estimation.estimated(
+        covariances = likeliest_covariances(
             about_old, old.covariances, floor_of(old, own), own, group, self.spherical
         )
         return type(self)(

@@ -16,7 +16,7 @@ from trellium.emissions.counts import (
     log_poisson,
     log_products,
 )
-from trellium.emissions.covariances import weighted_sums
+from trellium.emissions.moments import weighted_sums
 from trellium.errors import MAX_COUNT, check_count, check_limit
 from trellium.families.parameters import Estimate, Probabilities
 from trellium.families.restrictions import Restrictions

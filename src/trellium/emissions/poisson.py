@@ -16,7 +16,7 @@ from trellium.emissions.counts import (
     log_products,
     poisson_tails,
 )
-from trellium.emissions.covariances import weighted_sums
+from trellium.emissions.moments import weighted_sums
 from trellium.emissions.space import ObservationSpace, refuse_values
 from trellium.errors import TrelliumError
 from trellium.families.parameters import Estimate, Rate

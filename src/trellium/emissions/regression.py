@@ -10,10 +10,15 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Array, Floats, Ints, for_kernel, solve_normal_equations
 from trellium.data.batch import Batch
-from trellium.emissions import covariances as estimation
 from trellium.emissions.base import Emissions
-from trellium.emissions.covariances import Moments
+from trellium.emissions.covariances import (
+    covariance_gradient,
+    likeliest_covariances,
+    times_precision,
+)
+from trellium.emissions.floor import floor_for, headroom
 from trellium.emissions.gaussian import Gaussian, covariance_ties, factors, normal_log_tails
+from trellium.emissions.moments import Moments
 from trellium.emissions.space import ObservationSpace
 from trellium.errors import TrelliumError, check_count
 from trellium.families.base import LinearTerms
@@ -21,6 +26,7 @@ from trellium.families.linear import Coefficients, Sharing
 from trellium.families.parameters import Covariances, Estimate, Real
 from trellium.families.priors import InverseWishartPrior, NormalPrior
 from trellium.families.restrictions import Restrictions
+from trellium.families.ties import shared_by_states
 from trellium.kernels.hmm.arithmetic import whitened_logs
 from trellium.kernels.hmm.families import autoregress
 
@@ -108,9 +114,7 @@ class Regression(Emissions):
     def ties(self) -> Mapping[str, Ints]:
         ties = covariance_ties(self.covariances, 0 if self.tied else None, self.spherical)
         if self.shared:
-            cells = np.arange(self.coefficients.size).reshape(self.coefficients.shape)
-            cells[:, :, self.shared] = cells[:1, :, self.shared]
-            ties["coefficients"] = cells
+            ties["coefficients"] = shared_by_states(self.coefficients.shape, self.shared)
         return ties
 
     def _contrasts(self, coefficients: Floats) -> Floats:
@@ -158,7 +162,7 @@ class Regression(Emissions):
         products = contrasts @ statistics.scatter[:, :, :count] + totals * (
             statistics.means[:, None, :count] - centres
         )
-        return estimation.divided(np.concatenate([totals, products], axis=2), self.covariances)
+        return times_precision(np.concatenate([totals, products], axis=2), self.covariances)
 
     def gradient(self, statistics: Moments) -> dict[str, Floats]:
         slopes = self._slopes(statistics, np.zeros(1))
@@ -166,7 +170,7 @@ class Regression(Emissions):
         return {
             "intercepts": slopes[:, :, 0],
             "coefficients": slopes[:, :, 1:],
-            "covariances": estimation.covariance_gradient(noise, self.covariances),
+            "covariances": covariance_gradient(noise, self.covariances),
         }
 
     def updated(self, statistics: Moments, restrictions: Restrictions) -> Self:
@@ -176,7 +180,7 @@ class Regression(Emissions):
         noise = self._noise(statistics, intercepts, coefficients)
         floor = self._floor(restrictions)
         group = len(intercepts) // restrictions.models if self.tied else 1
-        covariances = estimation.estimated(
+        covariances = likeliest_covariances(
             noise, self.covariances, floor, restrictions, group, self.spherical
         )
         arrays = Estimate(intercepts), Estimate(coefficients), Estimate(covariances)
@@ -203,7 +207,7 @@ class Regression(Emissions):
         means = np.column_stack([np.ones(rows), statistics.means[:, :count] - centres])
         squares = statistics.seen[:, :1, None] * means[:, :, None] * means[:, None]
         squares[:, 1:, 1:] += statistics.scatter[:, :count, :count]
-        precisions = estimation.divided(np.eye(size) + np.zeros((rows, 1, 1)), self.covariances)
+        precisions = times_precision(np.eye(size) + np.zeros((rows, 1, 1)), self.covariances)
         cells = size * (1 + count)
         blocks = np.einsum("kde,kpq->kdpeq", precisions, squares).reshape(rows, cells, cells)
         linear = Coefficients(self.intercepts, self.coefficients, centres, _NAMES)
@@ -214,11 +218,11 @@ class Regression(Emissions):
         return self.intercepts + intercepts, self.coefficients + slopes
 
     def _floor(self, restrictions: Restrictions) -> Floats:
-        floor = estimation.floor_for(restrictions, full=True)[-self.intercepts.shape[1] :]
+        floor = floor_for(restrictions, full=True)[-self.intercepts.shape[1] :]
         return floor.min(keepdims=True) if self.spherical else floor
 
     def headroom(self, restrictions: Restrictions) -> Floats:
-        return estimation.headroom(self.covariances, self._floor(restrictions))
+        return headroom(self.covariances, self._floor(restrictions))
 
     def features(self, values: Array, rng: np.random.Generator) -> Floats:
         """The observed numbers, and what one regression for all the states leaves of them."""

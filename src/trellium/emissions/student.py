@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Array, Floats, Ints, ratio
 from trellium.emissions.base import Emissions
-from trellium.emissions.covariances import Moments, floor_for, variance_floor
+from trellium.emissions.floor import floor_for, variance_floor
 from trellium.emissions.gamma import likeliest_shapes
+from trellium.emissions.moments import Moments
 from trellium.emissions.space import has_gaps
 from trellium.families.parameters import Estimate, Positive, Real
 from trellium.families.restrictions import Restrictions

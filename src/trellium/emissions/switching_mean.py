@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Array, Floats, Ints, for_kernel, ratio, solve_normal_equations
 from trellium.data.batch import Batch
-from trellium.emissions import covariances as estimation
-from trellium.emissions.covariances import Moments
+from trellium.emissions.covariances import times_precision
+from trellium.emissions.moments import Moments
 from trellium.emissions.regression import Regression
 from trellium.errors import TrelliumError, check_limit
 from trellium.families.parameters import Estimate, Real
@@ -140,7 +140,7 @@ class SwitchingMean(Regression):
         owners = np.eye(self.states)[np.roll(self._rows, -1, axis=1) % self.states]
         by_lag = contrasts.reshape(len(now), size, -1, size)
         design = np.einsum("hdle,hlk->hdke", by_lag, owners).reshape(len(now), size, -1)
-        weighted = estimation.divided(design, self.covariances[now]) * statistics.seen[:, :1, None]
+        weighted = times_precision(design, self.covariances[now]) * statistics.seen[:, :1, None]
         shape = len(self.means) // self.states, len(self._histories) * size, -1
         weighted = weighted.reshape(shape).mT
         return weighted @ design.reshape(shape), weighted @ noise.reshape(shape)

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Array, Floats, Ints, ratio
 from trellium.data.batch import Batch
 from trellium.emissions.base import Emissions
-from trellium.emissions.covariances import floor_for, weighted_sums
+from trellium.emissions.floor import floor_for
+from trellium.emissions.moments import weighted_sums
 from trellium.emissions.space import refuse_values
 from trellium.families.parameters import Angle, Estimate, Positive
 from trellium.families.restrictions import Restrictions

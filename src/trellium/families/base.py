@@ -2,8 +2,7 @@
 
 import functools
 import inspect
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
@@ -230,12 +229,6 @@ def declared(family: Family | type[Family]) -> Mapping[str, Real]:
 def kind_of(family: Family, name: str) -> Real:
     """That of one of its own parameters. One that is not declared may be any number."""
     return family._declared.get(name, _UNDECLARED)
-
-
-def tied_along(shape: tuple[int, ...], axes: Sequence[int]) -> Ints:
-    """Labels, as `ties` gives them, for a parameter that has one value along these axes."""
-    own = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    return np.broadcast_to(np.arange(math.prod(own)).reshape(own), shape)
 
 
 def cell_labels(family: Family, name: str) -> Ints | None:

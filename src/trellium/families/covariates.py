@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, Ints
+from trellium.arrays import Bools, Floats
 from trellium.errors import TrelliumError
 from trellium.families.base import Family
 
@@ -59,11 +59,6 @@ def cells_of(given: Iterable[Iterable[int]], shape: tuple[int, ...], name: str) 
 def listed_cells(mask: Bools) -> tuple[tuple[int, ...], ...]:
     """The reverse of `cells_of`."""
     return tuple(map(tuple, np.argwhere(mask).tolist()))
-
-
-def labels_unless(fixed: Bools) -> Ints:
-    """For `Family.ties`: each cell is by itself, but for those that are `fixed`."""
-    return np.where(fixed, -1, np.arange(fixed.size).reshape(fixed.shape))
 
 
 def for_each_model(mask: Bools, like: Floats) -> Bools:

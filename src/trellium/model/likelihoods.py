@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints, for_kernel, log
+from trellium.arrays import Array, Floats, Ints, for_kernel, log
 from trellium.emissions import Categorical, Emissions, LaggedCategorical
 from trellium.emissions.base import present_log_densities, present_statistics
 from trellium.errors import TrelliumError
 from trellium.families.statistics import Bundle, WeightedRows
 from trellium.inference.chunks import Positions
-from trellium.inference.counts import Statistics
+from trellium.inference.counts import Statistics, sums_by_group
 from trellium.kernels.hmm.layout import Table
 from trellium.model.observations import Observations
 from trellium.start import Start
@@ -19,7 +19,7 @@ from trellium.start import Start
 
 @dataclass
 class FamilyLikelihoods:
-    """For so many `models` of so many `states`, side by side."""
+    """The emission scores of some `observations`, for `models` side by side of `states` each."""
 
     family: Emissions
     observations: Observations
@@ -37,17 +37,22 @@ class FamilyLikelihoods:
 
     def log_densities(self, positions: Positions) -> Floats:
         given = self.observations
-        values = given.values[positions]
-        logs = present_log_densities(self.family, values)
-        if logs.shape != (shape := (len(values), self.states * self.models)):
-            cause = f"`log_density` must give T x K, here {shape}, not {logs.shape}"
-            raise TrelliumError(f"{type(self.family).__name__}: {cause}")
+        logs = self._by_state(given.values[positions])
         if given.label_rows is None or given.allowed is None:
             return logs
         allowed = given.allowed.take(given.label_rows[positions], axis=0)
         if self.models > 1:
             allowed = np.tile(allowed, self.models)
         return np.where(allowed, logs, -np.inf)
+
+    def _by_state(self, values: Array) -> Floats:
+        """The log-densities before any labels rule states out."""
+        logs = present_log_densities(self.family, values)
+        shape = len(values), self.states * self.models
+        if logs.shape != shape:
+            cause = f"`log_density` must give T x K, here {shape}, not {logs.shape}"
+            raise TrelliumError(f"{type(self.family).__name__}: {cause}")
+        return logs
 
     def lookup(self, positions: Positions, logs: bool) -> Table | None:
         return None
@@ -120,6 +125,23 @@ class OpeningLikelihoods(FamilyLikelihoods):
         firsts, covariates = self._openings(positions)
         opened = self.start.statistics(posteriors[firsts], covariates)
         return Bundle([opened, super().statistics(positions, posteriors)])
+
+
+@dataclass
+class StateLikelihoods(FamilyLikelihoods):
+    """A column for each state, where states share emissions but labels or results tell them apart.
+
+    emits: each state's row of the family, or -1 if it is silent.
+    """
+
+    emits: Ints = field(kw_only=True)
+
+    def _by_state(self, values: Array) -> Floats:
+        return present_log_densities(self.family, values).take(self.emits, axis=1)
+
+    def statistics(self, positions: Positions, posteriors: Floats) -> Statistics:
+        rows = self.family.observation_space.states
+        return super().statistics(positions, sums_by_group(posteriors, self.emits, rows))
 
 
 def likelihoods_of(

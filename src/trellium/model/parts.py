@@ -14,9 +14,8 @@ from trellium.inference.durations.algorithms import StayLattice
 from trellium.inference.durations.passes import StayGraph
 from trellium.inference.graph import Graph, VaryingSteps
 from trellium.inference.lattice import Lattice
-from trellium.model.graph_likelihoods import StateLikelihoods
 from trellium.model.histories import HistoryLattice
-from trellium.model.likelihoods import OpeningLikelihoods, likelihoods_of
+from trellium.model.likelihoods import OpeningLikelihoods, StateLikelihoods, likelihoods_of
 from trellium.model.observations import Observations
 from trellium.model.steps import steps_of
 from trellium.start import Start

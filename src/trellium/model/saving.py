@@ -7,24 +7,15 @@ from typing import Any
 import numpy as np
 
 from trellium.arrays import Array
-from trellium.errors import (
-    TrelliumError,
-)
-from trellium.families.base import (
-    Family,
-    arguments,
-    family_called,
-    is_built_in,
-    kind_of,
-    walk,
-)
-from trellium.families.layout import Layout
+from trellium.errors import TrelliumError
+from trellium.families.base import Family, arguments, family_called, is_built_in, kind_of, walk
 from trellium.families.parameters import Fraction, Rate
 from trellium.families.restrictions import under
 from trellium.model.definition import ModelDefinition
 from trellium.model.description import FitFigures
 from trellium.model.parts import PART_NAMES
 from trellium.storage import Record, Unavailable
+from trellium.transitions.arcs import ArcList, TransitionArcs
 
 KIND = "hmm"
 
@@ -46,7 +37,7 @@ def to_record(model: ModelDefinition, fitted: FitFigures | None = None) -> Recor
     header["markers"] = list(model.markers.items())
     header |= {name: _describe(family) for name, family in model.parts.families().items()}
     arrays: dict[str, Array] = dict(model.parts.parameters())
-    arrays |= _layouts(model.transition_family)
+    arrays |= _arc_arrays(model.transition_family)
     arrays |= {_ZEROS + name: np.packbits(cells) for name, cells in model.estimated_zeros.items()}
     if fitted is not None:
         header["fit"] = {name: v for name, v in vars(fitted).items() if name != "errors"}
@@ -54,27 +45,25 @@ def to_record(model: ModelDefinition, fitted: FitFigures | None = None) -> Recor
     return Record(KIND, header, arrays)
 
 
-def _layouts(transitions: Family) -> dict[str, Array]:
-    return {
-        f"transitions.{argument}.{name}": values
-        for argument, layout in arguments(transitions).items()
-        if isinstance(layout, Layout)
-        for name, values in layout.arrays().items()
-    }
+def _arc_arrays(transitions: Family) -> dict[str, Array]:
+    """A list of arcs is too large for the header, so it goes among the arrays."""
+    if not isinstance(transitions, TransitionArcs):
+        return {}
+    return {f"transitions.arcs.{name}": own for name, own in transitions.arcs.arrays().items()}
 
 
 def _describe(family: Family) -> _Header:
     """Its class, and all its arguments but the parameters."""
     kind = type(family)
     options = {}
-    parts = {}
+    parts: _Header = {}
     for name, value in arguments(family).items():
         if isinstance(value, Family):
             parts[name] = _describe(value)
-        elif isinstance(value, Layout):
-            parts[name] = None  # type: ignore[assignment]
+        elif isinstance(value, ArcList):
+            parts[name] = None
         elif isinstance(value, dict) and any(isinstance(v, Family) for v in value.values()):
-            parts[name] = [(key, _describe(each)) for key, each in value.items()]  # type: ignore[assignment]
+            parts[name] = [(key, _describe(each)) for key, each in value.items()]
         elif not isinstance(value, np.ndarray):
             options[name] = value.item() if isinstance(value, np.generic) else value
     built_in = is_built_in(kind)
@@ -99,7 +88,7 @@ def model_arguments(record: Record) -> dict[str, Any]:
         zeros[name] = cells.astype(np.bool_)
     held = {f"{name}.{own}" for name, family in families.items() for own in family.parameters()}
     held |= {_ERRORS + name for name in (*held, *_DERIVED)}
-    held |= _layouts(families["transitions"]).keys()
+    held |= _arc_arrays(families["transitions"]).keys()
     if strays := arrays.keys() - held - {_ZEROS + name for name in zeros}:
         raise ValueError(f"{min(strays)} is no part of a model")
     names = {name: record.header[name] for name in ("states", "columns")}

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Array, Floats, Ints, offsets_of, ratio, read_only
 from trellium.errors import MAX_STATES, TrelliumError, check_limit
 from trellium.families.checks import check_rows, distributions, frozen
-from trellium.families.layout import Layout
 from trellium.families.parameters import Estimate, Probabilities
 from trellium.families.restrictions import Restrictions
 from trellium.inference.arguments import Matrix, by_target, is_sparse
@@ -18,7 +17,7 @@ from trellium.inference.graph import SILENT, Graph, Topology
 from trellium.transitions.base import Transitions
 
 
-class ArcList(Layout):
+class ArcList:
     """Which ways lead out of each of K states, and what each state emits.
 
     sources, targets: of the arcs, row by row; and after those of the endings, whose target is K.
@@ -45,6 +44,7 @@ class ArcList(Layout):
         self._topologies: dict[int, Topology] = {}
 
     def arrays(self) -> dict[str, Array]:
+        """The constructor's arguments, as a model file holds them."""
         return {
             name: getattr(self, name).astype(np.int32) for name in ("sources", "targets", "emits")
         }

@@ -1,33 +1,25 @@
 """Transitions that depend on covariates, through a multinomial logit against staying."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Bools, Floats, Ints, for_kernel, read_only
+from trellium.arrays import Bools, Floats, Ints, read_only
 from trellium.errors import TrelliumError
-from trellium.families.base import LinearTerms
-from trellium.families.covariates import (
-    Covariates,
-    cells_of,
-    for_each_model,
-    labels_unless,
-    listed_cells,
-)
-from trellium.families.linear import Coefficients, Quadratic
-from trellium.families.parameters import Estimate, Real
-from trellium.families.priors import NormalPrior
-from trellium.families.restrictions import Restrictions
-from trellium.kernels.hmm.arithmetic import logit_derivatives, softmax_matrices
+from trellium.families.covariates import Covariates, cells_of, for_each_model, listed_cells
+from trellium.families.linear import Quadratic
+from trellium.families.logit import ChainLogit
+from trellium.families.parameters import Estimate
+from trellium.kernels.hmm.arithmetic import logit_derivatives
 from trellium.transitions.base import Transitions
 
 _Cells = tuple[tuple[int, ...], ...]
 
 
-class TransitionLogit(Transitions):
+class TransitionLogit(ChainLogit, Transitions):
     """log P(from i to j) / P(staying in i) = logits[i, j] + slopes[i, j] @ covariates.
 
     logits: K x K, with zeros on the diagonal.
@@ -38,12 +30,6 @@ class TransitionLogit(Transitions):
         odds are against the first state that is open.
     unaffected: the slopes (i, j, covariate) that training leaves as they are, usually at 0.
     """
-
-    logits = Real("K x N")
-    slopes = Real("K x N x C")
-    side_by_side = True
-    heeds_constraints = True
-    heeded_priors = (NormalPrior,)
 
     def __init__(
         self,
@@ -65,44 +51,12 @@ class TransitionLogit(Transitions):
         if type(logits) is not Estimate and self._coefficients.centred[self._baseline].any():
             raise TrelliumError("the logits are against staying, so the diagonals must be 0")
 
-    @cached_property
-    def _coefficients(self) -> Coefficients:
-        return Coefficients(self.logits, self.slopes, np.array(self.typical), ("logits", "slopes"))
-
-    def _with(self, logits: Floats, slopes: Floats) -> Self:
-        options = self.covariates, self.typical, self.closed, self.unaffected
-        return type(self)(Estimate(for_kernel(logits)), Estimate(for_kernel(slopes)), *options)
-
-    def ties(self) -> Mapping[str, Ints]:
-        fixed = self._fixed
-        return {"logits": labels_unless(fixed[:, :, 0]), "slopes": labels_unless(fixed[:, :, 1:])}
-
-    def linear_terms(self) -> LinearTerms:
-        return LinearTerms("logits", "slopes", np.array(self.typical))
-
     def matrices(self, covariates: Floats) -> Floats:
-        coefficients = self._coefficients.centred.copy()
-        coefficients[~self._open, 0] = -np.inf
-        return softmax_matrices(coefficients, covariates - self.typical)
+        return self._probabilities(covariates)
 
     def statistics(self, steps: Floats, matrices: Floats, covariates: Floats) -> Quadratic:
         terms = self._coefficients.terms(covariates)
         return self._coefficients.quadratic(*logit_derivatives(steps, matrices, terms), terms)
-
-    def gradient(self, statistics: Quadratic) -> dict[str, Floats]:
-        logits, slopes = self._coefficients.gradient(statistics)
-        return {"logits": logits, "slopes": slopes}
-
-    def updated(self, statistics: Quadratic, restrictions: Restrictions) -> Self:
-        """The family after one step of Newton's method."""
-        logits, slopes = self._coefficients.step(statistics, restrictions, self._fixed)
-        return self._with(self.logits + logits, self.slopes + slopes)
-
-    def seeded(self, weights: Floats, restrictions: Restrictions) -> Self:
-        slopes = restrictions.keep("slopes", self.slopes * self._fixed[:, :, 1:], self.slopes)
-        logs = np.log(weights.clip(1e-6 * weights.max(axis=1, keepdims=True)))
-        logits = (logs - logs[self._baseline][:, None] - slopes @ self.typical) * self._open
-        return self._with(restrictions.keep("logits", logits, self.logits), slopes)
 
     def permuted(self, order: Ints) -> Self | None:
         cells = np.ix_(order, order)

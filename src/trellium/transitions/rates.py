@@ -13,17 +13,12 @@ from trellium.arrays import Bools, Floats, Ints, for_kernel, log, ratio, read_on
 from trellium.errors import MAX_STATES_WITH_RATES, TrelliumError, check_limit
 from trellium.families.base import LinearTerms
 from trellium.families.checks import check_rows, frozen
-from trellium.families.covariates import (
-    Covariates,
-    cells_of,
-    for_each_model,
-    labels_unless,
-    listed_cells,
-)
+from trellium.families.covariates import Covariates, cells_of, for_each_model, listed_cells
 from trellium.families.linear import Coefficients, Quadratic
 from trellium.families.parameters import Estimate, Positive, Real
 from trellium.families.priors import GammaPrior, NormalPrior
 from trellium.families.restrictions import Restrictions
+from trellium.families.ties import labels_unless
 from trellium.kernels.transitions import uniformisation
 from trellium.transitions.base import Transitions
 
@@ -131,7 +126,9 @@ class TransitionRates(Transitions):
         return for_each_model(unaffected, self.rates) | is_closed[:, :, None]
 
     def ties(self) -> Mapping[str, Ints]:
-        return {"slopes": labels_unless(self._fixed_slopes)} if self.typical else {}
+        if not self.typical:
+            return {}
+        return {"slopes": labels_unless(self._fixed_slopes, self.slopes.shape)}
 
     def linear_terms(self) -> LinearTerms | None:
         """The rates are given at the typical covariates, so they need no centring."""

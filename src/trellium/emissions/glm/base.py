@@ -19,6 +19,7 @@ from trellium.families.parameters import Estimate, Real
 from trellium.families.priors import BetaPrior, NormalPrior
 from trellium.families.restrictions import Restrictions
 from trellium.families.statistics import Bundle
+from trellium.families.ties import shared_by_states
 
 NAMES = "intercepts", "coefficients"
 _SEEDING_STEPS = 2
@@ -142,9 +143,7 @@ class LinearEmissions(Emissions):
     def ties(self) -> Mapping[str, Ints]:
         if not self.shared:
             return {}
-        cells = np.arange(self.coefficients.size).reshape(self.coefficients.shape)
-        cells[:, :, self.shared] = cells[:1, :, self.shared]
-        return {"coefficients": cells}
+        return {"coefficients": shared_by_states(self.coefficients.shape, self.shared)}
 
     def regressors_in(self, rows: Floats) -> Floats:
         lagged = self.lags * self._size

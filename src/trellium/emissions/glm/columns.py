@@ -6,15 +6,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints, ratio
+from trellium.arrays import Array, Bools, Floats, Ints
 from trellium.emissions.glm.base import LinearEmissions
 from trellium.emissions.space import has_gaps
 from trellium.families.linear import Quadratic
 from trellium.families.restrictions import Restrictions
 from trellium.families.statistics import Bundle
 
-NEARBY = np.array([1, 1.001])[:, None, None]
-"""The multiples of a dispersion at which its slope is taken, to find its curvature."""
 _FURTHEST = 200.0  # of a predictor from 0, so that its exponential and that one's square are finite
 
 
@@ -160,21 +158,3 @@ def _weighted_squares(weights: Floats, terms: Floats) -> Floats:
     if width <= len(weights):
         return np.asarray(weights @ (terms.T[:, None] * terms.T).reshape(width * width, -1).T)
     return np.asarray((weights[:, None] * terms.T) @ terms).reshape(len(weights), -1)
-
-
-def dispersion_sums(slopes: Floats, dispersions: Floats) -> Floats:
-    """2 x K: the quadratic in a dispersion's logarithm, from its `slopes` at `NEARBY` multiples."""
-    here, further = slopes * dispersions[:, 0] * NEARBY[:, 0]
-    curvatures = (here - further) / np.log(NEARBY[1, 0, 0])
-    return np.array([here + curvatures * np.log(dispersions[:, 0]), curvatures])
-
-
-def dispersion_gradient(sums: Floats, dispersions: Floats) -> Floats:
-    return np.asarray((sums[0] - sums[1] * np.log(dispersions)) / dispersions)
-
-
-def better_dispersions(sums: Floats, dispersions: Floats, most: float) -> Floats:
-    """A damped step of Newton's, which is no longer than 1 where the curvature is of no use."""
-    slopes = dispersion_gradient(sums, dispersions) * dispersions
-    steps = ratio(abs(slopes), np.maximum(sums[1], abs(slopes)))
-    return np.asarray((dispersions * (1 + steps) ** np.sign(slopes)).clip(1e-9, most))

@@ -1,7 +1,6 @@
 """Regressions for counts of events, whose means are in proportion to any exposure."""
 
 from collections.abc import Iterable
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,20 +17,12 @@ from trellium.emissions.counts import (
     log_poisson,
     poisson_tails,
 )
-from trellium.emissions.glm.columns import (
-    NEARBY,
-    Column,
-    GeneralisedLinear,
-    better_dispersions,
-    dispersion_gradient,
-    dispersion_sums,
-)
+from trellium.emissions.glm.columns import Column, GeneralisedLinear
+from trellium.emissions.glm.dispersion import NEARBY, Overdispersed, dispersion_sums
 from trellium.emissions.negative_binomial import LARGEST_SIZE
 from trellium.emissions.poisson import check_exposed_counts
 from trellium.errors import MAX_COUNT, TrelliumError
 from trellium.families.parameters import Positive
-from trellium.families.restrictions import Restrictions
-from trellium.families.statistics import Bundle
 
 
 class _OfCounts(GeneralisedLinear):
@@ -103,10 +94,11 @@ class PoissonRegression(_OfCounts):
         return self._drawn_at(self._means(column), rng)
 
 
-class NegativeBinomialRegression(_OfCounts):
+class NegativeBinomialRegression(_OfCounts, Overdispersed):
     """Counts with log-linear means, and K x D `sizes` for their spread as in `NegativeBinomial`."""
 
     sizes = Positive("K x D", most=LARGEST_SIZE)
+    _dispersion = "sizes"
 
     def __init__(
         self,
@@ -154,14 +146,6 @@ class NegativeBinomialRegression(_OfCounts):
         change -= negative_binomial.log_ratios(totals, some + nearby, surplus)
         slopes += (change * weights).sum(axis=2)
         return shares * (counts - means), seconds, dispersion_sums(slopes, sizes)
-
-    def _other_gradients(self, sums: Floats) -> dict[str, Floats]:
-        return {"sizes": dispersion_gradient(sums, self.sizes)}
-
-    def updated(self, statistics: Bundle, restrictions: Restrictions) -> Self:
-        sizes = better_dispersions(statistics[1], self.sizes, LARGEST_SIZE)
-        sizes = restrictions.keep("sizes", sizes, self.sizes)
-        return self._with(**self._stepped(statistics[0], restrictions), sizes=sizes)
 
     def _tails(self, column: Column, upper: bool) -> Floats:
         sizes = self.sizes[:, column.own]

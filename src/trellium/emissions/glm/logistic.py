@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,18 +10,10 @@ from trellium.arrays import Array, Floats, Ints
 from trellium.data.batch import Batch
 from trellium.emissions import binomial
 from trellium.emissions.binomial import LARGEST_CONCENTRATION
-from trellium.emissions.glm.columns import (
-    NEARBY,
-    Column,
-    GeneralisedLinear,
-    better_dispersions,
-    dispersion_gradient,
-    dispersion_sums,
-)
+from trellium.emissions.glm.columns import Column, GeneralisedLinear
+from trellium.emissions.glm.dispersion import NEARBY, Overdispersed, dispersion_sums
 from trellium.emissions.space import ObservationSpace, refuse_values
 from trellium.families.parameters import Positive
-from trellium.families.restrictions import Restrictions
-from trellium.families.statistics import Bundle
 
 
 def _chances(predictors: Floats) -> tuple[Floats, Floats]:
@@ -142,10 +133,11 @@ class BinomialRegression(_OfTrials):
         self._take(intercepts, coefficients, lags, shared, typical)
 
 
-class BetaBinomialRegression(_OfTrials):
+class BetaBinomialRegression(_OfTrials, Overdispersed):
     """A `BinomialRegression` that varies more, by K x D `concentrations` as in `BetaBinomial`."""
 
     concentrations = Positive("K x D", most=LARGEST_CONCENTRATION)
+    _dispersion = "concentrations"
 
     def __init__(
         self,
@@ -180,14 +172,6 @@ class BetaBinomialRegression(_OfTrials):
         spread = weights * own * chances * others
         seconds = spread * bend.clip(0) * (NEARBY[1] / (NEARBY[1] - 1))
         return spread * (up[0] - down[0]), seconds, dispersion_sums(slopes, own)
-
-    def _other_gradients(self, sums: Floats) -> dict[str, Floats]:
-        return {"concentrations": dispersion_gradient(sums, self.concentrations)}
-
-    def updated(self, statistics: Bundle, restrictions: Restrictions) -> Self:
-        new = better_dispersions(statistics[1], self.concentrations, LARGEST_CONCENTRATION)
-        new = restrictions.keep("concentrations", new, self.concentrations)
-        return self._with(**self._stepped(statistics[0], restrictions), concentrations=new)
 
     def _tails(self, column: Column, upper: bool) -> Floats:
         chances = _chances(column.predictors)[0]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Array, Floats, Ints, log, ratio
 from trellium.data.batch import Batch
 from trellium.emissions import gamma, student
-from trellium.emissions.covariances import floor_for
+from trellium.emissions.floor import floor_for
 from trellium.emissions.gamma import Gamma
 from trellium.emissions.glm.columns import Column, GeneralisedLinear
 from trellium.emissions.student import StudentT

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trellium.arrays import Array, Bools, Floats, Ints
+from trellium.emissions.categorical import SymbolEmissions
 from trellium.emissions.glm.base import NAMES, LinearEmissions
 from trellium.emissions.space import ObservationSpace
 from trellium.errors import TrelliumError
@@ -19,7 +20,7 @@ from trellium.inference.markov import draw_from_rows
 from trellium.vocabulary import Name, Vocabulary
 
 
-class CategoricalRegression(LinearEmissions):
+class CategoricalRegression(LinearEmissions, SymbolEmissions):
     """Each state emits one of V symbols, whose log-odds against the first are linear.
 
     intercepts: K x V, with zeros for the first symbol.
@@ -48,13 +49,6 @@ class CategoricalRegression(LinearEmissions):
     @classmethod
     def _blank(cls, states: int, values: Floats, options: Mapping[str, Any]) -> dict[str, Any]:
         return {"intercepts": np.zeros((states, len(options["symbols"]))), "coefficients": None}
-
-    @property
-    def symbols(self) -> tuple[Name, ...]:
-        return self._vocabulary.names
-
-    def replace(self, **changes: object) -> Self:
-        return super().replace(**{"symbols": self._vocabulary, **changes})
 
     def outcomes(self) -> int:
         return int(self.intercepts.shape[1])
@@ -125,10 +119,8 @@ class CategoricalRegression(LinearEmissions):
 
     def _first_guess(self, rows: Floats, weights: Floats, restrictions: Restrictions) -> Self:
         """An undamped step from even odds."""
-        even = self._with(
-            **{name: restrictions.keep(name, 0 * v, v) for name, v in self.parameters().items()}
-        )
+        zeros = {name: restrictions.keep(name, 0 * v, v) for name, v in self.parameters().items()}
+        even = self._with(**zeros)
+        (quadratic,) = even.statistics(rows, weights)
         is_exact = self.outcomes() <= 4 and not restrictions.locks  # or it may overshoot far
-        return even._with(
-            **even._stepped(even.statistics(rows, weights)[0], restrictions, is_exact)
-        )
+        return even._with(**even._stepped(quadratic, restrictions, is_exact))
