@@ -15,8 +15,9 @@ from trellium import SequenceError, TrelliumError, forward, forward_backward, vi
 from trellium.inference import costs
 from trellium.inference.chunks import Chunks
 from trellium.inference.forward_backward import expected_counts
-from trellium.inference.graph import Graph, Topology
+from trellium.inference.graph import Graph
 from trellium.inference.lattice import Lattice
+from trellium.inference.topology import Topology
 from trellium.kernels.hmm.layout import Table
 
 COLUMNS = 3

@@ -1,4 +1,4 @@
-"""Checking the arrays that `forward`, `viterbi` and `forward_backward` get, and making a graph."""
+"""Checking the arguments of the algorithms, and making a graph of those that are arrays."""
 
 from collections.abc import Iterable
 from numbers import Integral
@@ -9,8 +9,16 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Floats, Ints, log
 from trellium.data.batch import unmasked
-from trellium.errors import MAX_STATES, TrelliumError, check_limit
-from trellium.inference.graph import MAX_ARCS, SILENT, Graph, Logs, Topology
+from trellium.errors import (
+    MAX_PATHS,
+    MAX_STATES,
+    MAX_TABLE_CELLS,
+    TrelliumError,
+    check_count,
+    check_limit,
+)
+from trellium.inference.graph import Graph, Logs
+from trellium.inference.topology import MAX_ARCS, SILENT, Topology
 
 Matrix = Any
 """An array, or a sparse matrix of SciPy's, which is never imported here."""
@@ -99,6 +107,7 @@ def by_target(sparse: Matrix) -> Matrix:
 def checked_emits(
     emits: Iterable[int | None], columns: int, meaning: str = "column of log_emissions"
 ) -> Ints:
+    """Each state's column, with SILENT in place of None."""
     wanted = f"emits must give each state's {meaning}, from 0 to {columns - 1}"
     if isinstance(emits, np.ndarray) and emits.ndim == 1 and emits.dtype.kind in "iu":
         entries = emits
@@ -118,6 +127,16 @@ def checked_emits(
     if len(wrong):
         raise TrelliumError(f"{wanted}, or None, but state {wrong[0]} has {entries[wrong[0]]}")
     return np.where(silent, SILENT, entries.astype(np.int64))
+
+
+def check_paths_to_rank(count: int) -> None:
+    check_count(count, "the number of paths")
+    check_limit(count, MAX_PATHS, "paths")
+
+
+def check_paths_to_draw(count: int, positions: int) -> None:
+    check_count(count, "the number of paths")
+    check_limit(count * positions, MAX_TABLE_CELLS, "states to draw")
 
 
 def _numbers(values: ArrayLike, name: str) -> Floats:

@@ -1,130 +1,36 @@
-"""The two sets of kernels behind one protocol, and the arrays of one call to either."""
+"""The two sets of `Kernels`: the plain ones, for any graph, and the lanes, for dense ones."""
 
 import functools
-import math
-import threading
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints, dense_for_kernel, for_kernel, log, read_only
+from trellium.arrays import Floats, Ints, dense_for_kernel, for_kernel
 from trellium.errors import NotALogDensity
 from trellium.inference import costs
-from trellium.inference.chunks import NO_MESSAGES, Chunks
-from trellium.inference.counts import Counts
+from trellium.inference.buffers import LARGEST_KEPT, buffer, this_thread
+from trellium.inference.calls import NO_TABLE, Call
+from trellium.inference.chunks import Chunks
 from trellium.inference.graph import Graph
-from trellium.inference.lattice import Lattice
+from trellium.inference.lattice import NOT_A_LOGARITHM, Lattice
 from trellium.kernels.compiler import Kernel
 from trellium.kernels.hmm import plain, tiny
 from trellium.kernels.hmm.layout import (
-    Arcs,
-    ChunkArrays,
-    GraphArrays,
-    Output,
     Sums,
-    Table,
     TileArcs,
 )
 
 if TYPE_CHECKING:
     from trellium.kernels.hmm.groups import Arguments, Workspace
 
-NO_FLOATS: Floats = np.empty(0)
-NO_TABLE: Floats = np.empty((0, 0, 0))
-NO_PATH = np.empty(0, np.int32)
 _ONE_LANE = (4, 1)  # the shape of a lone sequence's tiles
-_LARGEST_KEPT = 1 << 26  # bytes of one buffer
 _WORKSPACES_KEPT = 32
-_NUMBERS = np.arange(1 << 16)
-_NOT_A_LOGARITHM = "a log-density of the emissions is NaN or +inf"
-
-
-class Result(NamedTuple):
-    """Of some chunks: their scores (chunks x S), and the logarithms of the messages they send."""
-
-    scores: Floats
-    forward: Floats = NO_MESSAGES
-    backward: Floats = NO_MESSAGES
-    counts: Counts | None = None
-
-
-class Kernels(Protocol):
-    """Each algorithm fills the call's output. `kernels.hmm.plain` says what with."""
-
-    logs: bool  # whether messages and forward tables are logarithms, as Viterbi's always are
-
-    def tabulate(self, log_densities: Floats, models: int, logs: bool) -> tuple[Floats, Floats]:
-        """T x S x C likelihoods over each position's largest, and the logs of those, S x T."""
-
-    def forward(self, call: "Call", leak: float) -> None: ...
-
-    def viterbi(self, call: "Call", path: Ints) -> None: ...
-
-    def forward_backward(
-        self, call: "Call", weights: Floats, targets: Ints, edges: Floats, count: bool
-    ) -> Floats | None:
-        """The arrays are those of `Sums`. Returns the expected transitions, if it is to `count`."""
-
-    def cost(self, graph: Graph, chunks: Chunks) -> float:
-        """Nanoseconds for one forward pass."""
-
-
-class Call:
-    """What a kernel is given for some chunks, and its output. `best` is for Viterbi."""
-
-    def __init__(
-        self,
-        lattice: Lattice,
-        kernels: Kernels,
-        chunks: Chunks,
-        states: Floats = NO_TABLE,
-        scales: Floats = NO_FLOATS,
-        best: bool = False,
-    ) -> None:
-        self.positions, self.chunk_arrays = chunks.layout()
-        graph = lattice.graph.at(self.positions)
-        self.graph = graph
-        self.chunks = chunks
-        self.passes = lattice.passes
-        self.logs = best or kernels.logs
-        self.tops: Floats | None = None  # S x T; what was taken out of the log-densities
-        table = lattice.likelihoods.lookup(self.positions, best)
-        if table is None:
-            densities = lattice.likelihoods.log_densities(self.positions)
-            values, self.tops = kernels.tabulate(densities, graph.models, best)
-            table = Table(values, own_rows(len(densities)))
-        self.table = table
-        forward = NO_MESSAGES
-        backward = NO_MESSAGES
-        if len(chunks.opens):
-            forward = np.zeros(chunks.entries.shape)
-            backward = np.zeros(chunks.entries.shape)
-        scores = np.empty((len(chunks.firsts), graph.models))
-        self.output = Output(scores, forward, backward, states, scales)
-
-    def graph_arrays(self, transitions: Floats, log_arrivals: Floats) -> GraphArrays:
-        """From all the graph's weights, in the form that the kernels take."""
-        graph = self.graph
-        if len(self.chunks.opens):
-            messages = self.chunks.entries, self.chunks.exits
-            entries, exits = (read_only(each if self.logs else np.exp(each)) for each in messages)
-        else:
-            entries = graph.log_start if self.logs else graph.start
-            exits = graph.log_end if self.logs else graph.end
-        return GraphArrays(
-            entries, exits, transitions, log_arrivals, graph.models, graph.time_varying
-        )
-
-    def result(self, counts: Counts | None = None) -> Result:
-        scores, forward, backward, _, _ = self.output
-        if self.tops is not None and self.chunks.total:
-            scores += np.add.reduceat(self.tops, self.chunk_arrays.firsts, 1).T
-        if len(forward) and not self.logs:  # a message that underflowed says nothing at all
-            forward, backward = log(np.fmax([forward, backward], 0.0))
-        return Result(scores, forward, backward, counts)
+_STEPS_IN_A_SIZE = 64  # of a workspace, so that chunks of similar lengths can share one
 
 
 class _Plain:
+    """The kernels of `kernels.hmm.plain`."""
+
     logs = True
 
     def tabulate(self, log_densities: Floats, models: int, logs: bool) -> tuple[Floats, Floats]:
@@ -134,7 +40,7 @@ class _Plain:
         tops = np.maximum.reduce(by_column, 1)
         if np.count_nonzero(np.isfinite(tops)) < tops.size:
             if not (tops < np.inf).all():
-                raise NotALogDensity(_NOT_A_LOGARITHM)
+                raise NotALogDensity(NOT_A_LOGARITHM)
             tops[tops == -np.inf] = 0.0
         relative = by_column - tops[:, None]
         table = relative if logs else tiny.from_logs(relative)
@@ -142,38 +48,33 @@ class _Plain:
 
     def forward(self, call: Call, leak: float) -> None:
         alpha = self._trellis(call, len(call.output.states) > 0)
-        plain.forward.sized(self._turns(call))(*self._arguments(call), alpha, self._terms(call))
+        run = plain.forward.sized(self._turns(call))
+        run(*call.with_listed_arcs(), alpha, call.room_for_terms())
 
     def backward(self, call: Call) -> None:
         ahead = self._trellis(call, False)
-        plain.backward.sized(self._turns(call))(*self._arguments(call), ahead, self._terms(call))
+        run = plain.backward.sized(self._turns(call))
+        run(*call.with_listed_arcs(), ahead, call.room_for_terms())
 
     def viterbi(self, call: Call, path: Ints) -> None:
         delta = self._trellis(call, len(path) > 0 or len(call.output.states) > 0)
-        plain.viterbi.sized(self._turns(call))(*self._arguments(call), delta, path)
+        plain.viterbi.sized(self._turns(call))(*call.with_listed_arcs(), delta, path)
 
     def forward_backward(
         self, call: Call, weights: Floats, targets: Ints, edges: Floats, count: bool
     ) -> Floats | None:
-        arguments = self._arguments(call)
-        counts = np.zeros(arguments[1].transitions.shape if count else (0, 0))
+        counts = np.zeros(call.graph.arc_weights[0].shape if count else (0, 0))
         if not len(targets):
             call.output.states.fill(0.0)
         alpha = self._trellis(call, True)
         gamma = np.empty((2, call.graph.states))
         sums = Sums(weights, targets, edges, counts)
-        run = plain.forward_backward.sized(
-            3 * self._turns(call), min(call.passes, costs.USUAL_PASSES)
-        )
-        run(*arguments, alpha, self._terms(call), gamma, sums)
+        run = plain.forward_backward.sized(3 * self._turns(call), costs.repeats(call.passes))
+        run(*call.with_listed_arcs(), alpha, call.room_for_terms(), gamma, sums)
         return call.graph.like_transitions(counts) if count else None
 
     def cost(self, graph: Graph, chunks: Chunks) -> float:
         return chunks.total * graph.models * costs.plain(graph)
-
-    def _arguments(self, call: Call) -> tuple[Arcs, GraphArrays, Table, ChunkArrays, Output]:
-        weights = call.graph_arrays(*call.graph.arc_weights)
-        return call.graph.arcs, weights, call.table, call.chunk_arrays, call.output
 
     def _turns(self, call: Call) -> int:
         rows = (call.chunks.total + len(call.chunks)) * call.graph.models
@@ -182,13 +83,10 @@ class _Plain:
     def _trellis(self, call: Call, keep: bool) -> Floats:
         return buffer("trellis", (call.chunks.longest + 1 if keep else 2, call.graph.states))
 
-    def _terms(self, call: Call) -> Floats:
-        """Room for the arcs into any one state, or for ending in each."""
-        topology = call.graph.topology
-        return np.empty(max(call.graph.states, topology.most_arcs if topology else 0))
-
 
 class Lanes:
+    """The kernels of `kernels.hmm.lanes`, each in the shape of tile that suits the job."""
+
     logs = False
 
     def __init__(self) -> None:
@@ -207,14 +105,14 @@ class Lanes:
         if variant.is_compiled:
             return True
         seconds = 1e-9 * effort * PLAIN.cost(graph, lattice.sequences)
-        return bool(variant.is_worthwhile(seconds, min(lattice.passes, costs.USUAL_PASSES)))
+        return bool(variant.is_worthwhile(seconds, costs.repeats(lattice.passes)))
 
     def tabulate(self, log_densities: Floats, models: int, logs: bool) -> tuple[Floats, Floats]:
         length, width = log_densities.shape
         table = buffer("table", (length + 1, models, width // models))
         tops = np.empty((models, length))
         if not self._densities.tabulate(dense_for_kernel(log_densities), logs, table, tops):
-            raise NotALogDensity(_NOT_A_LOGARITHM)
+            raise NotALogDensity(NOT_A_LOGARITHM)
         return table, tops
 
     def forward(self, call: Call, leak: float) -> None:
@@ -229,9 +127,9 @@ class Lanes:
         self, call: Call, weights: Floats, targets: Ints, edges: Floats, count: bool
     ) -> Floats | None:
         graph = call.graph
-        matrices = (
-            call.chunks.total * graph.models if graph.time_varying else len(graph.transitions)
-        )
+        matrices = len(graph.transitions)
+        if graph.time_varying:
+            matrices = call.chunks.total * graph.models
         arrivals = np.zeros((matrices, graph.states, graph.states)) if count else NO_TABLE
         tile = self._tile(graph, call.chunks)
         run = self._lanes.forward_backward.variant(tile)
@@ -275,15 +173,18 @@ class Lanes:
         arcs, space = self._arcs_and_workspace(graph, call.chunks, tile, keep_trellis)
         transitions = graph.transitions
         weights = call.graph_arrays(transitions, graph.log_arrivals if call.logs else transitions)
-        return tuple(map(tuple, (arcs, weights, call.table, call.chunk_arrays, space, call.output)))
+        named = arcs, weights, call.table, call.chunk_arrays, space, call.output
+        return tuple(map(tuple, named))  # which Numba takes more quickly without their names
 
     def _arcs_and_workspace(
         self, graph: Graph, chunks: Chunks, tile: tuple[int, int], keep_trellis: bool
     ) -> tuple[TileArcs, "Workspace"]:
         arcs = graph.tile_arcs(tile[0])
-        steps = (chunks.longest + 1 | 63) + 1 if keep_trellis else 2
+        steps = 2
+        if keep_trellis:
+            steps = ((chunks.longest + 1) // _STEPS_IN_A_SIZE + 1) * _STEPS_IN_A_SIZE
         shape = *tile, graph.states, len(arcs.sources), len(graph.transitions) > 1, steps
-        return arcs, _this_thread.workspaces.get(shape) or self._new_workspace(shape)
+        return arcs, this_thread.workspaces.get(shape) or self._new_workspace(shape)
 
     def _new_workspace(self, shape: tuple[int, ...]) -> "Workspace":
         height, lanes, states, arcs, own_weights, steps = shape
@@ -298,45 +199,17 @@ class Lanes:
         shared = buffer("weights", (arcs - own, height))
         found = np.empty((2, lanes, self._simd.STEPS_FOUND), np.int64)
         space = self._groups.Workspace(alpha, beta, shared, memory[size:].reshape(-1, 1), *found)
-        if memory.nbytes + shared.nbytes < _LARGEST_KEPT:
-            if len(_this_thread.workspaces) == _WORKSPACES_KEPT:
-                _this_thread.workspaces.clear()
-            _this_thread.workspaces[shape] = space
+        if memory.nbytes + shared.nbytes < LARGEST_KEPT:
+            if len(this_thread.workspaces) == _WORKSPACES_KEPT:
+                this_thread.workspaces.clear()
+            this_thread.workspaces[shape] = space
         return space
 
 
-class _Memory(threading.local):
-    def __init__(self) -> None:
-        self.buffers: dict[str, Floats] = {}
-        self.workspaces: dict[tuple[int, ...], Workspace] = {}  # views of those, by their shapes
-
-
 PLAIN = _Plain()
-_this_thread = _Memory()
 
 
 @functools.cache
 def lane_kernels() -> Lanes:
     """Asking for these is what loads Numba."""
     return Lanes()
-
-
-def own_rows(count: int) -> Ints:
-    """0, 1, 2 and so on, for a table with a row for each position."""
-    return _NUMBERS[:count] if count <= len(_NUMBERS) else np.arange(count)
-
-
-def buffer(name: str, shape: tuple[int, ...]) -> Floats:
-    """This thread's memory of that name, whose earlier contents are lost.
-
-    It is kept for the next call, since the page faults of fresh memory cost more than small jobs.
-    """
-    size = math.prod(shape)
-    memory = _this_thread.buffers.get(name, NO_FLOATS)
-    if len(memory) < size:
-        memory = np.empty(size + 8)
-        memory = memory[-memory.ctypes.data % 64 // 8 :]  # whole vectors within cache lines
-        if memory.nbytes <= _LARGEST_KEPT:
-            _this_thread.buffers[name] = memory
-            _this_thread.workspaces.clear()
-    return memory[:size].reshape(shape)

@@ -4,10 +4,11 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.inference import costs
-from trellium.inference.backends import Call, Kernels, buffer
+from trellium.inference.buffers import buffer
+from trellium.inference.calls import Call, Kernels
 from trellium.inference.graph import Graph
 from trellium.kernels.compiler import CAN_COMPILE, Kernel, is_quicker_interpreted
-from trellium.kernels.hmm.layout import Arcs, Bands, ChunkArrays, GraphArrays, Output, Sums, Table
+from trellium.kernels.hmm.layout import Bands, Sums
 
 _FEWEST_STATES = 48
 _FEWEST_CELLS = 1 << 15  # states times rows, to pay for laying the bands out
@@ -25,7 +26,7 @@ def is_worthwhile(kernel: str, graph: Graph, rows: int, passes: int) -> bool:
     from trellium.kernels.hmm import bands
 
     seconds = 3e-9 * rows * costs.plain(graph)
-    return bool(getattr(bands, kernel).is_worthwhile(seconds, min(passes, costs.USUAL_PASSES)))
+    return bool(getattr(bands, kernel).is_worthwhile(seconds, costs.repeats(passes)))
 
 
 def _suits_sums(kernel: str, call: Call) -> bool:
@@ -42,23 +43,16 @@ def _suits_sums(kernel: str, call: Call) -> bool:
     return bool(len(graph.bands.logs) <= spare)
 
 
-def arguments(call: Call) -> tuple[Arcs, GraphArrays, Table, ChunkArrays, Output, Bands]:
-    """The first of each kernel's."""
-    graph = call.graph
-    weights = call.graph_arrays(*graph.arc_weights)
-    return graph.arcs, weights, call.table, call.chunk_arrays, call.output, graph.bands
-
-
 def rows_of_delta(graph: Graph, count: int) -> Floats:
-    """With room on both sides for the bands to overhang."""
+    """So many rows of delta, with room on both sides for the bands to overhang."""
     return buffer("delta", (count + 2, len(graph.bands.columns)))[1:-1]
 
 
-def _room_for_sums(graph: Graph, rows: int) -> tuple[Floats, Floats, Floats]:
-    """Delta, so many `rows` of alpha, and the terms of any one sum."""
-    assert graph.topology is not None
-    terms = np.empty(max(graph.states, graph.topology.most_arcs))
-    return rows_of_delta(graph, 2), buffer("trellis", (rows, graph.states)), terms
+def _room_for_sums(call: Call, rows: int) -> tuple[Bands, Floats, Floats, Floats]:
+    """The bands, with room for delta, so many `rows` of alpha, and the terms of any one sum."""
+    graph = call.graph
+    alpha = buffer("trellis", (rows, graph.states))
+    return graph.bands, rows_of_delta(graph, 2), alpha, call.room_for_terms()
 
 
 def forward(kernels: Kernels, call: Call, leak: float) -> None:
@@ -67,7 +61,7 @@ def forward(kernels: Kernels, call: Call, leak: float) -> None:
         return kernels.forward(call, leak)
     from trellium.kernels.hmm import bands
 
-    bands.forward(*arguments(call), *_room_for_sums(call.graph, 1))
+    bands.forward(*call.with_listed_arcs(), *_room_for_sums(call, 1))
 
 
 def forward_backward(
@@ -82,7 +76,7 @@ def forward_backward(
     counts = np.zeros(graph.transitions.shape if count else (0, 0))
     if not len(targets):
         call.output.states.fill(0.0)
-    room = _room_for_sums(graph, call.chunks.longest + 1)
+    room = _room_for_sums(call, call.chunks.longest + 1)
     sums = Sums(weights, targets, edges, counts)
-    bands.forward_backward(*arguments(call), *room, np.empty((2, graph.states)), sums)
+    bands.forward_backward(*call.with_listed_arcs(), *room, np.empty((2, graph.states)), sums)
     return counts if count else None

@@ -8,7 +8,8 @@ import numpy as np
 from trellium.arrays import Floats, Ints
 from trellium.errors import TrelliumError
 from trellium.inference import costs
-from trellium.inference.backends import PLAIN, Call
+from trellium.inference.backends import PLAIN
+from trellium.inference.calls import Call
 from trellium.inference.chunks import Chunks
 from trellium.inference.lattice import Lattice
 from trellium.kernels.hmm import beam as kernels
@@ -36,6 +37,8 @@ def search(lattice: Lattice, beam: float, path: Ints) -> Floats:
 
 
 class _Searcher:
+    """The tokens and their tree of paths, which serve one sequence after another."""
+
     def __init__(self, lattice: Lattice, beam: float) -> None:
         self._lattice = lattice
         self._beam = beam
@@ -46,7 +49,7 @@ class _Searcher:
         self._tree = np.empty((2 * states + _SPARE_NODES, 3), np.int32)
 
     def run(self, first: int, path: Ints) -> float:
-        """For the sequence that begins at the `first` position."""
+        """Fill in the `path` of the sequence that begins at position `first`, and score it."""
         graph = self._lattice.graph
         tokens = self._tokens
         tokens.sizes.fill(0)

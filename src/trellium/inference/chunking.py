@@ -18,7 +18,8 @@ import numpy as np
 
 from trellium.arrays import Bools, Floats, Ints
 from trellium.inference import costs
-from trellium.inference.backends import PLAIN, Kernels, Result
+from trellium.inference.backends import PLAIN
+from trellium.inference.calls import Kernels, Result
 from trellium.inference.chunks import Chunks
 from trellium.inference.counts import added
 from trellium.inference.graph import Graph
@@ -29,6 +30,7 @@ from trellium.threads import thread_map
 _ONWARD = 1
 _BACK = -1
 _TOLERANCE = 1e-11
+_LEAST_COMPARED = -690.0  # logarithm in a message; below it, the guard against underflow decides
 _TRIALS = 5  # at so many points of a sequence, to find how long the chain remembers
 _FIRST_TRIAL = 64
 _RARE_CASES_TELL = 1 << 22  # positions, among which best paths often merge later than in a trial
@@ -59,10 +61,11 @@ class Algorithm(ABC):
         """The quickest way to the chunks' forward messages."""
 
     def send_back(self, kernels: Kernels, chunks: Chunks) -> Result:
+        """Likewise to their backward messages, if the algorithm `sends_back`."""
         raise NotImplementedError
 
     def run_empty(self) -> Result:
-        """For a sequence of no observations, whose paths have silent states alone."""
+        """Run on a sequence of no observations, whose paths have silent states alone."""
         return self.run(PLAIN, Chunks(np.zeros(1, np.int64), np.zeros(1, np.int64)))
 
     def every_score(self, scores: Floats) -> Floats:
@@ -111,7 +114,7 @@ def _is_brief(algorithm: Algorithm, sequences: Chunks) -> bool:
 
 
 def longest_whole(algorithm: Algorithm, kernels: Kernels, sequences: Chunks) -> float:
-    """A sequence is cut if it would leave lanes idle for long, or its trellis is too large."""
+    """The length above which a sequence is cut, lest lanes be idle or its trellis too large."""
     graph = algorithm.lattice.graph
     if graph.models > 1 or _is_brief(algorithm, sequences):  # models fill the lanes by themselves
         return np.inf
@@ -135,6 +138,8 @@ def _longest_plain(algorithm: Algorithm, sequences: Chunks) -> int:
 
 
 class _Job:
+    """An algorithm on one set of kernels, and the ways of sharing its chunks out."""
+
     def __init__(self, algorithm: Algorithm, kernels: Kernels) -> None:
         self._algorithm = algorithm
         self._kernels = kernels
@@ -184,6 +189,7 @@ class _Job:
     # Long sequences
 
     def run_long(self, sequences: Chunks) -> Result:
+        """Choose the length of the parts, and whether they run side by side or in turn."""
         graph = self._graph
         if self._kernels is PLAIN:
             length = _longest_plain(self._algorithm, sequences)
@@ -242,8 +248,10 @@ class _Job:
         return Chunks(firsts, lengths).with_boundaries(inside, inside, entries, exits)
 
     def _side_by_side(self, parts: Chunks, steps: int) -> Result:
+        """Guess each message by a run-up of so many `steps`, run, and mend the wrong guesses."""
         directions = [_ONWARD, _BACK] if self._algorithm.sends_back else [_ONWARD]
-        if not len(before := np.flatnonzero(parts.closes == 0)):
+        before = np.flatnonzero(parts.closes == 0)  # each part that has a cut after it
+        if not len(before):
             return self.run(parts)
         cuts = parts.firsts[before + 1]
         lengths = np.minimum(parts.lengths[before], steps)
@@ -257,7 +265,8 @@ class _Job:
         spoiled = False
         for direction in directions:
             sent = result.forward if direction == _ONWARD else result.backward
-            if len(affected := self._correct(parts, direction, sent)):
+            affected = self._correct(parts, direction, sent)
+            if len(affected):
                 again = self.run(parts[affected])
                 result.scores[affected] = again.scores
                 result.backward[affected] = again.backward
@@ -268,7 +277,8 @@ class _Job:
         """Replace each message that differs from the one `sent`; return the parts affected."""
         given = parts.entries if direction == _ONWARD else parts.exits
         sends = (parts.closes if direction == _ONWARD else parts.opens) == 0
-        wrong, affected = np.zeros((2, len(parts)), np.bool_)  # by sender, and by receiver
+        wrong = np.zeros(len(parts), np.bool_)  # by sender
+        affected = np.zeros(len(parts), np.bool_)  # by receiver
         senders = sends.nonzero()[0]
         wrong[senders] = self._differ(given[senders + direction], sent[senders])
         # First all at once, in case the run-up was just too short; then from the earliest faults.
@@ -278,7 +288,8 @@ class _Job:
             given[receivers] = sent[senders]
             wrong[senders] = False
             affected[receivers] = True
-            if len(receivers := receivers[sends[receivers]]):
+            receivers = receivers[sends[receivers]]
+            if len(receivers):
                 sent[receivers] = self._send(parts[receivers], direction)
                 wrong[receivers] = self._differ(given[receivers + direction], sent[receivers])
             earliest = (wrong & ~np.roll(wrong, direction)).nonzero()[0]
@@ -286,9 +297,10 @@ class _Job:
         return affected.nonzero()[0]
 
     def _differ(self, ours: Floats, theirs: Floats) -> Bools:
-        if not self._algorithm.on_logs:  # below this, the guard against underflow decides
-            ours = np.maximum(ours, -690)
-            theirs = np.maximum(theirs, -690)
+        """For each pair of messages, whether they differ by more than rounding."""
+        if not self._algorithm.on_logs:
+            ours = np.maximum(ours, _LEAST_COMPARED)
+            theirs = np.maximum(theirs, _LEAST_COMPARED)
         slack = _TOLERANCE - 1e-12 * np.maximum(ours, -1e300)
         return np.asarray(((ours < theirs - slack) | (theirs < ours - slack)).any(axis=1))
 
@@ -323,7 +335,7 @@ class _Job:
 
 
 def _joined(results: Iterable[Result]) -> Result:
-    """Of tasks in order, whose counts are added as they come."""
+    """One result from those of tasks in order, whose counts are added as they come."""
     parts = []
     counts = None
     for result in results:

@@ -39,6 +39,11 @@ SMALL_JOB = 36_000
 USUAL_PASSES = 30
 
 
+def repeats(passes: int) -> int:
+    """How often a job is likely to be done, if it may be done so many times."""
+    return min(passes, USUAL_PASSES)
+
+
 def in_lanes(graph: Graph) -> float:
     """For one position, where all the lanes are full."""
     return 0.7 + 0.12 * graph.states + 0.011 * graph.arc_count

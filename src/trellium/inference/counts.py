@@ -10,7 +10,7 @@ Statistics = Any  # a family's own: anything that can be added, and multiplied b
 
 
 class Counts(NamedTuple):
-    """For S models side by side. Labels, the E-step, threads and clusters all yield these.
+    """The counts of S models side by side, whether they come from labels or from an E-step.
 
     They can be added, and multiplied by a float. A part that was not counted is None.
     """

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from trellium.arrays import Bools, Floats, log
 from trellium.data.batch import error_at
-from trellium.errors import SequenceError
 from trellium.inference import banded, costs
 from trellium.inference.arguments import Emits, Matrix
-from trellium.inference.backends import PLAIN, Call, Kernels, Result, lane_kernels
+from trellium.inference.backends import PLAIN, lane_kernels
+from trellium.inference.calls import Call, Kernels, Result
 from trellium.inference.chunking import longest_whole, solve
 from trellium.inference.chunks import Chunks
 from trellium.inference.lattice import Lattice, lattice_of_arrays
@@ -83,7 +83,7 @@ class Forward(Rescaled):
     kernel = "forward"
 
     def __init__(self, lattice: Lattice, leak: float = 0.0) -> None:
-        self.lattice = lattice
+        super().__init__(lattice)
         self._leak = leak
 
     def send_forward(self, kernels: Kernels, chunks: Chunks) -> Result:
@@ -108,12 +108,13 @@ class Forward(Rescaled):
 
 @functools.singledispatch
 def log_likelihoods(lattice: Lattice) -> Floats:
-    """Of each sequence, under one model."""
+    """The log-likelihood of each sequence, under one model."""
     algorithm = Forward(lattice)
     if lattice.graph.topology is None or len(lattice.sequences) < 2:
         return algorithm.every_score(solve_exactly(algorithm).scores)
     scores = np.empty((len(lattice.sequences), 1))
-    if (left := ~fill_scores(lattice, scores)).any():
+    left = ~fill_scores(lattice, scores)
+    if left.any():
         scores[left] = solve(algorithm, PLAIN, lattice.sequences[left]).scores
     return algorithm.every_score(scores)
 
@@ -175,10 +176,9 @@ def filtered(lattice: Lattice) -> Floats:
     """P(the state at t | the observations up to t)."""
     tables = _Tables(lattice, logs=False)
     solve_exactly(tables)
-    if tables.log_scales.min(initial=0) == -np.inf:
-        raise _no_path(lattice, int(tables.log_scales.argmin()))
-    if (topology := lattice.graph.topology) is not None:
-        tables.table[:, topology.silent] = 0.0
+    refuse_dead_end(lattice, 0, tables.log_scales)
+    if lattice.graph.topology is not None:
+        tables.table[:, lattice.graph.topology.silent] = 0.0
     return tables.table
 
 
@@ -210,8 +210,9 @@ def stretches(lattice: Lattice, sequence: Chunks, entry: Floats | None = None) -
     """Go through one sequence exactly and in constant memory, on from an `entry` if given."""
     graph = lattice.graph
     step = max(1, costs.TASK_CELLS // graph.cells)
-    end = sequence.firsts.item() + sequence.total
-    for first in range(end - sequence.total, end, step):
+    begin = sequence.firsts.item()
+    end = begin + sequence.total
+    for first in range(begin, end, step):
         length = min(step, end - first)
         chunk = Chunks(np.array([first]), np.array([length]))
         entries = graph.log_start if entry is None else entry[None]
@@ -230,17 +231,14 @@ def refuse_impossible(lattice: Lattice, scores: Floats) -> None:
     which = int(scores.argmin())
     sequence = lattice.sequences[which : which + 1]
     for stretch in stretches(lattice, sequence):
-        refuse_dead_end(lattice, stretch)
+        refuse_dead_end(lattice, stretch.first, stretch.log_scales)
     cause = "impossible under this model: no state that can be reached here can end a sequence"
     raise error_at(lattice.offsets, sequence.firsts.item() + sequence.total - 1, cause)
 
 
-def refuse_dead_end(lattice: Lattice, stretch: Stretch) -> None:
-    """If the paths run out within the stretch, raise the error that says where."""
-    if stretch.log_scales[-1] == -np.inf:
-        raise _no_path(lattice, stretch.first + int(stretch.log_scales.argmin()))
-
-
-def _no_path(lattice: Lattice, position: int) -> SequenceError:
-    cause = f"no state that can be reached here {lattice.likelihoods.requirement}"
-    return error_at(lattice.offsets, position, f"impossible under this model: {cause}")
+def refuse_dead_end(lattice: Lattice, first: int, log_scales: Floats) -> None:
+    """If the paths run out in a stretch from position `first`, raise the error that says where."""
+    if len(log_scales) and log_scales[log_scales.argmin()] == -np.inf:  # quicker than `min`
+        cause = f"no state that can be reached here {lattice.likelihoods.requirement}"
+        position = first + int(log_scales.argmin())
+        raise error_at(lattice.offsets, position, f"impossible under this model: {cause}")

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from trellium.arrays import Floats, Ints, offsets_of
 from trellium.inference import banded, costs
 from trellium.inference.arguments import Emits, Matrix, as_given
-from trellium.inference.backends import NO_FLOATS, NO_TABLE, PLAIN, Call, Kernels, Result, buffer
+from trellium.inference.backends import PLAIN
+from trellium.inference.buffers import buffer
+from trellium.inference.calls import NO_FLOATS, NO_TABLE, Call, Kernels, Result
 from trellium.inference.chunks import NO_INTEGERS, Chunks, Positions
 from trellium.inference.counts import Counts, Statistics, added
 from trellium.inference.forward import Forward, refuse_impossible
@@ -209,8 +211,8 @@ class Expectations(_ForwardBackward):
         targets = NO_INTEGERS
         if emissions is not None:
             table = room_for_posteriors(graph, chunks, emissions)
-            if (symbols := emissions.symbols(positions)) is not None:
-                targets = symbols
+            symbols = emissions.symbols(positions)
+            targets = NO_INTEGERS if symbols is None else symbols
         call = Call(self.lattice, kernels, chunks, table)
         weights = NO_FLOATS if chunks.weights is None else chunks.weights
         edges = np.zeros((2, graph.models, graph.states))
@@ -222,16 +224,16 @@ class Expectations(_ForwardBackward):
 
 
 def room_for_posteriors(graph: Graph, chunks: Chunks, emissions: Learnable) -> Floats:
-    """By position or, for their sums, by symbol."""
-    if symbols := emissions.symbol_count:  # rows of whole tiles are quicker to add to
-        return np.zeros((symbols, graph.models, -(-graph.columns // 4) * 4))
+    """A table with a row for each position or, if the observations are symbols, for each symbol."""
+    if emissions.symbol_count:  # rows of whole tiles are quicker to add to
+        return np.zeros((emissions.symbol_count, graph.models, -(-graph.columns // 4) * 4))
     return buffer("posteriors", (chunks.total, graph.models, graph.columns))
 
 
 def emitted_counts(
     graph: Graph, positions: Positions, emissions: Learnable, posteriors: Floats
 ) -> Statistics:
-    """The emissions' statistics, once a kernel has filled that room."""
+    """The emissions' statistics, once a kernel has filled the `room_for_posteriors`."""
     if not emissions.symbol_count:
         return emissions.statistics(positions, posteriors.reshape(len(posteriors), -1))
     sums = posteriors[:, :, : graph.columns]
@@ -258,8 +260,8 @@ def expected_counts(lattice: Lattice, emissions: Learnable | None, transitions: 
 
 def weighted_total(sequences: Chunks, scores: Floats) -> Floats:
     """Each model's log-likelihood, from the scores of the sequences that are not empty."""
-    if (weights := sequences.weights) is not None:
-        scores = scores * weights[:, None]
+    if sequences.weights is not None:
+        scores = scores * sequences.weights[:, None]
     totals: Floats = scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T).sum(axis=1)
     return totals
 

@@ -6,112 +6,21 @@ which the lanes can run: its weights are a matrix, and state k reads column k.
 """
 
 import functools
-import graphlib
-from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Floats, Ints, log, offsets_of, read_only
+from trellium.arrays import Bools, Floats, log, offsets_of, read_only
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
+from trellium.inference.arc_layouts import bands_of, departures_of, network_of, tile_arcs_of
 from trellium.inference.chunks import Positions
 from trellium.inference.counts import Statistics
-from trellium.inference.networks import bands_of, departures_of, network_of
+from trellium.inference.topology import Topology
 from trellium.kernels.hmm.layout import Arcs, Bands, Departures, Network, TileArcs
 
-SILENT = -1
-LEAST_THAT_MIXES = 1e-90  # of the transitions
-MAX_ARCS = 2**31 - 1  # and as many states, so that 32 bits can number them
+LEAST_THAT_MIXES = 1e-90  # if every transition is above this, the lanes lose nothing to underflow
 
 _FEW_STATES = 8  # for so few, skipping the zeros saves less than finding them costs
-_SPAN_MARGIN = 8  # states; a span is read in whole tiles, so it overhangs at both ends
-_NAMED_IN_A_CYCLE = 10
-
-
-class Topology:
-    """Which arcs join K states, and what each state reads. Graphs of any weights can share it.
-
-    The arcs are in the order of their targets, as in a matrix of compressed sparse columns: those
-    into state j come from `sources[bounds[j] : bounds[j + 1]]`. State j reads column `emits[j]` of
-    so many `columns`, or is SILENT. By default, each has a column of its own. The states' `names`
-    are for the error that refuses a cycle of silent ones.
-    """
-
-    def __init__(
-        self,
-        bounds: Ints,
-        sources: Ints,
-        emits: Ints | None = None,
-        columns: int | None = None,
-        names: Sequence[object] | None = None,
-    ) -> None:
-        self.states = len(bounds) - 1
-        self.columns = self.states if columns is None else columns
-        check_limit(self.states, MAX_ARCS, "states")
-        check_limit(len(sources), MAX_ARCS, "arcs")
-        states: Array = np.arange(self.states, dtype=np.uint32)  # unsigned indices are quicker
-        self.emits: Ints = np.array(states if emits is None else emits, np.int64)
-        self.degrees: Ints = np.diff(bounds)  # how many arcs lead into each state
-        # The kernels do not check their indices.
-        if bounds[0] != 0 or bounds[-1] != len(sources) or (self.degrees < 0).any():
-            raise TrelliumError("the bounds of a graph's arcs must rise from 0 to their number")
-        if not 0 <= sources.min(initial=0) <= sources.max(initial=0) < self.states:
-            raise TrelliumError(f"an arc must come from one of the {self.states} states")
-        within = (self.emits >= SILENT) & (self.emits < self.columns)
-        if self.emits.shape != states.shape or not within.all():
-            raise TrelliumError(f"each state must read one of {self.columns} columns, or be silent")
-        self.most_arcs = int(self.degrees.max(initial=0))
-        self.sources: Ints = sources.astype(np.uint32)
-        self.silent: Bools = self.emits == SILENT
-        self.has_silent = bool(self.silent.any())
-        emitting = states[~self.silent]
-        order: Array = np.concatenate([emitting, self._silent_order(names)]).astype(np.uint32)
-        bounds = bounds.astype(np.int64)
-        self.arcs = Arcs(bounds, self.sources, self.emits, states, order, len(emitting))
-
-    @staticmethod
-    def of_matrix(used: Bools, emits: Ints | None = None, columns: int | None = None) -> "Topology":
-        """With an arc from i to j wherever `used[i, j]`."""
-        sources = np.broadcast_to(np.arange(len(used), dtype=np.int32), used.shape)[used.T]
-        return Topology(offsets_of(np.count_nonzero(used, axis=0)), sources, emits, columns)
-
-    @functools.cached_property
-    def unshared(self) -> "Topology":
-        """The same arcs, where state k reads column k unless it is silent."""
-        return Topology(
-            self.arcs.bounds,
-            self.sources,
-            np.where(self.silent, SILENT, self.arcs.states.astype(np.int64)),
-        )
-
-    @property
-    def targets(self) -> Ints:
-        return np.arange(self.states, dtype=np.int32).repeat(self.degrees)
-
-    def silent_arcs(self) -> tuple[Ints, Ints, Ints]:
-        """The numbers, sources and targets of the arcs that join two silent states."""
-        targets = self.targets
-        arcs = np.flatnonzero(self.silent[self.sources] & self.silent[targets])
-        return arcs, self.sources[arcs], targets[arcs]
-
-    def _silent_order(self, names: Sequence[object] | None) -> Ints:
-        """The silent states, each after all those that lead to it."""
-        silent = np.flatnonzero(self.silent)
-        if not len(silent):
-            return silent
-        _, sources, targets = self.silent_arcs()
-        if (sources < targets).all():
-            return silent
-        sorter = graphlib.TopologicalSorter[int](dict.fromkeys(silent.tolist(), ()))
-        for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
-            sorter.add(target, source)
-        try:
-            return np.array(list(sorter.static_order()))
-        except graphlib.CycleError as error:
-            cycle = [str(state if names is None else names[state]) for state in error.args[1]]
-            if len(cycle) > _NAMED_IN_A_CYCLE:
-                cycle[_NAMED_IN_A_CYCLE - 1 : -1] = ["..."]
-            raise TrelliumError(f"silent states form a cycle: {' -> '.join(cycle)}") from None
 
 
 class Logs(NamedTuple):
@@ -204,8 +113,9 @@ class Graph:
             weights = self._rows_at(self.transitions, positions)
             logs = logs and logs._replace(transitions=self._rows_at(logs.transitions, positions))
         else:
-            is_slice = isinstance(positions, slice)
-            count = positions.stop - positions.start if is_slice else len(positions)  # type: ignore[union-attr, arg-type]
+            count = (
+                positions.stop - positions.start if isinstance(positions, slice) else len(positions)
+            )
             check_limit(count * self.arc_count, MAX_TABLE_CELLS, "transitions that vary")
             weights = self.varying.weights(positions)
         ending = self.end if self.has_end else None
@@ -240,7 +150,7 @@ class Graph:
 
     @functools.cached_property
     def unshared(self) -> "Graph":
-        """Of one that has a topology: the same, where each state has a column of its own."""
+        """This graph, which has a topology, with a column of its own for each state."""
         assert self.topology is not None
         end = self.end if self.has_end else None
         return Graph(self.start, self.transitions, end, topology=self.topology.unshared)
@@ -267,7 +177,7 @@ class Graph:
         if self._used is None:
             return _all_tile_arcs(self.states, height)
         if height not in self._tile_arcs:
-            self._tile_arcs[height] = _tile_arcs(self._used, height)
+            self._tile_arcs[height] = tile_arcs_of(self._used, height)
         return self._tile_arcs[height]
 
     # Any graph, as the plain kernels take it
@@ -287,7 +197,7 @@ class Graph:
 
     @functools.cached_property
     def network(self) -> Network:
-        """Of one model whose weights do not vary, as are the next two."""
+        """This, `departures` and `bands` are for one model whose weights do not vary."""
         return network_of(self.arcs, self.log_start[0], self.arc_weights[1][0], self.log_end[0])
 
     @functools.cached_property
@@ -328,18 +238,4 @@ def _all_arcs(states: int) -> Arcs:
 
 @functools.lru_cache(8)
 def _all_tile_arcs(states: int, height: int) -> TileArcs:
-    return _tile_arcs(np.ones((states, states), np.bool_), height)
-
-
-def _tile_arcs(used: Bools, height: int) -> TileArcs:
-    states = len(used)
-    tiles = -(-states // height)
-    padded = np.zeros((2, tiles * height, states), np.bool_)
-    padded[:, :states] = used.T, used
-    by_tile = np.asarray(padded.reshape(2 * tiles, height, -1).any(axis=1))
-    bounds = offsets_of(np.count_nonzero(by_tile, axis=1))
-    sources = np.ascontiguousarray(by_tile.nonzero()[1])
-    spans = np.array([used.argmax(axis=0), states - used[::-1].argmax(axis=0)], np.float64)
-    if (spans[1] - spans[0]).mean() + _SPAN_MARGIN > states / 4:  # too little would be skipped
-        spans = np.empty((2, 0))
-    return TileArcs(np.array([bounds[: tiles + 1], bounds[tiles:]]), sources, spans)
+    return tile_arcs_of(np.ones((states, states), np.bool_), height)

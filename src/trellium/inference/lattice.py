@@ -7,13 +7,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trellium.arrays import Floats, Ints
+from trellium.arrays import Floats, Ints, for_kernel
 from trellium.data.batch import Batch
-from trellium.errors import MAX_TABLE_CELLS, check_limit
+from trellium.errors import MAX_TABLE_CELLS, NotALogDensity, check_limit
 from trellium.inference.arguments import Emits, Matrix, checked_graph, checked_scores
 from trellium.inference.chunks import Chunks, Positions
 from trellium.inference.graph import Graph
 from trellium.kernels.hmm.layout import Table
+
+NOT_A_LOGARITHM = "a log-density of the emissions is NaN or +inf"
 
 
 class Likelihoods(Protocol):
@@ -58,6 +60,13 @@ class Lattice(NamedTuple):
             cells = self.sequences.total * self.graph.states
             check_limit(cells, MAX_TABLE_CELLS, "cells in a table of positions by states")
 
+    def checked_densities(self, span: slice) -> Floats:
+        """The log-densities of some positions, as a kernel takes them."""
+        densities = self.likelihoods.log_densities(span)
+        if not densities.max() < np.inf:
+            raise NotALogDensity(NOT_A_LOGARITHM)
+        return for_kernel(densities)
+
     def part(self, first: int, stop: int) -> "Lattice":
         """The sequences from number `first` up to `stop`."""
         begin, end = self.offsets[[first, stop]].tolist()
@@ -94,7 +103,7 @@ def lattice_of_arrays(
     end: ArrayLike | None,
     emits: Emits = None,
 ) -> tuple[Lattice, float]:
-    """From the arguments of the public functions. The number is to be added to each score."""
+    """The lattice of `forward`'s arguments, and a logarithm that is to be added to each score."""
     scores = checked_scores(log_emissions)
     offsets = np.array([0, len(scores)])
     if lengths is not None:

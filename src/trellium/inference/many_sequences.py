@@ -4,7 +4,9 @@ import numpy as np
 
 from trellium.arrays import Bools, Floats, Ints, log
 from trellium.inference import costs
-from trellium.inference.backends import PLAIN, Call, buffer
+from trellium.inference.backends import PLAIN
+from trellium.inference.buffers import buffer
+from trellium.inference.calls import Call
 from trellium.inference.lattice import Lattice
 from trellium.kernels.compiler import CAN_COMPILE, Kernel
 from trellium.threads import thread_map
@@ -32,18 +34,18 @@ def fill_scores(lattice: Lattice, scores: Floats) -> Bools:
     order = order[sequences.lengths[order] <= longest]
     lengths = sequences.lengths[order]
     while len(order) and lengths[: costs.GROUP].sum() < _LEAST_IN_A_GROUP * lengths[0]:
-        order, lengths = order[1:], lengths[1:]
+        order = order[1:]
+        lengths = lengths[1:]
     if not len(order):
         return done
     from trellium.kernels.hmm import arc_lanes, simd
 
-    if not arc_lanes.forward.is_worthwhile(1e-9 * time, min(passes, costs.USUAL_PASSES)):
+    if not arc_lanes.forward.is_worthwhile(1e-9 * time, costs.repeats(passes)):
         return done
     network = graph.network
     doublings = np.floor(np.maximum(network.logs / np.log(2), -1e18))
-    weights = np.array(
-        [np.exp(network.logs - doublings * np.log(2)), doublings, np.exp(network.logs)]
-    )
+    mantissas = np.exp(network.logs - doublings * np.log(2))
+    weights = np.array([mantissas, doublings, np.exp(network.logs)])
     is_moderate = _are_within(arc_lanes.LEAST_FACTOR, weights[2][network.logs > -np.inf] + 1e-300)
     tiles = -(-max(2 * len(network.columns), graph.columns) // arc_lanes.TILE)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.data.batch import Batch
-from trellium.errors import MAX_PATHS, MAX_TABLE_CELLS, check_count, check_limit
+from trellium.errors import MAX_TABLE_CELLS, check_limit
+from trellium.inference.arguments import check_paths_to_draw, check_paths_to_rank
 from trellium.inference.forward import refuse_impossible, scaled_log_alpha
 from trellium.inference.lattice import Lattice
 from trellium.inference.routes import best_routes, drawn_routes
@@ -68,8 +69,7 @@ def best_paths(lattice: Lattice, count: int) -> Iterator[_Found]:
     """The `count` likeliest paths of each sequence, best first; fewer if fewer are possible."""
     if lattice.graph.topology is not None:
         return ((_as_rows(lattice, own), scores) for own, scores in best_routes(lattice, count))
-    check_count(count, "the number of paths")
-    check_limit(count, MAX_PATHS, "paths")
+    check_paths_to_rank(count)
 
     def find(delta: Floats, arrivals: Floats, log_end: Floats, _: int) -> _Found:
         states = np.empty((count, len(delta)), np.int32)
@@ -86,8 +86,7 @@ def drawn_paths(lattice: Lattice, count: int, rng: np.random.Generator) -> Itera
     """`count` paths (count x T) for each sequence, each drawn with its posterior probability."""
     if lattice.graph.topology is not None:
         return (_as_rows(lattice, own) for own in drawn_routes(lattice, count, rng))
-    check_count(count, "the number of paths")
-    check_limit(count * lattice.sequences.total, MAX_TABLE_CELLS, "states to draw")
+    check_paths_to_draw(count, lattice.sequences.total)
     uniforms = rng.random((lattice.sequences.total, count))  # at once, so threads share no `rng`
 
     def find(alpha: Floats, arrivals: Floats, log_end: Floats, first: int) -> _Found:

@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from trellium.arrays import Floats, read_only
-from trellium.inference.backends import NO_FLOATS, NO_TABLE, lane_kernels, own_rows
+from trellium.inference.backends import lane_kernels
+from trellium.inference.calls import NO_FLOATS, NO_TABLE, own_rows
 from trellium.inference.chunking import is_one_call
 from trellium.inference.chunks import NO_INTEGERS, NO_MESSAGES
 from trellium.inference.counts import Counts
@@ -25,7 +26,7 @@ from trellium.inference.underflow import LEAK, bounds_agree, suits_lanes
 
 
 class PreparedEStep:
-    """For lattices that differ from this one in their numbers alone, on this thread."""
+    """An E-step for any lattice that differs from this one in its numbers alone, on this thread."""
 
     def __init__(self, lattice: Lattice, emissions: Learnable) -> None:
         self._lanes = lane_kernels()
@@ -43,7 +44,7 @@ class PreparedEStep:
         self.kernel, self._forward, self._arcs, self._space = prepared
 
     def counts(self, start: Floats, transitions: Floats, emissions: Learnable) -> Counts | None:
-        """Exactly those of `expected_counts`, or None where that would redo or refuse a sequence.
+        """What `expected_counts` gives, or None where that would redo or refuse a sequence.
 
         start, transitions: the models' rows in turn.
         """
@@ -51,7 +52,8 @@ class PreparedEStep:
         start = read_only(start.reshape(graph.start.shape))
         matrices = read_only(transitions.reshape(graph.transitions.shape))
         tops = None
-        if (table := emissions.lookup(self._positions, False)) is None:
+        table = emissions.lookup(self._positions, False)
+        if table is None:
             densities = emissions.log_densities(self._positions)
             values, tops = self._lanes.tabulate(densities, graph.models, False)
         else:
@@ -60,7 +62,7 @@ class PreparedEStep:
         scores = np.empty((len(self._firsts), graph.models))
         edges = np.zeros((2, *start.shape))
         arrivals = np.zeros(matrices.shape)
-        # Those of `kernels.hmm.layout`, without the names
+        # The named tuples of `kernels.hmm.layout`, as plain ones
         given = (
             self._arcs,
             (start, graph.end, matrices, matrices, graph.models, False),

@@ -6,8 +6,9 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints
 from trellium.data.batch import Batch
-from trellium.errors import MAX_PATHS, MAX_TABLE_CELLS, check_count, check_limit
-from trellium.inference.backends import NO_PATH, PLAIN, Call
+from trellium.inference.arguments import check_paths_to_draw, check_paths_to_rank
+from trellium.inference.backends import PLAIN
+from trellium.inference.calls import NO_PATH, Call
 from trellium.inference.chunks import Chunks
 from trellium.inference.forward import log_alpha, refuse_impossible
 from trellium.inference.graph import Graph
@@ -18,11 +19,14 @@ from trellium.kernels.hmm import routes as kernels
 
 
 def whole_table(lattice: Lattice, best: bool) -> Floats:
-    """One sequence's log alpha or `best` scores, with row 0 and the `Network`'s further states."""
+    """One sequence's log alpha, or its delta if `best`, as the kernels for a `Network` take it.
+
+    That is with a row before the first observation, and a column each for the start and the end.
+    """
     table = log_delta(lattice) if best else log_alpha(lattice)
     graph = lattice.graph
     nothing = Chunks(np.zeros(1, np.int64), np.zeros(1, np.int64))
-    nothing.with_boundaries(np.ones(1, np.int64), np.zeros(1, np.int64), *[graph.log_start] * 2)
+    nothing.with_boundaries(np.array([True]), np.array([False]), graph.log_start, graph.log_start)
     call = Call(lattice, PLAIN, nothing, best=best)
     if best:
         PLAIN.viterbi(call, NO_PATH)
@@ -54,9 +58,8 @@ def _turned(graph: Graph, backwards: Ints) -> Batch:
 
 
 def best_routes(lattice: Lattice, count: int) -> Iterator[tuple[Batch, Floats]]:
-    """The `count` likeliest of each sequence, and their scores."""
-    check_count(count, "the number of paths")
-    check_limit(count, MAX_PATHS, "paths")
+    """The `count` likeliest routes through each sequence, and their scores."""
+    check_paths_to_rank(count)
     graph = lattice.graph
 
     def ranked(delta: Floats, best: float) -> tuple[Batch, Floats]:
@@ -78,9 +81,8 @@ def best_routes(lattice: Lattice, count: int) -> Iterator[tuple[Batch, Floats]]:
 
 
 def drawn_routes(lattice: Lattice, count: int, rng: np.random.Generator) -> Iterator[Batch]:
-    """`count` for each sequence, each drawn with its posterior probability."""
-    check_count(count, "the number of paths")
-    check_limit(count * lattice.sequences.total, MAX_TABLE_CELLS, "states to draw")
+    """`count` routes through each sequence, each drawn with its posterior probability."""
+    check_paths_to_draw(count, lattice.sequences.total)
     graph = lattice.graph
 
     def drawn(alpha: Floats, ending: float) -> Batch:

@@ -25,6 +25,7 @@ def with_silent_states(graph: Graph, paths: Batch) -> Batch:
     """The likeliest routes that have these `paths` of emitting states."""
     if graph.topology is None or not graph.topology.has_silent or not len(paths):
         return paths
+    # Each distinct step, from the start to the end, is bridged once by its best silent states.
     start = graph.states
     sources = np.insert(paths.values.astype(np.int64), paths.offsets[:-1], start)
     targets = np.insert(paths.values.astype(np.int64), paths.offsets[1:], start + 1)
@@ -38,6 +39,7 @@ def with_silent_states(graph: Graph, paths: Batch) -> Batch:
         return run(graph.network, pairs, lengths, between)
 
     between = with_room(4 * len(pairs) + start, fill)
+    # The kernel wrote each bridge backwards.
     counts = lengths[which]
     owners = np.arange(len(which)).repeat(counts)
     before = offsets_of(counts)

@@ -3,22 +3,22 @@
 A stream is a value. Taking in more rows gives a new one, so a refusal leaves the old as it was.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from trellium.arrays import Floats, Ints, for_kernel, log, read_only, slices
-from trellium.errors import MAX_TABLE_CELLS, NotALogDensity, check_limit
+from trellium.errors import MAX_TABLE_CELLS, check_limit
 from trellium.inference import costs
-from trellium.inference.forward import Stretch, refuse_dead_end, stretches
+from trellium.inference.forward import refuse_dead_end, stretches
 from trellium.inference.lattice import Lattice
 from trellium.inference.underflow import total
 from trellium.kernels.smoothing import fixed_lag
 
 
 class Hindsight(NamedTuple):
-    """Of some rows in turn, each given up to a lag of later ones."""
+    """What is known of some rows' states, each given up to a lag of later rows."""
 
     posteriors: Floats  # N x K
     path: Ints  # N: the state of each on the path that was then the best
@@ -36,7 +36,7 @@ class Stream:
         """The stream once the rows of this one sequence have been taken in."""
         gain = 0.0
         for stretch in stretches(lattice, lattice.sequences, self.log_state):
-            refuse_dead_end(lattice, stretch)
+            refuse_dead_end(lattice, stretch.first, stretch.log_scales)
             gain += total(stretch.log_scales)
         return type(self)(stretch.log_state, self.log_likelihood + gain)
 
@@ -46,10 +46,13 @@ class Stream:
 
 @dataclass(frozen=True)
 class LaggingStream(Stream):
-    """Its `found` has the rows that have fallen `lag` behind, and last those that have not yet."""
+    """A stream that also smooths and decodes each row, once `lag` more have arrived.
+
+    Its `found` has the rows that have fallen so far behind, and last those that have not yet.
+    """
 
     lag: int = 0
-    _logs: Floats | None = None
+    _logs: Floats | None = None  # as `fixed_lag.advance` keeps them
     _rows: fixed_lag.Rows | None = None  # the last `lag`, and one more
 
     def after(self, lattice: Lattice) -> Self:
@@ -64,7 +67,7 @@ class LaggingStream(Stream):
         log_likelihood = self.log_likelihood
         found = []
         for span in slices(0, lattice.sequences.total, max(costs.TASK_CELLS // cells, self.lag, 1)):
-            densities = checked_densities(lattice, span)
+            densities = lattice.checked_densities(span)
             if graph.topology is not None:
                 densities = for_kernel(densities[:, graph.topology.emits])
             kept = 0 if old is None else len(old.leaders)
@@ -80,7 +83,7 @@ class LaggingStream(Stream):
             scales = np.empty(len(densities))
             advance = fixed_lag.advance.sized(4 * len(densities) * cells)
             advance(arcs, *_weights(lattice, span), densities, logs, rows, scales)
-            refuse_dead_end(lattice, Stretch(span.start, scales, logs[0]))
+            refuse_dead_end(lattice, span.start, scales)
             log_likelihood += total(scales)
 
             # The oldest row was kept only for the step out of it, and has been given out already.
@@ -91,25 +94,16 @@ class LaggingStream(Stream):
             settled, pending = split_at_lag(seen, self.lag)
             found.append(settled)
             old = rows.since(-self.lag - 1)
-        changes = {"log_likelihood": log_likelihood, "found": [*found, pending]}
-        return replace(self, log_state=logs[0], _logs=logs, _rows=old, **changes)  # type: ignore[arg-type]
+        return type(self)(logs[0], log_likelihood, [*found, pending], self.lag, logs, old)
 
 
 def _weights(lattice: Lattice, span: slice) -> tuple[Floats, Floats]:
-    """Of the graph's arcs, and their logarithms."""
+    """The weights of the graph's arcs for these positions, and their logarithms."""
     graph = lattice.graph
     if graph.varying is None:
         return graph.arc_weights
     weights = graph.at(span).transitions.mT.reshape(-1, graph.arc_count)
     return read_only(weights), read_only(log(weights))
-
-
-def checked_densities(lattice: Lattice, span: slice) -> Floats:
-    """The log-densities of some rows, as a kernel takes them."""
-    densities = lattice.likelihoods.log_densities(span)
-    if not densities.max() < np.inf:
-        raise NotALogDensity("a log-density of the emissions is NaN or +inf")
-    return for_kernel(densities)
 
 
 def split_at_lag(rows: Hindsight, lag: int) -> tuple[Hindsight, Hindsight]:

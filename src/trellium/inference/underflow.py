@@ -12,15 +12,8 @@ import numpy as np
 
 from trellium.arrays import Bools, Floats
 from trellium.inference import costs
-from trellium.inference.backends import (
-    NO_FLOATS,
-    NO_TABLE,
-    PLAIN,
-    Call,
-    Kernels,
-    Result,
-    lane_kernels,
-)
+from trellium.inference.backends import PLAIN, lane_kernels
+from trellium.inference.calls import NO_FLOATS, NO_TABLE, Call, Kernels, Result
 from trellium.inference.chunking import Algorithm, longest_whole, solve
 from trellium.inference.chunks import NO_MESSAGES
 from trellium.inference.counts import added
@@ -58,7 +51,7 @@ def check_whole_sequences(kernels: Kernels, call: Call) -> None:
 
 
 def suits_lanes(algorithm: Algorithm) -> bool:
-    """A dense graph does, unless the job is too small to pay for loading them."""
+    """Whether the graph is dense, and the job large enough to pay for loading the lanes."""
     graph, _, _, sequences, passes = algorithm.lattice
     if graph.topology is not None or not CAN_COMPILE:
         return False
@@ -76,16 +69,17 @@ def best_kernels(algorithm: Algorithm) -> Kernels:
     if not suits_lanes(algorithm):
         return PLAIN
     sequences = algorithm.lattice.sequences
-    in_parts = sequences.longest > longest_whole(algorithm, lane_kernels(), sequences)
     lanes = lane_kernels()
-    worthwhile = lanes.is_worthwhile(
-        algorithm.kernel, algorithm.lattice, in_parts, algorithm.effort
-    )
-    return lanes if worthwhile else PLAIN
+    in_parts = sequences.longest > longest_whole(algorithm, lanes, sequences)
+    pays = lanes.is_worthwhile(algorithm.kernel, algorithm.lattice, in_parts, algorithm.effort)
+    return lanes if pays else PLAIN
 
 
 def solve_exactly(algorithm: Rescaled) -> Result:
-    """Of several models side by side, one that is impossible or not vouched for scores NaN."""
+    """Run on the quickest kernels, and redo on the plain ones whatever may have lost paths.
+
+    Of several models side by side, one that is impossible or in doubt scores NaN instead.
+    """
     graph, _, _, sequences, _ = algorithm.lattice
     if not sequences.total:
         return Result(np.zeros((0, graph.models)))
@@ -110,5 +104,5 @@ def solve_exactly(algorithm: Rescaled) -> Result:
 
 
 def total(scores: Floats) -> float:
-    """Their sum, which is quick for the one score of a short job."""
+    """The sum of some scores, which is quick for the one score of a short job."""
     return scores.item() if scores.size == 1 else float(scores.sum())

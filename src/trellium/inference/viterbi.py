@@ -13,7 +13,9 @@ from trellium.data.batch import Batch
 from trellium.inference import banded
 from trellium.inference import beam as beam_search
 from trellium.inference.arguments import Emits, Matrix
-from trellium.inference.backends import NO_PATH, PLAIN, Call, Kernels, Result, buffer, lane_kernels
+from trellium.inference.backends import PLAIN, lane_kernels
+from trellium.inference.buffers import buffer
+from trellium.inference.calls import NO_PATH, Call, Kernels, Result
 from trellium.inference.chunking import Algorithm, solve
 from trellium.inference.chunks import Chunks
 from trellium.inference.forward import refuse_impossible
@@ -79,7 +81,7 @@ class _Viterbi(Algorithm):
     on_logs = True
 
     def __init__(self, lattice: Lattice) -> None:
-        self.lattice = lattice
+        super().__init__(lattice)
         self.path = np.empty(lattice.sequences.total, np.int32)
 
     def run(self, kernels: Kernels, chunks: Chunks) -> Result:
@@ -106,7 +108,7 @@ class _Viterbi(Algorithm):
 
 
 class _InBands(_Viterbi):
-    """For a large graph that lists its arcs."""
+    """Viterbi on a large graph that lists its arcs. `kernels.hmm.bands` explains cones and legs."""
 
     def __init__(self, lattice: Lattice) -> None:
         from trellium.kernels.hmm import bands
@@ -146,7 +148,8 @@ class _InBands(_Viterbi):
         stops = call.chunks.firsts + call.chunks.lengths
         left = offsets[offsets.searchsorted(stops)] - stops
         spans = np.empty((longest + 1, 2), np.int64)
-        self._kernel(*banded.arguments(call), delta, checkpoints, self._cone, left, spans, path)
+        arguments = *call.with_listed_arcs(), graph.bands
+        self._kernel(*arguments, delta, checkpoints, self._cone, left, spans, path)
 
 
 @singledispatch
@@ -172,7 +175,8 @@ def best_path_within(lattice: Lattice, beam: float | None) -> ViterbiResult:
     algorithm = _Viterbi(lattice)
     path = algorithm.path
     scores = beam_search.search(lattice, beam, path)[:, None]
-    if (lost := scores[:, 0] == -np.inf).any():
+    lost = scores[:, 0] == -np.inf
+    if lost.any():
         algorithm = _algorithm_for(lattice)
         algorithm.path = path
         scores[lost] = solve(algorithm, best_kernels(algorithm), lattice.sequences[lost]).scores

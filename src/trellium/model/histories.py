@@ -17,8 +17,9 @@ from trellium.inference import forward_backward as smoothing
 from trellium.inference import paths
 from trellium.inference.counts import Counts
 from trellium.inference.forward import filtered, log_alpha, log_likelihoods
-from trellium.inference.graph import Graph, Topology
+from trellium.inference.graph import Graph
 from trellium.inference.lattice import Lattice
+from trellium.inference.topology import Topology
 from trellium.inference.viterbi import ViterbiResult, best_path
 from trellium.model.likelihoods import FamilyLikelihoods
 

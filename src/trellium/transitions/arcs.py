@@ -13,7 +13,8 @@ from trellium.families.checks import check_rows, distributions, frozen
 from trellium.families.parameters import Estimate, Probabilities
 from trellium.families.restrictions import Restrictions
 from trellium.inference.arguments import Matrix, by_target, is_sparse
-from trellium.inference.graph import SILENT, Graph, Topology
+from trellium.inference.graph import Graph
+from trellium.inference.topology import SILENT, Topology
 from trellium.transitions.base import Transitions
 
 

@@ -1,23 +1,18 @@
 """What each algorithm of `inference` does when it is given a `StayLattice`."""
 
+import functools
 from collections.abc import Callable, Iterator
-from functools import reduce
 
 import numpy as np
 
 from trellium.arrays import Array, Floats, Ints, slices
-from trellium.errors import MAX_PATHS, MAX_TABLE_CELLS, check_count, check_limit
-from trellium.inference import forward as markov
+from trellium.errors import MAX_TABLE_CELLS, check_limit
 from trellium.inference import paths
+from trellium.inference.arguments import check_paths_to_draw, check_paths_to_rank
 from trellium.inference.counts import Counts, added
-from trellium.inference.durations.passes import (
-    STRETCH_CELLS,
-    Forward,
-    Task,
-    refuse_dead_end,
-    tasks_of,
-)
+from trellium.inference.durations.passes import STRETCH_CELLS, ForwardPass, Task, tasks_of
 from trellium.inference.durations.stays import StayCounts
+from trellium.inference.forward import filtered, log_alpha, log_likelihoods, refuse_dead_end
 from trellium.inference.forward_backward import (
     Learnable,
     expected_counts,
@@ -51,12 +46,12 @@ def _every_score(lattice: StayLattice, work: Callable[[Task], object]) -> Floats
     return scores
 
 
-@markov.log_likelihoods.register
+@log_likelihoods.register
 def _log_likelihoods(lattice: StayLattice) -> Floats:
     return _every_score(lattice, lambda task: sum(1 for _ in task.forwards(may_be_impossible=True)))
 
 
-def _by_state(lattice: StayLattice, logs_of: Callable[[Forward], Floats]) -> Floats:
+def _by_state(lattice: StayLattice, logs_of: Callable[[ForwardPass], Floats]) -> Floats:
     table = np.empty((lattice.sequences.total, lattice.graph.states))
 
     def fill(task: Task) -> None:
@@ -67,17 +62,17 @@ def _by_state(lattice: StayLattice, logs_of: Callable[[Forward], Floats]) -> Flo
     return table
 
 
-@markov.filtered.register
+@filtered.register
 def _filtered(lattice: StayLattice) -> Floats:
-    return _by_state(lattice, Forward.log_filtered)
+    return _by_state(lattice, ForwardPass.log_filtered)
 
 
 def predicted(lattice: StayLattice) -> Floats:
     """P(the state at t | the observations before t)."""
-    return _by_state(lattice, Forward.log_predicted)
+    return _by_state(lattice, ForwardPass.log_predicted)
 
 
-@markov.log_alpha.register
+@log_alpha.register
 def _log_alpha(lattice: StayLattice) -> Floats:
     table = np.full((lattice.sequences.total, lattice.graph.states), -np.inf)
 
@@ -91,7 +86,8 @@ def _log_alpha(lattice: StayLattice) -> Floats:
                 sums = before + forward.shifts[first : last + 1].cumsum()
                 live = slice(first, first + np.count_nonzero(sums > -np.inf))
                 table[span][live] = logs[live] + sums[sums > -np.inf, None]
-            if span is task.stretches[-1] or (before := sums[-1]) == -np.inf:
+            before = sums[-1]
+            if span is task.stretches[-1] or before == -np.inf:
                 return
             under_way = forward.under_way()
 
@@ -153,7 +149,7 @@ def _expected_counts(
         return Counts(tallies.starts[None], steps, None, statistics, likelihood)
 
     nothing = Counts(log_likelihood=np.zeros(1))
-    return reduce(added, thread_map(count, tasks_of(lattice)), nothing)
+    return functools.reduce(added, thread_map(count, tasks_of(lattice)), nothing)
 
 
 def _trace(task: Task, states: Ints, rng: np.random.Generator | None) -> None:
@@ -176,8 +172,7 @@ def _best_path(lattice: StayLattice) -> ViterbiResult:
 
 @paths.drawn_paths.register
 def _drawn_paths(lattice: StayLattice, count: int, rng: np.random.Generator) -> Iterator[Ints]:
-    check_count(count, "the number of paths")
-    check_limit(count * lattice.sequences.total, MAX_TABLE_CELLS, "states to draw")
+    check_paths_to_draw(count, lattice.sequences.total)
     states = np.empty((count, lattice.sequences.total), np.int32)
     seed = int(rng.integers(2**63))  # so that threads share no `rng`
     _every_score(
@@ -188,15 +183,14 @@ def _drawn_paths(lattice: StayLattice, count: int, rng: np.random.Generator) -> 
 
 @paths.best_paths.register
 def _best_paths(lattice: StayLattice, count: int) -> Iterator[tuple[Ints, Floats]]:
-    check_count(count, "the number of paths")
-    check_limit(count, MAX_PATHS, "paths")
+    check_paths_to_rank(count)
     cells = lattice.sequences.longest * max(count, 10 * lattice.graph.states)
     check_limit(cells, MAX_TABLE_CELLS, "cells for one sequence")
 
     def rank(task: Task) -> list[tuple[Ints, Floats]]:
         whole = slice(task.first, task.first + task.sequences.total)
         forward = task.forward(whole, None, False, True)
-        refuse_dead_end(lattice, task.first, forward)
+        refuse_dead_end(lattice, task.first, forward.shifts)
         found = []
         for (origin, _, last), best in zip(forward.spans.tolist(), forward.scores(), strict=True):
             states = np.empty((count, last + 1 - origin), np.int32)

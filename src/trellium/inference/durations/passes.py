@@ -13,13 +13,13 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints, for_kernel, log, offsets_of, slices
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
-from trellium.inference import forward as markov
-from trellium.inference.backends import buffer
+from trellium.inference import costs
+from trellium.inference.buffers import buffer
 from trellium.inference.chunks import Chunks, Positions
 from trellium.inference.durations.stays import Stay
+from trellium.inference.forward import refuse_dead_end
 from trellium.inference.graph import Graph
 from trellium.inference.lattice import Lattice
-from trellium.inference.streams import checked_densities
 from trellium.kernels.durations import recursions
 from trellium.kernels.durations.layout import ENDS, LASTS, RANGE, Chain, Tallies, Trellis
 
@@ -46,6 +46,7 @@ class StayGraph(Graph):
 
     @cached_property
     def chain(self) -> Chain:
+        """The jumps and the stays, as the kernels take them."""
         lengths = np.arange(self.width + 1, 0, -1)
         logs = np.empty((2, self.states, self.width + 1))
         for state, stay in enumerate(self.stays):
@@ -79,7 +80,7 @@ class UnderWay(NamedTuple):
     tails: Floats  # K, with that factor
 
 
-class Forward:
+class ForwardPass:
     """The trellis of some sequences, end to end; or of a part of one, after what is `under_way`.
 
     It lives in this thread's buffer, and is lost when the next is made.
@@ -108,16 +109,9 @@ class Forward:
         self.spans[0, 1] = self.earlier
         memory = buffer("stays", (10, graph.states, self.rows))
         entries, emitted, firsts, sums, values, ceilings, arrivals, tails = memory[:8]
+        firsts = firsts.view(np.int64)
         self.trellis = Trellis(
-            entries,
-            emitted,
-            firsts.view(np.int64),
-            sums,
-            values,
-            ceilings,
-            arrivals,
-            tails,
-            memory[8:],
+            entries, emitted, firsts, sums, values, ceilings, arrivals, tails, memory[8:]
         )
         if under_way is not None:
             entries[:, : self.earlier] = under_way.entries
@@ -125,22 +119,14 @@ class Forward:
         self.shifts = np.empty(len(log_densities))
         reach = min(graph.width, self.rows // len(self.spans))
         self.steps = self.rows * graph.states * (40 + graph.states + reach)
-        """Of this pass as plain Python, for `Kernel.sized`."""
+        """Roughly how many this pass takes as plain Python, for `Kernel.sized`."""
         run = recursions.forward.sized(self.steps, passes)
         start = graph.log_start[0].copy()
-        run(
-            graph.chain,
-            self.trellis,
-            start,
-            log_densities,
-            self.spans,
-            every_row,
-            best,
-            self.shifts,
-        )
+        arrays = graph.chain, self.trellis, start, log_densities, self.spans
+        run(*arrays, every_row, best, self.shifts)
 
     def scores(self) -> Floats:
-        """Of each sequence or, after what was under way, of its part given the rows before."""
+        """Each sequence's score or, after what was under way, its part's given the rows before."""
         return np.add.reduceat(self.shifts, self.spans[:, 1] - self.earlier)
 
     def under_way(self, rows_back: int = 0) -> UnderWay:
@@ -161,7 +147,7 @@ class Forward:
         return self.log_predicted()[rows] + self.trellis.emitted[:, self.earlier :].T[rows]
 
     def tallies(self) -> Tallies:
-        """Of nothing as yet."""
+        """Empty counts, for the backward pass to add to."""
         states = self.graph.states
         lengths = np.zeros((2, states, self.graph.width))
         return Tallies(np.zeros(states), np.zeros((states, states)), lengths, np.zeros((3, states)))
@@ -181,15 +167,15 @@ class Task:
         if len(sequences) == 1:
             self.stretches = slices(self.first, stop, self.graph.stretch_length)
         self.scores = np.zeros(len(sequences))
-        """Of each sequence, once a pass is through."""
+        """Each sequence's score, once a pass is through."""
 
     def forward(
         self, span: slice, under_way: UnderWay | None, every_row: bool, best: bool
-    ) -> Forward:
-        densities = checked_densities(self.lattice, span)
+    ) -> ForwardPass:
+        densities = self.lattice.checked_densities(span)
         lengths = self.sequences.lengths if len(self.sequences) > 1 else None
-        passes = min(self.lattice.passes, 30)
-        return Forward(
+        passes = costs.repeats(self.lattice.passes)
+        return ForwardPass(
             self.graph, densities, lengths, under_way, every_row=every_row, best=best, passes=passes
         )
 
@@ -199,20 +185,20 @@ class Task:
         best: bool = False,
         under_way: UnderWay | None = None,
         may_be_impossible: bool = False,
-    ) -> Iterator[tuple[slice, Forward, UnderWay | None]]:
+    ) -> Iterator[tuple[slice, ForwardPass, UnderWay | None]]:
         """Each stretch with its trellis, and what was under way before it."""
         for span in self.stretches:
             forward = self.forward(span, under_way, every_row, best)
             self.scores += forward.scores()
             if self.scores.min() == -np.inf:
                 if not may_be_impossible:
-                    refuse_dead_end(self.lattice, span.start, forward)
+                    refuse_dead_end(self.lattice, span.start, forward.shifts)
                 return
             yield span, forward, under_way
             if span is not self.stretches[-1]:
                 under_way = forward.under_way()
 
-    def backwards(self, best: bool = False) -> Iterator[tuple[slice, Forward, bool]]:
+    def backwards(self, best: bool = False) -> Iterator[tuple[slice, ForwardPass, bool]]:
         """From the last stretch to the first: each with its trellis, and whether it is the last."""
         checkpoints = []
         for span, forward, under_way in self.forwards(best=best):
@@ -225,7 +211,7 @@ class Task:
 
 
 def tasks_of(lattice: Lattice) -> list[Task]:
-    """They depend on the job alone, so the number of threads changes no result."""
+    """The sequences in tasks, which depend on the job alone and not on the number of threads."""
     assert isinstance(lattice.graph, StayGraph)
     sequences = lattice.sequences
     size = lattice.graph.stretch_length
@@ -235,10 +221,3 @@ def tasks_of(lattice: Lattice) -> list[Task]:
     marks = sequences.firsts.searchsorted(np.arange(0, sequences.total, size // 4))
     bounds = sorted({*marks.tolist(), *long.tolist(), *(long + 1).tolist(), len(sequences)})
     return [Task(lattice, sequences[begin:end]) for begin, end in pairwise(bounds)]
-
-
-def refuse_dead_end(lattice: Lattice, first: int, forward: Forward) -> None:
-    """If the paths run out in a stretch that begins at `first`, raise the error that says where."""
-    if forward.shifts.min() == -np.inf:
-        shifts = forward.shifts[: forward.shifts.argmin() + 1]
-        markov.refuse_dead_end(lattice, markov.Stretch(first, shifts, shifts))

@@ -127,7 +127,7 @@ class StayCounts:
 
     @staticmethod
     def expected(jumps: Floats, stays: Sequence[Stay], counts: Floats) -> "StayCounts":
-        """Of so many whole stays in each state. One that never ends has none."""
+        """The expected counts of so many whole stays in each state; none for an endless one."""
         width = max(stay.width for stay in stays)
         table = np.zeros((2, len(stays), width))
         tails = np.zeros((3, len(stays)))
@@ -141,9 +141,9 @@ class StayCounts:
 
     @staticmethod
     def of_path(path: Ints, states: int, firsts: Ints, weights: Floats) -> "StayCounts":
-        """Of sequences that begin at `firsts`, with these `weights`. A state from K up is unknown.
+        """The counts in a `path` of sequences that begin at `firsts` and have these `weights`.
 
-        A stay beside an unknown state counts as one that lasted at least so long.
+        A state from K up is unknown, and a stay beside one counts as lasting at least so long.
         """
         begins, lengths = runs_of(path, firsts)
         own = path[begins].astype(np.int64)

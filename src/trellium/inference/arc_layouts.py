@@ -1,15 +1,31 @@
-"""A graph's arcs, laid out for the kernels that go through large and sparse graphs."""
+"""A graph's arcs, laid out for each kind of kernel. `kernels.hmm.layout` describes the results."""
 
 import numpy as np
 
-from trellium.arrays import Array, Floats, Ints, offsets_of
-from trellium.kernels.hmm.layout import BLOCK, Arcs, Bands, Departures, Network
+from trellium.arrays import Array, Bools, Floats, Ints, offsets_of
+from trellium.kernels.hmm.layout import BLOCK, Arcs, Bands, Departures, Network, TileArcs
 
 _FEWEST_IN_A_BAND = 4  # arcs
+_SPAN_MARGIN = 8  # states; a span is read in whole tiles, so it overhangs at both ends
 
 
 def _targets(bounds: Ints) -> Ints:
     return np.arange(len(bounds) - 1).repeat(np.diff(bounds))
+
+
+def tile_arcs_of(used: Bools, height: int) -> TileArcs:
+    """For the lanes: the cells of a matrix that are `used`, in tiles of `height` states."""
+    states = len(used)
+    tiles = -(-states // height)
+    padded = np.zeros((2, tiles * height, states), np.bool_)
+    padded[:, :states] = used.T, used
+    by_tile = np.asarray(padded.reshape(2 * tiles, height, -1).any(axis=1))
+    bounds = offsets_of(np.count_nonzero(by_tile, axis=1))
+    sources = np.ascontiguousarray(by_tile.nonzero()[1])
+    spans = np.array([used.argmax(axis=0), states - used[::-1].argmax(axis=0)], np.float64)
+    if (spans[1] - spans[0]).mean() + _SPAN_MARGIN > states / 4:  # too little would be skipped
+        spans = np.empty((2, 0))
+    return TileArcs(np.array([bounds[: tiles + 1], bounds[tiles:]]), sources, spans)
 
 
 def network_of(arcs: Arcs, log_start: Floats, logs: Floats, log_end: Floats) -> Network:
@@ -26,6 +42,7 @@ def network_of(arcs: Arcs, log_start: Floats, logs: Floats, log_end: Floats) -> 
 
 
 def departures_of(network: Network) -> Departures:
+    """The same arcs in the order of their sources, for going forward from a state."""
     by_source = network.sources.argsort(kind="stable")
     bounds = offsets_of(np.bincount(network.sources, minlength=len(network.columns)))
     targets = _targets(network.bounds)[by_source]
@@ -35,6 +52,7 @@ def departures_of(network: Network) -> Departures:
 
 
 def bands_of(arcs: Arcs, logs: Floats) -> Bands:
+    """The arcs into emitting states: in bands where enough run side by side, or else listed."""
     states = len(arcs.states)
     sources = arcs.sources.astype(np.int64)
     targets = _targets(arcs.bounds)
@@ -70,6 +88,7 @@ def bands_of(arcs: Arcs, logs: Floats) -> Bands:
 
 
 def _reach(origins: Ints, ends: Ints, states: int) -> tuple[Ints, Ints]:
+    """For each k, the lowest end of an arc from k or above, and the highest + 1 from up to k."""
     lowest = np.arange(states)
     highest = np.arange(states)
     np.minimum.at(lowest, origins, ends)
