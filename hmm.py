@@ -16,7 +16,8 @@ import click
 import numpy as np
 
 import trellium
-from trellium.cli.main import encoding_option, run
+from trellium.cli.main import run
+from trellium.cli.options import encoding_option
 from trellium.data.obs import ObsEntry, format_obs, read_obs, upper_lines_hold
 from trellium.data.origin import FileLines
 from trellium.display import format_from_log, format_number, from_log

@@ -264,3 +264,25 @@ def test_bad_input_is_one_message(cli, tmp_path, arguments, message):
     result = cli(*arguments, fails=True)
     assert message in result.stderr
     assert (result.stderr.count("\n"), result.stdout, (tmp_path / "m").exists()) == (1, "", False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit d.obs --state-names a,b --folds 2 -o out.hmm", "which --state-names fixes"),
+        ("fit d.obs --state-names a,b --held-out d.obs -o out.hmm", "which --state-names fixes"),
+        ("fit d.obs -m m.hmm --held-out d.obs -o out.hmm", "--held-out goes with --states"),
+        ("fit d.obs --states 2 --same-rows-as m.hmm -o m.hmm", "this is an input too"),
+        ("profile family.sto -o out.json", "would hold a model, not .json"),
+        ("convert m.trans out.json", "would hold a model, not .json"),
+        ("align d.obs -m m.hmm -o out.csv", "would hold an alignment, not .csv"),
+        ("decipher d.obs -o out.json", "would hold text, not .json"),
+    ],
+)
+def test_no_option_is_ignored_and_no_output_misnamed(cli, tmp_path, arguments, message):
+    shutil.copy(EXAMPLES / "diary.obs", tmp_path / "d.obs")
+    shutil.copy(EXAMPLES / "family.sto", tmp_path)
+    for name in "m.hmm", "m.trans":
+        ice_cream().save(tmp_path / name)
+    assert message in cli(*arguments.split(), fails=True).stderr
+    assert not list(tmp_path.glob("out.*"))

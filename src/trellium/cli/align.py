@@ -3,10 +3,10 @@
 import click
 
 from trellium.cli.data import expected_by
-from trellium.cli.main import beam_option, encoding_option, hmm_option, output_option
+from trellium.cli.options import beam_option, encoding_option, hmm_option, output_option
 from trellium.data.alignments import write_alignment
 from trellium.data.reading import ReadOptions, SequenceFile
-from trellium.files import check_output, extension, write_text
+from trellium.files import check_extension, check_output, extension, write_text
 from trellium.model.hmm import HMM
 from trellium.model.pair import model_files
 from trellium.model.profiles import align
@@ -28,6 +28,7 @@ def command(data: str, model_path: str, output: str, beam: float | None, encodin
       trellium align proteins.fa -m family.model -o aligned.sto
     """
     check_output(output, data, *model_files(model_path))
+    check_extension(output, "an alignment", ".fa", ".fasta", ".fna")
     model = HMM.load(model_path, encoding=encoding)
     batch = SequenceFile(data, ReadOptions(encoding=encoding), expected_by(model)).whole()
     with batch.naming_lines():

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from trellium.cli.data import expected_by, load_data, reading_options
-from trellium.cli.main import json_option, seed_option
+from trellium.cli.data import expected_by, load_data
+from trellium.cli.options import json_option, seed_option
+from trellium.cli.reading_options import reading_options, weight_option
 from trellium.data.reading import ReadOptions
 from trellium.errors import FileError
 from trellium.learning.choice import as_fit
@@ -36,7 +37,7 @@ from trellium.model.hmm import load_with_notes, with_text_names
 )
 @seed_option
 @json_option
-@click.option("--weight-column", metavar="NAME", help="CSV: the column of sequences' weights.")
+@weight_option
 @reading_options
 def command(
     smaller: str, larger: str, data: tuple[str, ...], reading: ReadOptions, **options: Any
@@ -62,9 +63,8 @@ def command(
                     fit = as_fit(models[own], corpora[own].shards, rows_of=rows)
             if saved and not math.isclose(saved.log_likelihood, fit.log_likelihood, abs_tol=1e-4):
                 cause = "this model was fitted to other observations"
-                raise FileError(
-                    paths[own], None, f"{cause}; give the data and the options of its fit"
-                )
+                advice = "give the data and the options of its fit"
+                raise FileError(paths[own], None, f"{cause}; {advice}")
             fits.append(fit)
         method = options["method"] or default_method(*fits)
         for path, fit, (_, saved, _) in zip(paths, fits, loaded, strict=True):
@@ -74,9 +74,9 @@ def command(
                 raise FileError(path, None, f"{cause}; {advice}")
             if saved and saved.parameters != fit.parameters:
                 if method == "bootstrap":
-                    raise FileError(
-                        path, None, "the bootstrap needs its locks, which no file holds"
-                    )
+                    cause = "the bootstrap needs its locks, which no file holds"
+                    raise FileError(path, None, cause)
+                # Only the saved count of parameters leaves out those that were locked.
                 vars(fit)["parameters"] = saved.parameters
         test = compare(*fits, method=method, count=options["draws"], seed=options["seed"])
     click.echo(json.dumps(asdict(test)) if options["as_json"] else test.summary())

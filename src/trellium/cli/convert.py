@@ -4,10 +4,12 @@ from itertools import chain, islice
 
 import click
 
-from trellium.cli.main import encoding_option
+from trellium.cli.options import encoding_option
+from trellium.cli.outputs import check_model_output
 from trellium.cli.tagging_options import column_option, counted, format_option, tag_field_option
 from trellium.errors import TrelliumError
 from trellium.files import check_output, extension
+from trellium.model.pair import model_files
 from trellium.tagging.formats import corpus
 from trellium.tagging.formats.sentences import NO_TAG, UNKNOWN_TAG, SentenceBatch
 
@@ -45,13 +47,10 @@ def command(
       trellium convert examples/ice_cream.trans ice_cream.model
     """
     if any(extension(name) in (".trans", ".emit") for name in (source, target)):
-        from trellium.model.hmm import HMM  # which a corpus need not wait for
-        from trellium.model.pair import model_files
-
-        check_output(target, *model_files(source))
-        return HMM.load(source, encoding=encoding).save(target)
+        return _convert_model(source, target, encoding)
     check_output(target, source)
-    if not (written := corpus.output_format(target, output_format, tagged=False)):
+    written = corpus.output_format(target, output_format, tagged=False)
+    if not written:
         names = ", ".join(corpus.OUTPUTS)
         raise TrelliumError(f"the name {target!r} shows no format; give --output-format: {names}")
     reader = corpus.CorpusReader(format, column, encoding, tag_field)
@@ -63,6 +62,13 @@ def command(
         written = "slash"
     shown = counted(chain(first, batches), "Converting", target != "-")
     corpus.write_batches(target, shown, written, column)
+
+
+def _convert_model(source: str, target: str, encoding: str) -> None:
+    from trellium.model.hmm import HMM  # which a corpus need not wait for
+
+    check_model_output(target, *model_files(source))
+    HMM.load(source, encoding=encoding).save(target)
 
 
 def _has_tags(batch: SentenceBatch) -> bool:

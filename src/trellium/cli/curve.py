@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 import click
 
-from trellium.cli.main import encoding_option, seed_option
+from trellium.cli.options import encoding_option, seed_option
+from trellium.cli.outputs import check_picture_output
 from trellium.cli.tagging_options import column_option, tag_field_option, tagged_format_option
-from trellium.data.csv_writer import write_csv
+from trellium.data.csv_writer import write_table
 from trellium.display import aligned, progress_bar
 from trellium.errors import FileError
-from trellium.files import PathLike, check_output, display_name, write_text
+from trellium.files import PathLike, check_output, display_name
 from trellium.model.pair import model_files
 from trellium.reports.evaluation import draw_learning_curve, draw_speed_curve
-from trellium.reports.figures import check_plot
 from trellium.tagging import experiments
 from trellium.tagging.formats.corpus import read_corpus, read_words
 from trellium.tagging.tagger import Tagger
@@ -112,7 +112,8 @@ def speed(
     words: list[str] = []
     if model_paths or len(files) == 2:
         text = read_words(files[-1], reading["format"], encoding=reading["encoding"])
-        if not (words := list(islice(chain.from_iterable(text), _MOST_WORDS_TIMED))):
+        words = list(islice(chain.from_iterable(text), _MOST_WORDS_TIMED))
+        if not words:
             raise FileError(display_name(files[-1]), None, "there are no words to tag")
     taggers = {path: Tagger.load(path) for path in model_paths}
     if not taggers:
@@ -129,8 +130,7 @@ def speed(
 
 
 def _check_outputs(picture: str, *inputs: PathLike | None) -> None:
-    check_plot(picture)
-    check_output(picture, *inputs)
+    check_picture_output(picture, *inputs)
     check_output(Path(picture).with_suffix(".csv"), *inputs)
 
 
@@ -153,8 +153,7 @@ def _measured(points: Iterable[Point]) -> list[Point]:
 
 def _write_numbers(points: list[Point], picture: str) -> None:
     rows = [points[0]._fields, *([_cell(value) for value in point] for point in points)]
-    with write_text(Path(picture).with_suffix(".csv")) as stream:
-        write_csv(stream, rows)
+    write_table(Path(picture).with_suffix(".csv"), rows)
     click.echo(aligned(rows, indent=""))
 
 

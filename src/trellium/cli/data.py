@@ -1,19 +1,14 @@
-"""The options that say how to read sequences, and reading them for a model or for `fit`."""
+"""Reading files of sequences, for a model or for `fit`."""
 
-import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
-import click
 import numpy as np
 
 from trellium import HMM, Shards
-from trellium.cli.csv_options import LAYOUT_OPTIONS
-from trellium.cli.main import encoding_option
 from trellium.data.batch import Dataset
-from trellium.data.reading import CHOICES, ReadOptions, SequenceFile
+from trellium.data.reading import ReadOptions, SequenceFile
 from trellium.data.roles import Expected
 from trellium.data.table import Table
 from trellium.errors import FileError, SequenceError, TrelliumError
@@ -22,76 +17,6 @@ from trellium.model.profiles import is_profile
 
 SHARD_SIZE = 1 << 19
 STEPWISE_BATCH_SIZE = 1 << 12
-
-
-def _name_or_none(_: object, __: object, value: str | None) -> str | Literal[False] | None:
-    return False if value == "none" else value
-
-
-def column_list(_: object, __: object, value: str | None) -> tuple[str, ...]:
-    return tuple(name.strip() for name in (value or "").split(",") if name)
-
-
-sequence_option = click.option(
-    "--sequence-column", metavar="NAME", help="CSV: the column that names sequences."
-)
-time_option = click.option(
-    "--time-column",
-    metavar="NAME",
-    callback=_name_or_none,
-    help="CSV: the column that orders the rows, several such as year,month, or 'none' to keep "
-    "the rows as they stand.  [default: the dates]",
-)
-_OPTIONS = [
-    click.option(
-        "--format",
-        type=click.Choice(CHOICES["format"]),
-        help="How the data is laid out, if its extension does not say. Text is a sequence a line.",
-    ),
-    click.option(
-        "--unit",
-        type=click.Choice(CHOICES["unit"]),
-        help="The symbols of text. By default, characters in a word list and otherwise words.",
-    ),
-    click.option("--missing", metavar="VALUE", help="The symbol or number for a missing one."),
-    click.option(
-        "--labels",
-        is_flag=True,
-        help="Hold to the states that an .obs file gives. ? is any state, and A|B either.",
-    ),
-    click.option(
-        "--columns", metavar="A,B", callback=column_list, help="CSV: the columns of values."
-    ),
-    sequence_option,
-    time_option,
-    click.option("--label-column", metavar="NAME", help="CSV: the column of known states."),
-    *LAYOUT_OPTIONS,
-    click.option(
-        "--decimal",
-        type=click.Choice(CHOICES["decimal"]),
-        help="CSV: the decimal mark, if unclear.",
-    ),
-    click.option(
-        "--blank-rows",
-        type=click.Choice(CHOICES["blank_rows"]),
-        help="CSV: whether an empty row inside a sequence is spacing or a missing observation.",
-    ),
-    encoding_option,
-]
-
-
-def reading_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Add the options to a command, which gets them as one argument, `reading`."""
-
-    @functools.wraps(function)
-    def with_reading(**given: object) -> None:
-        own = {each.name: given.pop(each.name, None) for each in fields(ReadOptions)}
-        function(reading=ReadOptions(**own), **given)  # type: ignore[arg-type]
-
-    command: Callable[..., None] = with_reading
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def expected_by(model: HMM) -> Expected:
@@ -201,7 +126,3 @@ def read_covariates(path: str, model: HMM, reading: ReadOptions, with_times: boo
         roles_are_optional=True,
     )
     return SequenceFile(path, replace(reading, columns=()), expected).whole()
-
-
-def time_list(_: object, __: object, value: str | None) -> list[str] | None:
-    return None if value is None else [text.strip() for text in value.split(",")]

@@ -12,10 +12,17 @@ import click
 
 from trellium.ciphers import LetterModel, Solution, decipher
 from trellium.ciphers.reading import Spaces, Symbols
-from trellium.cli.main import encoding_option, json_option, output_option, seed_option
+from trellium.cli.options import encoding_option, json_option, output_option, seed_option
 from trellium.data.obs import read_obs
 from trellium.errors import MAX_CIPHER_CHARACTERS, MAX_LANGUAGE_CHARACTERS, FileError, TrelliumError
-from trellium.files import check_output, display_name, extension, read_blocks, write_text
+from trellium.files import (
+    check_extension,
+    check_output,
+    display_name,
+    extension,
+    read_blocks,
+    write_text,
+)
 
 Part = TypeVar("Part", bound=Sized)
 
@@ -66,6 +73,7 @@ def command(
     if language is not None and model is not None:
         raise click.UsageError("give --language or --model, not both")
     check_output(output, file, language, model)
+    check_extension(output, *(("JSON", ".json", ".jsonl") if as_json else ("text", ".txt")))
     known = _parse_hints(hints)
     cipher = _read_cipher(file, encoding)
     letters = None if model is None else LetterModel.load(model)

@@ -9,8 +9,17 @@ import click
 import numpy as np
 
 from trellium.arrays import Ints
-from trellium.cli.data import column_list, expected_by, reading_options
-from trellium.cli.main import beam_option, hmm_option, output_option, plot_option, seed_option
+from trellium.cli.data import expected_by
+from trellium.cli.options import (
+    beam_option,
+    hmm_option,
+    name_list,
+    output_option,
+    plot_option,
+    seed_option,
+)
+from trellium.cli.outputs import check_picture_output
+from trellium.cli.reading_options import reading_options
 from trellium.data.batch import Dataset, NamedBatch
 from trellium.data.csv_writer import delimiter_for, write_csv
 from trellium.data.reading import ReadOptions, SequenceFile
@@ -19,7 +28,6 @@ from trellium.files import check_extension, check_output, extension, write_text
 from trellium.model.hmm import HMM, rounded_posteriors, with_text_names
 from trellium.model.pair import model_files
 from trellium.reports.decoding import BedWriter, DecodedTables, Row, route_rows, write_obs
-from trellium.reports.figures import check_plot
 from trellium.reports.series_plot import Overview, draw_overview
 
 Kind = Literal["obs", "table", "bed", "bedgraph"]
@@ -54,30 +62,25 @@ class Request:
     beam: float | None
     silent: bool
 
-    def kind(self, output: str, file: SequenceFile) -> Kind:
-        """What to write, if the options, the output's name and the data agree on it."""
-        lists = bool(self.best or self.draw)
-        if sum(map(bool, (self.posterior, self.best, self.draw, self.probabilities))) > 1:
+    def __post_init__(self) -> None:
+        results = self.posterior, self.best, self.draw, self.probabilities
+        if sum(map(bool, results)) > 1:
             options = "--posterior, --best, --draw and --probabilities"
             raise click.UsageError(f"give just one of {options}")
-        if self.beam and (lists or self.posterior or self.probabilities or self.state):
+        if self.beam and (any(results) or self.state):
             raise click.UsageError("--beam goes with the one best path")
-        if self.silent:
-            if lists or self.posterior or self.probabilities or self.state or self.segments:
-                raise click.UsageError("--silent goes with the one best path")
-            check_extension(output, "a table", ".csv", ".tsv")
-            return "table"
-        if self.segments and (lists or self.probabilities):
+        if self.silent and (any(results) or self.state or self.segments):
+            raise click.UsageError("--silent goes with the one best path")
+        if self.segments and (self.lists_paths or self.probabilities):
             raise click.UsageError("--segments goes with one path: the best, or --posterior")
-        kind = _KINDS.get(extension(output)) or ("bedgraph" if self.state else None)
-        if (
-            lists
-            or (self.probabilities and kind != "bedgraph")
-            or (kind is None and (self.segments or file.format == "csv"))
-        ):
-            kind = "table"
-        elif kind is None:
-            kind = "bed" if file.holds_residues and extension(output) != ".obs" else "obs"
+
+    @property
+    def lists_paths(self) -> bool:
+        return bool(self.best or self.draw)
+
+    def kind(self, output: str, file: SequenceFile) -> Kind:
+        """What to write, if the options, the output's name and the data agree on it."""
+        kind = self._likeliest_kind(extension(output), file)
         check_extension(output, *_CONTENTS[kind])
         if self.state and kind != "bedgraph":
             raise click.UsageError("--state goes with an output named .bedgraph")
@@ -86,9 +89,19 @@ class Request:
         is_placed = file.options.bin_size or file.options.position_column
         if is_placed and kind not in ("bed", "bedgraph"):
             raise click.UsageError("--position-column and --bin-size go with BED or bedGraph")
-        if file.options.keep and (lists or kind != "table"):
+        if file.options.keep and (self.lists_paths or self.silent or kind != "table"):
             raise click.UsageError("--keep goes with a table of rows or of segments")
         return kind
+
+    def _likeliest_kind(self, suffix: str, file: SequenceFile) -> Kind:
+        named = _KINDS.get(suffix) or ("bedgraph" if self.state else None)
+        if self.silent or self.lists_paths or (self.probabilities and named != "bedgraph"):
+            return "table"
+        if named:
+            return named
+        if self.segments or file.format == "csv":
+            return "table"
+        return "bed" if file.holds_residues and suffix != ".obs" else "obs"
 
     def paths(self, model: HMM, block: Dataset) -> NamedBatch:
         if self.posterior:
@@ -104,9 +117,8 @@ class Request:
         rng: np.random.Generator,
     ) -> Iterator[Row]:
         if self.silent:
-            return route_rows(
-                model, model.decode(block, block.labels, beam=self.beam, silent=True), names
-            )
+            routes = model.decode(block, block.labels, beam=self.beam, silent=True)
+            return route_rows(model, routes, names)
         tables = DecodedTables(block, names)
         if self.best:
             return tables.ranked(model, self.best)
@@ -117,8 +129,8 @@ class Request:
             return tables.probabilities(method(block, block.labels))
         return tables.segments(paths()) if self.segments else tables.states(paths())
 
-    def graph(self, model: HMM, block: Dataset) -> Ints:
-        """The chosen state's probability at each position, in `_STEPS`."""
+    def state_track(self, model: HMM, block: Dataset) -> Ints:
+        """The chosen state's probability at each position, as a whole number out of `_STEPS`."""
         state = model.state_names.id(self.state or model.states[-1])
         if self.probabilities == "filtered":
             filtered = model.filtered(block, block.labels).values[:, state]
@@ -132,7 +144,7 @@ class Request:
 @output_option
 @click.option("--segments", is_flag=True, help="List each run of one state, not each row.")
 @click.option(
-    "--keep", metavar="A,B", callback=column_list, help="CSV: copy these columns to the result."
+    "--keep", metavar="A,B", callback=name_list, help="CSV: copy these columns to the result."
 )
 @click.option("--posterior", is_flag=True, help="Pick the likeliest state at each position.")
 @click.option("--best", type=click.IntRange(1), metavar="N", help="List the N best paths.")
@@ -182,8 +194,7 @@ def command(
     request = Request(**options)
     check_output(output, *model_files(model_path))
     if plot:
-        check_plot(plot)
-        check_output(plot, data, *model_files(model_path))
+        check_picture_output(plot, data, *model_files(model_path))
     model = with_text_names(HMM.load(model_path, encoding=reading.encoding))
     expected = expected_by(model)
     if request.segments or plot:
@@ -243,7 +254,7 @@ class _Writer:
         elif self._kind == "bed":
             self._bed.write(block, names, paths().values)
         elif self._kind == "bedgraph":
-            self._bed.write(block, names, request.graph(model, block))
+            self._bed.write(block, names, request.state_track(model, block))
         else:
             rows = request.rows(model, block, names, paths, self._rng)
             header = next(rows)

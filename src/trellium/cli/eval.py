@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from trellium.cli.main import encoding_option, json_option
+from trellium.cli.options import encoding_option, json_option
 from trellium.cli.tagging_options import counted, tag_field_option, tagged_format_option
 from trellium.files import check_extension, check_output, display_name
 from trellium.model.pair import model_files
@@ -86,7 +86,7 @@ def command(
     if column == "all" and not raw:
         raise click.UsageError("Compare one --column at a time, or all of them with --raw.")
     if report:
-        check_output(report, gold, predicted, *(model_files(model_path) if model_path else ()))
+        check_output(report, gold, predicted, *model_files(model_path))
         check_extension(report, "a web page", ".html")
     needs_tagger = model_path or not (predicted or folds)
     pipeline = Pipeline.load(model_path, lazily=True) if needs_tagger else None
@@ -107,24 +107,19 @@ def command(
         options = pipeline.options if pipeline else TaggerOptions.complete()
         cross_validate(batches, replace(options, column=column), folds, evaluation)
     elif predicted:
-        for batch, tags in align(
-            batches, reader.tagged(predicted), column, display_name(predicted)
-        ):
-            unseen = (
-                pipeline.model.words.look_up(batch.words).unseen_positions if pipeline else None
-            )
+        given = reader.tagged(predicted)
+        for batch, tags in align(batches, given, column, display_name(predicted)):
+            unseen = None
+            if pipeline:
+                unseen = pipeline.model.words.look_up(batch.words).unseen_positions
             evaluation.add(batch, column, tags, unseen)
     elif pipeline:
         evaluation.add_tagged(batches, column, pipeline)
     if report:
         # Names without their folders, since the page may be passed on.
-        ours, theirs = (
-            Path(display_name(p)).name for p in (predicted or model_path or ENGLISH, gold)
-        )
-        write_page(
-            report,
-            evaluation,
-            f"{theirs} in {folds} folds" if folds else f"{ours} against {theirs}",
-        )
+        tagger_name = Path(display_name(predicted or model_path or ENGLISH)).name
+        gold_name = Path(display_name(gold)).name
+        title = f"{gold_name} in {folds} folds" if folds else f"{tagger_name} against {gold_name}"
+        write_page(report, evaluation, title)
     as_text = json.dumps(evaluation.as_dict()) if as_json else describe_evaluation(evaluation)
     click.echo(as_text)

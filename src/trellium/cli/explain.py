@@ -5,15 +5,15 @@ from collections.abc import Callable
 import click
 
 from trellium import storage
-from trellium.cli.main import encoding_option, plot_option
+from trellium.cli.options import encoding_option, plot_option
+from trellium.cli.outputs import check_picture_output
 from trellium.errors import SequenceError, TrelliumError
 from trellium.files import PathLike, split_fields
 from trellium.inference.trellis import Trellis
 from trellium.model import saving
 from trellium.model.hmm import HMM, from_record, with_text_names
-from trellium.model.pair import base_name, check_newest
+from trellium.model.pair import base_name, check_newest, model_files
 from trellium.model.text_model import explain_excerpt, read_pair
-from trellium.reports.figures import check_plot
 from trellium.reports.trellis import describe_trellis, draw_trellis
 from trellium.tagging.pipeline import KIND as TAGGER_KIND
 from trellium.tagging.tagger import Tagger, tagger_from_record
@@ -56,7 +56,7 @@ def command(
       trellium explain Time flies like an arrow
     """
     if plot:
-        check_plot(plot)
+        check_picture_output(plot, *model_files(model_path))
     tokens = split_fields(" ".join(words))
     model = None
     try:

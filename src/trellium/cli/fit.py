@@ -1,7 +1,6 @@
 """`trellium fit`"""
 
 import json
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -9,49 +8,36 @@ from typing import Any, get_args
 import click
 import numpy as np
 
-from trellium.cli.arcs import arc_list, covariates_on_arcs, states_with_codes
-from trellium.cli.data import (
-    SHARD_SIZE,
-    STEPWISE_BATCH_SIZE,
-    LoadedFiles,
-    column_list,
-    expected_by,
-    load_data,
-    reading_options,
+from trellium.cli.data import SHARD_SIZE, STEPWISE_BATCH_SIZE, LoadedFiles, expected_by, load_data
+from trellium.cli.fit_values import (
+    arc_list,
+    covariates_on_arcs,
+    given_locks,
+    given_priors,
+    names_by_column,
+    one_by_column,
+    shortest_stays,
+    state_counts,
+    states_with_codes,
 )
-from trellium.cli.main import json_option, plot_option, seed_option
-from trellium.cli.model_options import given_priors, names_by_column, one_by_column
-from trellium.cli.trainers import Trainer, data_options, family_for, family_options
+from trellium.cli.new_model import data_options, family_for, family_options
+from trellium.cli.options import json_option, name_list, plot_option, seed_option
+from trellium.cli.outputs import check_model_output, check_picture_output, check_table_output
+from trellium.cli.reading_options import reading_options, weight_option
+from trellium.cli.trainers import Trainer
 from trellium.cli.uncertainty import Uncertainty, uncertainty_options
-from trellium.data.csv_writer import delimiter_for, write_csv
+from trellium.data.csv_writer import write_table
 from trellium.data.reading import ReadOptions
 from trellium.emissions import FAMILIES
 from trellium.errors import TrelliumError
-from trellium.files import check_extension, check_output, extension, is_stream, write_text
+from trellium.files import extension, is_stream
 from trellium.learning.result import Fit, figures_of
 from trellium.learning.structure import Durations
 from trellium.model.description import FitFigures, describe
 from trellium.model.hmm import HMM, save_with_figures, with_text_names
 from trellium.model.pair import model_files
 from trellium.reports.estimates import estimate_rows
-from trellium.reports.figures import check_plot
 from trellium.reports.training_plot import plot_history
-
-
-def _state_counts(_: object, __: object, value: str | None) -> range | None:
-    if value is None:
-        return None
-    match = re.fullmatch(r"(\d+)(?:-(\d+))?", value)
-    if not match or not 0 < int(match[1]) <= int(match[2] or match[1]):
-        raise click.BadParameter("give a number from 1, or a range such as 2-6")
-    return range(int(match[1]), int(match[2] or match[1]) + 1)
-
-
-def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int] | None:
-    if value is None:
-        return None
-    steps: list[Any] = [click.IntRange(1)(text.strip()) for text in value.split(",")]
-    return steps if len(steps) > 1 else int(steps[0])
 
 
 @click.command("fit")
@@ -60,7 +46,7 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
 @click.option(
     "--states",
     metavar="N",
-    callback=_state_counts,
+    type=state_counts,
     help="Search for the best model of so many states. A range, as in 2-6, picks the number too.",
 )
 @click.option(
@@ -74,6 +60,7 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
     "--lock",
     multiple=True,
     metavar="PART",
+    callback=given_locks,
     help="Leave transitions, emissions, start, end or a parameter such as means as it is. "
     "PART:STATE locks one row. May be repeated.",
 )
@@ -131,20 +118,20 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
 @click.option(
     "--min-duration",
     metavar="N[,N...]",
-    callback=_shortest_stays,
+    type=shortest_stays,
     help="The shortest stay, in all states or in each.",
 )
 @click.option(
-    "--allowed", metavar="1-2,2-3", callback=arc_list, help="The arcs that exist, besides staying."
+    "--allowed", metavar="1-2,2-3", type=arc_list, help="The arcs that exist, besides staying."
 )
 @click.option(
-    "--first-states", metavar="A,B", callback=column_list, help="The only ones to begin in."
+    "--first-states", metavar="A,B", callback=name_list, help="The only ones to begin in."
 )
 @click.option("--times", metavar="NAME", help="A column of numbers or dates: fit rates in time.")
 @click.option(
     "--exact",
     metavar="STATE[=CODE]",
-    callback=states_with_codes,
+    type=states_with_codes,
     help="With --times: entered at a row's very time, as death is. CODE stands for it in the data.",
 )
 @click.option("--seen", is_flag=True, help="The symbols are the states, seen without error.")
@@ -152,10 +139,10 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
 @click.option(
     "--misclassified",
     metavar="1-2,2-1",
-    callback=arc_list,
+    type=arc_list,
     help="The symbols are the states, and these mistakes are possible: the truth, then the symbol.",
 )
-@click.option("--state-names", metavar="A,B", callback=column_list, help="In place of numbers.")
+@click.option("--state-names", metavar="A,B", callback=name_list, help="In place of numbers.")
 @click.option("--stationary", is_flag=True, help="With --states: start from the long-run shares.")
 @click.option(
     "--lags", metavar="N", callback=one_by_column, help="Depend on so many earlier values."
@@ -164,7 +151,7 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
 @click.option(
     "--emissions-on",
     metavar="A,B",
-    callback=names_by_column,
+    type=names_by_column,
     help="Covariates of the mean. Y=A is for the observed column Y alone, as also with --lags and "
     "the next two.",
 )
@@ -177,16 +164,16 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
 @click.option(
     "--shared",
     metavar="A,lags",
-    callback=column_list,
+    callback=name_list,
     help="Coefficients that all the states share.",
 )
 @click.option(
     "--transitions-on",
     metavar="A,B",
-    callback=covariates_on_arcs,
+    type=covariates_on_arcs,
     help="Covariates of the transitions. A:1-2:1-3 acts on those arcs alone.",
 )
-@click.option("--start-on", metavar="A,B", callback=column_list, help="Covariates of the start.")
+@click.option("--start-on", metavar="A,B", callback=name_list, help="Covariates of the start.")
 @click.option(
     "--each",
     is_flag=True,
@@ -203,7 +190,7 @@ def _shortest_stays(_: object, __: object, value: str | None) -> int | list[int]
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask scheduler's workers.")
 @plot_option
 @json_option
-@click.option("--weight-column", metavar="NAME", help="CSV: the column of sequences' weights.")
+@weight_option
 @reading_options
 def command(
     data: tuple[str, ...],
@@ -229,12 +216,10 @@ def command(
         if states and list(states) != [len(names)]:
             raise click.UsageError(f"--state-names names {len(names)} states, and --states others")
         states = range(len(names), len(names) + 1)
-    if (model_path and states) or not (model_path or states or options["method"] == "supervised"):
-        raise click.UsageError("give either -m MODEL or --states N")
-    sources = *data, options["held_out"], options["same_rows_as"], *model_files(model_path)
+    _check_method(options, states, has_model=bool(model_path))
+    inputs = *data, options["held_out"], *model_files(options["same_rows_as"])
+    sources = *inputs, *model_files(model_path)
     uncertainty = Uncertainty(options, *sources, output)
-    if options["folds"] and not states:
-        raise click.UsageError("--folds goes with --states")
     if options["each"]:
         if uncertainty.is_wanted or options["folds"]:
             raise click.UsageError("--each has --standard-errors, but no intervals, bands or folds")
@@ -242,25 +227,19 @@ def command(
         if is_one_fit or plot or as_json or len(states or ()) > 1:
             cause = "takes one number of states and EM, without --held-out, --plot or --json"
             raise click.UsageError(f"--each {cause}")
-        check_output(output, *data, *model_files(model_path))
-        check_extension(output, "a table", ".csv", ".tsv")
-        if extension(output) in (".hmm", ".trans", ".emit"):
+        check_table_output(output, *sources)
+        if extension(output) == ".hmm":
             raise click.UsageError("--each writes a table, and no model; end its name in .csv")
     elif output == "-":
         raise click.UsageError("name a file for the model")
     else:
-        for file in model_files(output):
-            check_output(file, *data, options["held_out"])
-        check_extension(output, "a model", ".hmm", ".trans", ".emit", ".zip")
+        check_model_output(output, *inputs)  # the model of -m may be trained in place
     if plot:
-        check_plot(plot)
-        check_output(plot, *data, options["held_out"], output, *model_files(model_path))
+        check_picture_output(plot, *sources, output)
 
-    given = (
-        HMM.load(model_path, encoding=reading.encoding, seed=options["seed"])
-        if model_path
-        else None
-    )
+    given = None
+    if model_path:
+        given = HMM.load(model_path, encoding=reading.encoding, seed=options["seed"])
     model = given and with_text_names(given)
     if given is None:
         options["times"] = reading.times
@@ -302,11 +281,22 @@ def command(
         click.echo(_report(figures, corpus.describe(), estimates, output))
 
 
+def _check_method(options: dict[str, Any], states: range | None, has_model: bool) -> None:
+    """Refuse options that contradict each other about what is to be trained."""
+    if (has_model and states) or not (has_model or states or options["method"] == "supervised"):
+        raise click.UsageError("give either -m MODEL or --states N")
+    if options["folds"] or options["held_out"]:
+        flag = "--folds" if options["folds"] else "--held-out"
+        if not states:
+            raise click.UsageError(f"{flag} goes with --states")
+        if options["state_names"]:
+            raise click.UsageError(f"{flag} picks the number of states, which --state-names fixes")
+
+
 def _write_estimates(
     output: str, names: list[dict[str, object]], fits: list[Fit | TrelliumError], with_errors: bool
 ) -> None:
-    with write_text(output) as stream:
-        write_csv(stream, estimate_rows(names, fits, with_errors), delimiter_for(output))
+    write_table(output, estimate_rows(names, fits, with_errors))
     if failed := sum(isinstance(fit, TrelliumError) for fit in fits):
         count = f"{failed:,} of {len(fits):,} sequences"
         click.echo(f"{count} could not be fitted; the column `notes` says why.", err=True)
@@ -327,7 +317,7 @@ def _named_like(trained: HMM, given: HMM | None) -> HMM:
 def _summary(
     fit: Fit, fitted: FitFigures, corpus: LoadedFiles, candidates: dict[int, float]
 ) -> dict[str, Any]:
-    """`candidates` has the score of each number of states, if there was a choice."""
+    """What --json prints. `candidates` has the score of each number of states that was tried."""
     return {
         "log_likelihood": fit.log_likelihood,
         "converged": fit.converged,
@@ -350,7 +340,7 @@ def _summary(
 
 
 def _errors(fit: Fit) -> dict[str, Any]:
-    """As JSON has them, which lacks NaN."""
+    """The standard errors for JSON, with None in place of NaN, which it lacks."""
     errors = fit.standard_errors().items()
     return {name: np.where(np.isnan(own), np.array(None), own).tolist() for name, own in errors}
 

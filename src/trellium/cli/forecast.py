@@ -7,22 +7,17 @@ import numpy as np
 
 from trellium import HMM, Emissions, Forecast
 from trellium.arrays import Floats
-from trellium.cli.data import (
-    LoadedFiles,
-    expected_by,
-    load_data,
-    read_covariates,
-    reading_options,
-    time_list,
-)
-from trellium.cli.main import hmm_option, output_option
+from trellium.cli.data import LoadedFiles, expected_by, load_data, read_covariates
+from trellium.cli.options import comma_list, hmm_option, output_option
+from trellium.cli.outputs import check_table_output
+from trellium.cli.reading_options import reading_options
 from trellium.data.batch import Batch
-from trellium.data.csv_writer import delimiter_for, write_csv
+from trellium.data.csv_writer import write_table
 from trellium.data.reading import ReadOptions
 from trellium.data.table import Table, as_table
 from trellium.data.times import as_elapsed
 from trellium.errors import FileError, TrelliumError
-from trellium.files import check_extension, check_output, display_name, write_text
+from trellium.files import display_name
 from trellium.learning.shards import numbered_from
 from trellium.model import inputs
 from trellium.model.estimates import column_headings
@@ -32,9 +27,9 @@ from trellium.model.pair import model_files
 _USUAL_LEVELS = (0.05, 0.5, 0.95)
 
 
-def _levels(_: object, __: object, value: str | None) -> list[float] | None:
+def _levels(text: str) -> list[float]:
     try:
-        return None if value is None else [float(text) for text in value.split(",") if text]
+        return list(map(float, comma_list(text)))
     except ValueError:
         raise click.BadParameter("give probabilities, as in 0.025,0.975") from None
 
@@ -78,13 +73,15 @@ def _covariates(
     names = [name for table in corpus.shards.tables for name in table.origin.names or ()]
     takes_any = model.transition_family.is_timed and not has_times
     for name in names:
-        if (count := len(by_name.get(name, ()))) != steps and not (takes_any and count):
+        count = len(by_name.get(name, ()))
+        if count != steps and not (takes_any and count):
             cause = f"sequence {name!r} has {count} rows of covariates, for {steps} steps"
             raise FileError(display_name(path), None, cause)
     return [as_batch(by_name[name]) for name in names]
 
 
 def _later(model: HMM, sequence: Table, after: list[str]) -> Floats:
+    """The times that are so long `after` the last row of a sequence."""
     if not model.transition_family.is_timed:
         raise TrelliumError("this model goes by steps, and takes no times")
     return np.asarray(model.numbers(sequence).values[-1, -1] + as_elapsed(after))
@@ -97,7 +94,7 @@ def _later(model: HMM, sequence: Table, after: list[str]) -> Floats:
 @click.option(
     "--steps", type=click.IntRange(1), default=1, show_default=True, help="How far ahead."
 )
-@click.option("--quantiles", metavar="P,Q", callback=_levels, help="[default: 0.05,0.5,0.95]")
+@click.option("--quantiles", metavar="P,Q", type=_levels, help="[default: 0.05,0.5,0.95]")
 @click.option(
     "--covariates",
     metavar="FILE",
@@ -108,13 +105,13 @@ def _later(model: HMM, sequence: Table, after: list[str]) -> Floats:
     "--times",
     "moments",
     metavar="T,U",
-    callback=time_list,
+    type=comma_list,
     help="In continuous time, in place of steps: the times to forecast, on the data's own clock.",
 )
 @click.option(
     "--after",
     metavar="T,U",
-    callback=time_list,
+    type=comma_list,
     help="The same, but counted from each sequence's last row. Dates are counted in days.",
 )
 @reading_options
@@ -135,18 +132,17 @@ def command(
     Example:
       trellium forecast examples/diary.obs -m examples/ice_cream --steps 3
     """
-    check_output(output, *data, covariates, *model_files(model_path))
-    check_extension(output, "a table", ".csv", ".tsv")
+    check_table_output(output, *data, covariates, *model_files(model_path))
     model = with_text_names(HMM.load(model_path, encoding=reading.encoding))
     corpus = load_data(data, reading, expected_by(model))
     if moments and after:
         raise click.UsageError("give either --times or --after")
-    steps = len(moments or after or ()) or steps
-    ahead = (
-        _covariates(covariates, model, reading, corpus, steps, bool(moments or after))
-        if covariates
-        else None
-    )
+    asked = moments or after
+    steps = len(asked) if asked else steps
+    heading = "after" if after else "time" if moments else "step"
+    ahead = None
+    if covariates:
+        ahead = _covariates(covariates, model, reading, corpus, steps, has_times=bool(asked))
 
     def rows() -> Iterator[list[object]]:
         for number, (name, sequence) in enumerate(corpus.each_sequence()):
@@ -156,10 +152,9 @@ def command(
                 forecast = past.forecast(steps, ahead[number] if ahead else None, times=times)
             columns = _columns(model, forecast, quantiles)
             if number == 0:
-                yield ["sequence", "after" if after else "time" if moments else "step", *columns]
+                yield ["sequence", heading, *columns]
             table = np.column_stack(list(columns.values())).tolist()
-            for step, row in zip(moments or after or range(1, len(table) + 1), table, strict=True):
+            for step, row in zip(asked or range(1, len(table) + 1), table, strict=True):
                 yield [name, step, *(float(f"{value:.10g}") for value in row)]
 
-    with write_text(output) as stream:
-        write_csv(stream, rows(), delimiter_for(output))
+    write_table(output, rows())

@@ -1,4 +1,4 @@
-"""The `trellium` command: its subcommands, the options that they share, and how they end."""
+"""The `trellium` command: its subcommands, and how they end."""
 
 import errno
 import gc
@@ -42,33 +42,6 @@ _SUMMARIES = {
 _ON_WINDOWS = os.name == "nt"
 _FILE_PATTERN = re.compile(r"[*?]\S*\.\w+$")
 
-encoding_option = click.option(
-    "--encoding", default="utf-8", show_default=True, help="The encoding of the text that is read."
-)
-output_option = click.option(
-    "-o", "--output", default="-", metavar="FILE", help="Write here, not to standard output."
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-seed_option = click.option(
-    "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed for random choices."
-)
-hmm_option = click.option(
-    "-m",
-    "--model",
-    "model_path",
-    required=True,
-    metavar="MODEL",
-    help="A model file, or the base name of a .trans and .emit pair.",
-)
-beam_option = click.option(
-    "--beam",
-    type=click.FloatRange(0, min_open=True),
-    help="Drop paths whose logarithm falls this far behind. Quicker on a large graph, but inexact.",
-)
-plot_option = click.option(
-    "--plot", metavar="PICTURE", help="Draw it too, in this .png, .svg or .pdf file."
-)
-
 
 def as_flag(name: str, value: object) -> str:
     """The command's spelling of an option that Python spells `name=value`."""
@@ -78,7 +51,7 @@ def as_flag(name: str, value: object) -> str:
     if value is ... or value is True:
         return flag
     if name == "prior" and not isinstance(value, int | float):
-        from trellium.cli.model_options import prior_as_text
+        from trellium.cli.fit_values import prior_as_text
 
         return f"{flag} {prior_as_text(value)}"
     if value is False:

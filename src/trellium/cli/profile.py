@@ -2,10 +2,11 @@
 
 import click
 
-from trellium.cli.main import encoding_option
+from trellium.cli.options import encoding_option
+from trellium.cli.outputs import check_model_output
 from trellium.data.alignments import read_alignment
 from trellium.errors import FileError, TrelliumError
-from trellium.files import check_output, display_name
+from trellium.files import display_name
 from trellium.model.profiles import profile_hmm
 
 
@@ -42,14 +43,14 @@ def command(
     Example:
       trellium profile examples/family.sto -o family.model
     """
-    check_output(output, alignment)
+    check_model_output(output, alignment)
     rows = read_alignment(alignment, encoding)
     try:
         model = profile_hmm(rows, symbols=symbols, pseudocount=pseudocount, most_gaps=most_gaps)
     except TrelliumError as error:
         raise FileError(display_name(alignment), None, str(error)) from None
     model.save(output)
-    columns = len(model.states) // 3
+    columns = len(model.states) // 3  # a match, an insertion and a deletion each
     click.echo(
         f"A profile of {columns:,} columns, from {len(rows):,} rows, is in {output}.", err=True
     )

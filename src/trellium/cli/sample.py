@@ -5,8 +5,9 @@ from typing import Literal
 import click
 import numpy as np
 
-from trellium.cli.data import read_covariates, sequence_option, time_list, time_option
-from trellium.cli.main import encoding_option, hmm_option, output_option
+from trellium.cli.data import read_covariates
+from trellium.cli.options import comma_list, encoding_option, hmm_option, output_option
+from trellium.cli.reading_options import sequence_option, time_option
 from trellium.data.csv_writer import delimiter_for, write_csv
 from trellium.data.obs import format_obs
 from trellium.data.reading import ReadOptions
@@ -36,7 +37,7 @@ _POSITIONS_AT_A_TIME = 1 << 17
     "--covariates", metavar="FILE", help="A table of them, to draw a row for each of its own."
 )
 @click.option(
-    "--times", metavar="T,U", callback=time_list, help="In continuous time: those of the rows."
+    "--times", metavar="T,U", type=comma_list, help="In continuous time: those of the rows."
 )
 @sequence_option
 @time_option

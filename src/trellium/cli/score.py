@@ -3,8 +3,9 @@
 import click
 import numpy as np
 
-from trellium.cli.data import expected_by, reading_options
-from trellium.cli.main import hmm_option, output_option
+from trellium.cli.data import expected_by
+from trellium.cli.options import hmm_option, output_option
+from trellium.cli.reading_options import reading_options
 from trellium.data.reading import ReadOptions, SequenceFile
 from trellium.files import check_extension, check_output, write_text
 from trellium.model.hmm import HMM, encode, with_text_names

@@ -2,14 +2,14 @@
 
 import click
 
-from trellium.cli.data import expected_by, reading_options
-from trellium.cli.main import plot_option
+from trellium.cli.data import expected_by
+from trellium.cli.options import plot_option
+from trellium.cli.outputs import check_picture_output
+from trellium.cli.reading_options import reading_options
 from trellium.data.reading import ReadOptions, SequenceFile
-from trellium.files import check_output
 from trellium.model.description import describe
 from trellium.model.hmm import load_with_notes, with_text_names
 from trellium.model.pair import model_files
-from trellium.reports.figures import check_plot
 from trellium.reports.model_plot import plot_model
 
 
@@ -37,8 +37,7 @@ def command(
     if data and not plot:
         raise click.UsageError("--data goes with --plot")
     if plot:
-        check_plot(plot)
-        check_output(plot, data, *model_files(model_path))
+        check_picture_output(plot, data, *model_files(model_path))
     model, fitted, _ = load_with_notes(model_path, reading.encoding)
     click.echo(describe(model, top, fitted))
     if data:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from trellium.cli.main import encoding_option
+from trellium.cli.options import encoding_option
 from trellium.cli.tag_files import Input, find_inputs, is_folder, with_own_places
 from trellium.cli.tagging_options import (
     counted,

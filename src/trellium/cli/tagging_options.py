@@ -1,10 +1,10 @@
 """What the commands that read corpora share: options, and a count of the words read."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import click
 
-from trellium.cli.csv_options import LAYOUT_OPTIONS
+from trellium.cli.options import layout_options, option_group
 from trellium.display import progress_bar
 from trellium.tagging.formats.corpus import FORMATS, TAGGED_FORMATS
 from trellium.tagging.formats.sentences import TAG_COLUMNS, SentenceBatch
@@ -36,20 +36,13 @@ tagger_option = click.option(
     help="A tagger from `trellium train`, or the base name of a .trans and .emit pair.  "
     "[default: the bundled English one]",
 )
-_TABLE_OPTIONS = [
+table_options = option_group(
     click.option("--text-column", metavar="NAME", help="CSV: the column to tag."),
     click.option(
         "--id-column", metavar="NAME", help="CSV: the column that names rows.  [default: 1, 2, ...]"
     ),
-    *LAYOUT_OPTIONS,
-]
-
-
-def table_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that say how to find the text in a table."""
-    for option in reversed(_TABLE_OPTIONS):
-        command = option(command)
-    return command
+    layout_options,
+)
 
 
 def counted(

@@ -6,7 +6,7 @@ from itertools import chain
 
 import click
 
-from trellium.cli.main import encoding_option
+from trellium.cli.options import encoding_option
 from trellium.cli.tagging_options import counted, tag_field_option, tagged_format_option
 from trellium.display import on_terminal
 from trellium.files import check_extension, check_output

@@ -2,21 +2,16 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
 from trellium import (
     HMM,
     Categorical,
-    Emissions,
     Fit,
-    Gaussian,
-    GaussianMixture,
     SequenceError,
     StepwiseEM,
     TrainingWarning,
@@ -29,122 +24,28 @@ from trellium import (
     initial_model,
 )
 from trellium.cli.data import LoadedFiles, load_data
-from trellium.data.reading import ReadOptions
-from trellium.data.roles import Expected
+from trellium.cli.new_model import Options, data_options
 from trellium.data.symbols import sorted_names
 from trellium.display import progress_bar
-from trellium.emissions import FAMILIES
 from trellium.learning.cluster import connect
 from trellium.learning.fitting import STARTS
-from trellium.learning.new_columns import default_family
 from trellium.learning.shards import numbered_from
-from trellium.learning.structure import FamilyChoice, Structure
-from trellium.vocabulary import Name, folded
-
-Options = dict[str, Any]  # as click gives them
-
-_COVARIANCES = {"full": ["full"], "tied": ["full", "tied"], "spherical": ["spherical"]}
-
-
-def family_options(
-    options: Options, columns: Sequence[str] | None, *, fresh: bool
-) -> tuple[FamilyChoice | None, Options]:
-    """The family of a new model, unless the data is to decide, and its other options."""
-    names = ["family", "covariance", "components", "left_to_right", "band", "end", "end_in_last"]
-    names += [
-        "stationary",
-        "lags",
-        "mean_adjusted",
-        "emissions_on",
-        "shared",
-        "transitions_on",
-        "start_on",
-    ]
-    names += ["exposure", "trials"]
-    names += ["allowed", "first_states", "times", "exact", "seen", "seen_first", "misclassified"]
-    start = {name: options[name] for name in names if options.get(name) is not None}
-    start = {name: value for name, value in start.items() if value is not False and value != ()}
-    stays = {name: options[name] for name in ("durations", "min_duration") if options.get(name)}
-    if options["method"] == "stepwise" and not fresh:
-        start |= stays
-    if start and not fresh:
-        option = next(iter(start)).replace("_", "-")
-        raise click.UsageError(f"--{option} goes with --states, not -m")
-    start |= stays
-    if start.pop("end_in_last", False):
-        start["end"] = "last"
-    if start.pop("seen_first", False):
-        start.setdefault("seen", "first")
-    usual = FAMILIES.get(start.pop("family", ""))
-    if usual is None and start.keys() & {"seen", "misclassified"}:
-        usual = Categorical
-    if usual is None and start.get("covariance") == "diag" and "components" not in start:
-        usual = Gaussian  # the one covariance that is no option of the family's
-    unmarked = usual or (GaussianMixture if "components" in start else Gaussian)
-    each = _by_column(columns or (), unmarked) if fresh else {}
-    used = set(each.values() or filter(None, [usual]))
-    if "components" in start and used and GaussianMixture not in used:
-        raise click.UsageError("--components goes with --family mixture")
-    if "covariance" in start and used and not used & {Gaussian, GaussianMixture}:
-        raise click.UsageError("--covariance goes with --family gaussian or mixture")
-    covariance = dict.fromkeys(_COVARIANCES.get(start.pop("covariance", ""), []), True)
-    return each or usual, start | covariance
-
-
-def _by_column(columns: Sequence[str], usual: type[Emissions]) -> dict[str, type[Emissions]]:
-    """Empty unless a column is given as NAME:FAMILY. Any other colon is part of a name."""
-    found = {}
-    for text in columns:
-        name, _, family = text.rpartition(":")
-        known = FAMILIES.get(family.strip().lower()) if name else None
-        found[name.strip() if known else text] = known or usual
-    return {} if list(found) == list(columns) else found
-
-
-def data_options(
-    reading: ReadOptions, family: FamilyChoice | None, start: Options
-) -> tuple[ReadOptions, Expected]:
-    """How to read the data for a new model. The observed columns are noted in `start`."""
-    covariates = Structure.taken_from(dict(start)).covariates
-    if other := start.get("same_rows_as"):
-        stop = other.width - (other.times is not None)
-        covariates += (other.columns or ())[other.emissions.observation_space.observed : stop]
-    if isinstance(family, Mapping):
-        observed = tuple(family)
-        symbolic = tuple(name for name in family if family[name] is Categorical)
-    elif covariates and reading.columns:
-        others = set(map(folded, covariates))
-        observed = tuple(name for name in reading.columns if folded(name) not in others)
-        symbolic = observed if family is Categorical else ()
-    elif covariates:
-        raise click.UsageError("with covariates, name what is observed with --columns")
-    elif family is None:
-        needs_numbers = start.keys() & {"components", "full", "spherical"}
-        return reading, Expected(numeric=True if needs_numbers else None)
-    else:
-        return reading, Expected(numeric=family is not Categorical)
-    start["columns"] = observed
-    covariates = [name for name in covariates if name not in observed]
-    columns = (*observed, *{folded(name): name for name in covariates}.values())
-    return replace(reading, columns=columns), Expected(numeric=True, symbol_columns=symbolic)
-
-
-def _parse_lock(parts: Iterable[str]) -> dict[str, list[str] | bool]:
-    lock: dict[str, list[str] | bool] = {}
-    for part, colon, state in (text.partition(":") for text in parts):
-        rows = lock.get(part, [])
-        lock[part] = [*rows, state] if colon and isinstance(rows, list) else True
-    return lock
+from trellium.learning.structure import FamilyChoice
+from trellium.vocabulary import Name
 
 
 class Trainer(ExitStack):
-    """A context that holds the connection to the cluster, if there is one."""
+    """Trains as the `options` say. As a context, it holds the connection to any cluster.
+
+    Its methods take a given `model`, or else the `counts` of states to try and the `family`.
+    `start` has the other keywords for a new model, from `new_model.family_options`.
+    """
 
     def __init__(self, options: Options, checkpoint: Path | None) -> None:
         super().__init__()
         self._options = options
         self._restrictions: Options = {
-            "lock": _parse_lock(options["lock"]),
+            "lock": options["lock"],
             "prior": options["prior"],
         }
         self._starts = max(STARTS, options["restarts"] + 1) if options["restarts"] else None
@@ -211,17 +112,16 @@ class Trainer(ExitStack):
         files = [table.origin.lines and table.origin.lines.file for table in tables]
         if len(set(files)) == 1:
             return [{"sequence": name} for name in names], fits
-        return [
-            {"file": file, "sequence": name} for file, name in zip(files, names, strict=True)
-        ], fits
+        places = zip(files, names, strict=True)
+        return [{"file": file, "sequence": name} for file, name in places], fits
 
     def _states(self, count: int, data: LoadedFiles, start: Options) -> list[Name] | int:
         """The states' names, or their count if they are seen and so take the symbols' names."""
         if names := self._options["state_names"]:
             return list(names)
-        return (
-            count if start.keys() & {"seen", "misclassified"} else _state_names(count, data.states)
-        )
+        if start.keys() & {"seen", "misclassified"}:
+            return count
+        return _state_names(count, data.states)
 
     def _choose(
         self, data: LoadedFiles, counts: range, family: FamilyChoice, start: Options
@@ -248,12 +148,6 @@ class Trainer(ExitStack):
                 first += len(table)
                 advance(1, "")
         return learner.result(data.shards)
-
-
-def family_for(data: LoadedFiles, start: Options) -> FamilyChoice:
-    """The one that `fit` would take, for a new model with these options."""
-    others = dict(start)
-    return default_family(data.shards.tables, Structure.taken_from(others), others)
 
 
 def _state_names(count: int, labels: set[str]) -> list[Name]:

@@ -1,20 +1,19 @@
 """The options of `trellium fit` that say how sure its estimates are."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 import numpy as np
 
-from trellium.data.csv_writer import delimiter_for, write_csv
+from trellium.cli.options import option_group
+from trellium.cli.outputs import check_picture_output, check_table_output
+from trellium.data.csv_writer import write_table
 from trellium.display import Section
-from trellium.files import check_extension, check_output, write_text
 from trellium.learning.draws import Draws, PosteriorDraws
 from trellium.learning.result import DrawMethod, Fit, without_warnings
 from trellium.reports.curves import plot_chances, plot_transitions
-from trellium.reports.figures import check_plot
 
-_OPTIONS = [
+uncertainty_options = option_group(
     click.option(
         "--intervals",
         type=click.Choice(["normal", "bootstrap", "posterior"]),
@@ -36,13 +35,7 @@ _OPTIONS = [
     click.option(
         "--plot-transitions", metavar="PICTURE", help="Draw them against their first covariate."
     ),
-]
-
-
-def uncertainty_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        function = option(function)
-    return function
+)
 
 
 class Uncertainty:
@@ -62,11 +55,9 @@ class Uncertainty:
         if options["draws"] and self._method == "normal":
             raise click.UsageError("--draws goes with --intervals bootstrap or posterior")
         for picture in pictures:
-            check_plot(picture)
-            check_output(picture, *inputs)
+            check_picture_output(picture, *inputs)
         if options["estimates"]:
-            check_output(options["estimates"], *inputs)
-            check_extension(options["estimates"], "a table", ".csv", ".tsv")
+            check_table_output(options["estimates"], *inputs)
 
     def carry_out(self, fit: Fit) -> dict[str, Any]:
         """Write the files. Returns the `estimates` that are to be shown, and any `draws`' notes."""
@@ -84,8 +75,7 @@ class Uncertainty:
             rows = [dict(zip(table.dtype.names, map(_plain, row), strict=True)) for row in table]
             if path := options["estimates"]:
                 cells = [["" if cell is None else cell for cell in row.values()] for row in rows]
-                with write_text(path) as stream:
-                    write_csv(stream, [table.dtype.names, *cells], delimiter_for(path))
+                write_table(path, [table.dtype.names, *cells])
             else:
                 found["estimates"] = rows
         if path := options["plot_chances"]:
@@ -95,7 +85,7 @@ class Uncertainty:
         return found
 
     def as_text(self, found: dict[str, Any]) -> list[str]:
-        """Of what `carry_out` gave."""
+        """The paragraphs that report what `carry_out` has `found`."""
         sections = []
         if rows := found.get("estimates"):
             kind = "robust" if self._options["robust"] else self._method
@@ -118,11 +108,13 @@ def _figures(draws: Draws) -> dict[str, Any]:
 
 
 def _plain(cell: Any) -> object:
-    """As JSON and a table have it, which lack NaN."""
+    """A cell for JSON or a table, with None in place of NaN, which they lack."""
     if isinstance(cell, str):
         return cell
     return float(f"{cell:.10g}") if np.isfinite(cell) else None
 
 
 def _shown(cell: object) -> str:
-    return "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+    if cell is None:
+        return ""
+    return f"{cell:.6g}" if isinstance(cell, float) else str(cell)
