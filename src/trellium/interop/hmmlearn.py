@@ -115,6 +115,12 @@ def to_hmmlearn(model: HMM) -> Any:
         raise TrelliumError("hmmlearn has no end distribution")
     if model.covariate_columns:
         raise TrelliumError("hmmlearn has no transitions on covariates")
+    if model.start_columns:
+        raise TrelliumError("hmmlearn has no start on covariates")
+    if model.transition_family.is_timed:
+        raise TrelliumError("hmmlearn has no continuous time")
+    if model.first_seen or model.markers:
+        raise TrelliumError("hmmlearn has no states that are seen without error in some rows")
     model.require_markov("hmmlearn")
     if model.unfolded is not None:
         raise TrelliumError("hmmlearn has no sparse matrices, and no tied or silent states")
@@ -143,10 +149,7 @@ def to_hmmlearn(model: HMM) -> Any:
     else:
         raise TrelliumError(f"hmmlearn has no {type(ours).__name__} emissions")
     theirs.n_features = ours.observation_space.size
-    for name, array in {
-        "startprob_": model.start,
-        "transmat_": model.transitions,
-        **arrays,
-    }.items():
+    arrays |= {"startprob_": model.start, "transmat_": model.transitions}
+    for name, array in arrays.items():
         setattr(theirs, name, array.copy())
     return theirs
