@@ -27,6 +27,7 @@ from trellium.learning.starts import CLUSTERINGS, first_start
 from trellium.learning.structure import Arcs, Durations, FamilyChoice, Structure
 from trellium.learning.training import Method, Settings, Training, any_seed
 from trellium.learning.training_data import TrainingData
+from trellium.model.chain_tables import START_FLOOR
 from trellium.model.description import shows_states
 from trellium.model.hmm import HMM
 from trellium.model.parts import Parts
@@ -44,7 +45,6 @@ _MOST_ROWS_FROM_SCRATCH = 32
 _MOST_ARCS_FROM_SCRATCH = 1000
 _STARTS_IF_TOLD_APART = 8
 _MOST_ROWS_TO_RACE = 64_000  # with durations; more would be raced on excerpts, which cut the stays
-_START_FLOOR = 0.001  # the most that it costs of the log-likelihood
 
 
 def fit(
@@ -264,7 +264,7 @@ def _with_open_start(parts: Parts, origin: HMM, data: TrainingData) -> Parts:
     """
     if type(parts.start) is not FreeStart:
         return parts
-    floor = (origin.start > 0) * (_START_FLOOR / max(data.starts, 1) / len(origin.start))
+    floor = (origin.start > 0) * (START_FLOOR / max(data.starts, 1) / len(origin.start))
     if (parts.start.probabilities >= floor).all():
         return parts
     start = np.maximum(parts.start.probabilities, floor)

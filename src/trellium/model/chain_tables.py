@@ -22,6 +22,9 @@ from trellium.model.parameter_tables import (
 from trellium.start import FreeStart, StartLogit, StationaryStart
 from trellium.transitions import SemiMarkov, TransitionMatrix, TransitionRates
 
+START_FLOOR = 0.001
+"""The most log-likelihood that `fit` gives up, to keep every allowed first state possible."""
+
 _ARCS_LISTED = 6
 _MOST_WITH_SHARES = 20_000  # states of a graph; for more, solving may take long
 _STAYS_LISTED = 20  # lengths of a free table
@@ -54,8 +57,16 @@ def _stay(stay: float, error: float, longest: float) -> str:
     return estimate_text(stay, error) if error > 0 else number_text(stay)
 
 
+def _start_texts(model: ModelDefinition, errors: Errors) -> list[str]:
+    """The floor that `fit` puts under a start is no estimate, so its digits are not shown."""
+    known = errors["start"].ravel() if "start" in errors else np.full(len(model.start), np.nan)
+    texts = probability_texts(model.start, known)
+    on_floor = (model.start > 0) & (model.start <= START_FLOOR / len(texts)) & ~(known > 0)
+    return [f"<{START_FLOOR}" if low else text for text, low in zip(texts, on_floor, strict=True)]
+
+
 def _states(model: ModelDefinition, errors: Errors) -> Section:
-    start = probability_texts(model.start, errors["start"].ravel() if "start" in errors else None)
+    start = _start_texts(model, errors)
     family = model.transition_family
     longest = FOR_EVER * (family.typical_row()[0, -1] if family.is_timed else 1)
     known = errors.get("stays", np.full(len(start), np.nan))
@@ -152,9 +163,7 @@ def graph_tables(model: ModelDefinition, errors: Errors, top: int) -> list[Secti
     names = [*map(str, model.states), "(end)"]
     shown = min(top, arcs.states)
     headings = ["state", "start", "mean stay", "emits as"]
-    start = probability_texts(
-        model.start[:shown], errors["start"].ravel()[:shown] if "start" in errors else None
-    )
+    start = _start_texts(model, errors)[:shown]
     stays = [_stay(stay, np.nan, FOR_EVER) for stay in model.expected_stay()[:shown]]
     emits = arcs.emits[:shown].tolist()
     columns = [
