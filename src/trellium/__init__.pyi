@@ -76,8 +76,8 @@ from .learning.draws import Draws as Draws
 from .learning.draws import PosteriorDraws as PosteriorDraws
 from .learning.fitting import fit as fit
 from .learning.many import fit_each as fit_each
+from .learning.notes import TrainingWarning as TrainingWarning
 from .learning.result import Fit as Fit
-from .learning.result import TrainingWarning as TrainingWarning
 from .learning.shards import Shards as Shards
 from .learning.starts import initial_model as initial_model
 from .learning.stepwise import StepwiseEM as StepwiseEM

@@ -21,6 +21,7 @@ from trellium import (
     Poisson,
     Regression,
     StudentT,
+    TrainingWarning,
     TransitionLogit,
     TrelliumError,
     VonMises,
@@ -28,6 +29,7 @@ from trellium import (
     check_family,
     fit,
     fit_supervised,
+    initial_model,
     to_hmmlearn,
 )
 
@@ -370,3 +372,58 @@ def test_the_commands_fit_show_forecast_and_sample(cli, tmp_path):
     assert drawn[0] == "sequence,state,step,call,rain" and drawn[2].split(",")[3:] in [
         [s, "-1.0"] for s in "xyz"
     ]
+
+
+def switching_autoregressions(count, length):
+    """Cut from series that have long been running, with a coefficient of 0.5 in both states."""
+    rng = np.random.default_rng(0)
+    states = rng.integers(2, size=count)
+    rows = [np.zeros(count)]
+    for _ in range(50 + length):
+        states = np.where(rng.random(count) < 0.9, states, 1 - states)
+        rows.append(2 * states - 1 + 0.5 * rows[-1] + rng.normal(size=count))
+    return np.array(rows[-length:]).T
+
+
+def test_the_bias_of_lags_in_short_sequences_is_noted_and_its_remedy_works():
+    series = switching_autoregressions(3000, 4)
+    with pytest.warns(TrainingWarning, match="the lags begin afresh 3,000 times"):
+        plain = fit(list(series), 2, Gaussian, lags=1, starts=2)
+    assert abs(plain.model.emissions.coefficients - 0.5).max() > 0.1
+    mended = fit(list(np.dstack([series, series])), 2, lags=1, start_on=["first"], starts=2)
+    assert abs(mended.model.emissions.coefficients - 0.5).max() < 0.04
+    assert mended.notes == []
+
+
+def test_the_bias_of_lags_is_noted_for_frequent_gaps_but_not_for_a_few():
+    series = switching_autoregressions(1, 3000)[0]
+    series[::300] = np.nan
+    assert fit([series], 2, lags=1, starts=2).notes == []
+    series[::5] = np.nan
+    with pytest.warns(TrainingWarning, match="the lags begin afresh 600 times"):
+        fit([series], 2, lags=1, starts=2)
+
+
+@pytest.mark.parametrize("options", [{"start_on": ["x"]}, {"times": "x"}])
+def test_hmmlearn_is_not_given_a_chain_that_it_would_misread(options):
+    rng = np.random.default_rng(0)
+    frames = [
+        pd.DataFrame({"y": rng.normal(size=5), "x": rng.random(5).cumsum()}) for _ in range(9)
+    ]
+    with pytest.raises(TrelliumError, match="hmmlearn has no"):
+        to_hmmlearn(initial_model(frames, 2, Gaussian, **options))
+
+
+@pytest.mark.parametrize("options", [{"end": True}, {"lags": 1}, {"nonsense": 1}])
+def test_supervised_training_refuses_options_that_a_given_model_would_ignore(options):
+    model = fit_supervised(["ab"], [["X", "Y"]]).model
+    with pytest.raises(TrelliumError, match=f"{min(options)}.* cannot change"):
+        fit_supervised(["ab"], [["X", "Y"]], model=model, **options)
+
+
+def test_a_summary_does_not_show_the_floor_of_a_start_as_an_estimate():
+    noise = np.random.default_rng(0).normal(size=100)
+    result = fit([noise + np.repeat([0, 9], 50)], 2)
+    assert result.model.start[1] == pytest.approx(0.0005, rel=0.01)
+    assert "<0.001" in result.summary()
+    assert "0.0005" not in result.summary()

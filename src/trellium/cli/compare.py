@@ -15,7 +15,8 @@ from trellium.data.reading import ReadOptions
 from trellium.errors import FileError
 from trellium.learning.choice import as_fit
 from trellium.learning.comparison import compare, default_method
-from trellium.learning.result import Fit, without_warnings
+from trellium.learning.notes import without_warnings
+from trellium.learning.result import Fit
 from trellium.model.hmm import load_with_notes, with_text_names
 
 

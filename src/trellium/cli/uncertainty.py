@@ -10,7 +10,8 @@ from trellium.cli.outputs import check_picture_output, check_table_output
 from trellium.data.csv_writer import write_table
 from trellium.display import Section
 from trellium.learning.draws import Draws, PosteriorDraws
-from trellium.learning.result import DrawMethod, Fit, without_warnings
+from trellium.learning.notes import without_warnings
+from trellium.learning.result import DrawMethod, Fit
 from trellium.reports.curves import plot_chances, plot_transitions
 
 uncertainty_options = option_group(

@@ -11,8 +11,9 @@ from trellium.errors import TrelliumError
 from trellium.learning.constraints import free_vector
 from trellium.learning.draws import Draws
 from trellium.learning.many import Outcome, fit_each
+from trellium.learning.notes import without_warnings
 from trellium.learning.replicates import Layout
-from trellium.learning.result import Fit, evidence_of, without_warnings
+from trellium.learning.result import Fit, evidence_of
 from trellium.learning.shards import Tables
 from trellium.learning.vector import FreeVector
 from trellium.model.parts import Parts

@@ -16,7 +16,8 @@ from trellium.errors import TrelliumError, check_count, option
 from trellium.learning.constraints import Lock, free_vector, restrictions_for
 from trellium.learning.fitting import STARTS, fit, reusable, with_rows_of
 from trellium.learning.new_columns import default_family, symbols_used
-from trellium.learning.result import Fit, fit_of, without_warnings
+from trellium.learning.notes import without_warnings
+from trellium.learning.result import Fit, fit_of
 from trellium.learning.shards import Shards, Tables, changed, naming_rows, tables_of
 from trellium.learning.structure import FamilyChoice, Structure, family_class
 from trellium.learning.training_data import TrainingData

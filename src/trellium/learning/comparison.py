@@ -10,7 +10,8 @@ from trellium.display import Report, Section
 from trellium.emissions import Combined, Emissions, GaussianMixture
 from trellium.errors import TrelliumError, check_count, option
 from trellium.learning.bootstrap import failure_notes, refits, tables_of_fit
-from trellium.learning.result import Fit, evidence_of, warn_of
+from trellium.learning.notes import warn_of
+from trellium.learning.result import Fit, evidence_of
 from trellium.model.hmm import HMM
 
 _SHORT_OF_ITS_PEAK = 0.01  # by which a larger model's log-likelihood may be the lower

@@ -13,7 +13,7 @@ from trellium.errors import TrelliumError
 from trellium.families.base import cell_labels, goes_side_by_side, walk
 from trellium.learning.baum_welch import baum_welch
 from trellium.learning.choice import count_parameters
-from trellium.learning.result import TrainingWarning
+from trellium.learning.notes import TrainingWarning
 from trellium.learning.shards import Shards
 from trellium.model.hmm import HMM
 

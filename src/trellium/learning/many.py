@@ -11,7 +11,8 @@ from trellium.data.table import separate_batches
 from trellium.display import progress_bar
 from trellium.errors import TrelliumError
 from trellium.learning.fitting import fit, reusable
-from trellium.learning.result import Fit, warn_of, without_warnings
+from trellium.learning.notes import warn_of, without_warnings
+from trellium.learning.result import Fit
 from trellium.learning.structure import FamilyChoice
 from trellium.model.hmm import HMM
 from trellium.threads import thread_count, thread_limit

@@ -1,13 +1,8 @@
 """What training returns."""
 
 import functools
-import inspect
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -28,11 +23,11 @@ from trellium.errors import (
 from trellium.families.base import Family, kind_of
 from trellium.families.restrictions import Restrictions
 from trellium.files import PathLike
-from trellium.learning.collapse import ON_THE_FLOOR
 from trellium.learning.constraints import free_vector, named_cells
 from trellium.learning.draws import Draws, PosteriorDraws, normal_draws
 from trellium.learning.information import Information, Robust
 from trellium.learning.intervals import estimate_columns, estimate_covariance, listed_cells, tail_of
+from trellium.learning.notes import floor_notes, identical_state_notes, lag_notes, warn_of
 from trellium.learning.posterior import posterior_chains
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import fixed_cells
@@ -54,12 +49,6 @@ _DRAW_OPTIONS = {
 _QUICK_PASSES = 400
 _QUICK_CELLS = 3e8
 _ROUNDING = 1e-6
-_is_quiet = ContextVar("is_quiet", default=False)
-_PACKAGE = str(Path(__file__).parents[1])
-
-
-class TrainingWarning(UserWarning):
-    """A fit is not what it may seem. Its `notes` say the same."""
 
 
 @dataclass(frozen=True)
@@ -326,13 +315,13 @@ def fit_of(
     """The fit of a model to its data, with a warning for each of its notes."""
     converged, history, histories, starts_at_best, ran_out = course or Course(True, [], [[]])
     floored, on_the_floor = floor_notes(model, restrictions)
-    notes = [*data.notes, *restrictions.notes, *on_the_floor]
+    notes = [*data.notes, *restrictions.notes, *on_the_floor, *lag_notes(model, data)]
     if ran_out:
         advice = f"raise {option('max_iterations')}"
         notes.append(f"training ran out of iterations before it converged; {advice}")
-    if history and converged and (twins := _identical_states(model, restrictions)):
+    if history and converged and (stalled := identical_state_notes(model, restrictions)):
         converged = False
-        notes.append(f"{_listed(twins)} are identical, and EM cannot part them; start them apart")
+        notes += stalled
     warn_of(notes)
     if log_likelihood is None:
         log_likelihood = Workers(data, model.parts, False).log_likelihood(model.parts)
@@ -349,64 +338,3 @@ def fit_of(
         floored,
         notes,
     )
-
-
-@contextmanager
-def without_warnings() -> Iterator[None]:
-    """Leave the notes of this thread's fits unsaid. Python's filters are shared by all threads."""
-    token = _is_quiet.set(True)
-    try:
-        yield
-    finally:
-        _is_quiet.reset(token)
-
-
-def warn_of(notes: list[str]) -> None:
-    """Each warning points at the user's own call."""
-    if not notes or _is_quiet.get():
-        return
-    frame = inspect.currentframe()
-    level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame = frame.f_back
-        level += 1
-    for note in notes:
-        warnings.warn(note, TrainingWarning, stacklevel=level)
-
-
-def floor_notes(model: HMM, restrictions: Restrictions) -> tuple[tuple[Name, ...], list[str]]:
-    """The states that rest on their floor, and the note that says so if any do."""
-    headroom = model.emissions.headroom(restrictions.within("emissions"))
-    if headroom is None or headroom.min() >= ON_THE_FLOOR:
-        return (), []
-    floored = headroom < ON_THE_FLOOR
-    if model.arcs is not None:
-        floored = floored[model.arcs.emits] & ~model.arcs.silent
-    states = tuple(model.states[state] for state in np.flatnonzero(floored))
-    return states, [f"the variance of {_listed(states)} rests on its floor, the data's resolution"]
-
-
-def _listed(states: tuple[Name, ...]) -> str:
-    return f"state{'s' * (len(states) > 1)} {', '.join(map(repr, states))}"
-
-
-def _identical_states(model: HMM, restrictions: Restrictions) -> tuple[Name, ...]:
-    """Two that emit alike and move alike, which is a saddle of the likelihood and not a peak."""
-    parameters = model.emissions.parameters()
-    size = len(model.states)
-    locks = restrictions.within("emissions").locks
-    if model.arcs is not None:  # whose states are told apart by their places
-        return ()
-    if all(name in locks and locks[name].all() for name in parameters):
-        return ()
-    rows = np.hstack([values.reshape(size, -1) for values in parameters.values()])
-    order = np.lexsort(rows[:, :: max(1, rows.shape[1] // 8)].T)
-    alike = (abs(rows[order[1:]] - rows[order[:-1]]) <= 1e-9 * abs(rows[order[1:]])).all(axis=1)
-    table = model.transition_family.table()
-    for first, second in zip(order[:-1][alike], order[1:][alike], strict=True):
-        swapped = table[second].copy()
-        swapped[[first, second]] = swapped[[second, first]]
-        both_used = table[:, first].any() and table[:, second].any()
-        if both_used and any(np.allclose(table[first], row) for row in (table[second], swapped)):
-            return tuple(model.states[state] for state in sorted((first, second)))
-    return ()

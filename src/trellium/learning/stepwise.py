@@ -14,7 +14,8 @@ from trellium.inference.counts import Counts
 from trellium.learning.constraints import Lock, Prior, restrictions_for
 from trellium.learning.em import count_shards, e_step, own_counts
 from trellium.learning.m_step import MStep
-from trellium.learning.result import Course, Fit, fit_of, trained, warn_of
+from trellium.learning.notes import warn_of
+from trellium.learning.result import Course, Fit, fit_of, trained
 from trellium.learning.shards import Shards, naming_rows, tables_of
 from trellium.learning.training_data import TrainingData
 from trellium.model.hmm import HMM

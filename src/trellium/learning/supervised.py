@@ -9,7 +9,7 @@ from trellium.data.batch import Sequences, error_at
 from trellium.data.labels import Labels
 from trellium.emissions import Categorical
 from trellium.emissions.clustering import clipped, softened
-from trellium.errors import TrelliumError
+from trellium.errors import TrelliumError, option
 from trellium.families.restrictions import Restrictions
 from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import Lock, Prior, restrictions_for
@@ -17,8 +17,9 @@ from trellium.learning.durations import with_durations
 from trellium.learning.em import count_shards, e_step, labelled_counts
 from trellium.learning.m_step import MStep
 from trellium.learning.new_columns import labels_used, symbols_used
+from trellium.learning.notes import floor_notes, warn_of
 from trellium.learning.optimiser import Optimiser, Runs
-from trellium.learning.result import Fit, fit_of, floor_notes, trained, warn_of
+from trellium.learning.result import Fit, fit_of, trained
 from trellium.learning.separation import separation_notes
 from trellium.learning.shards import Shards, Tables, naming_rows, numbered_from, tables_of
 from trellium.learning.starts import with_emissions
@@ -54,7 +55,7 @@ def supervised(
     model: has the values for whatever is locked or never visited. Its states and symbols come
         first, and then the others of the data, in sorted order.
     lock, prior, weights: as for `baum_welch`.
-    options: `end`, and the family's, as for `initial_model`.
+    options: for a new model; `end`, and the family's, as for `initial_model`.
 
     >>> model = supervised([["fish", "swim"], ["fish", "fish"]], [["N", "V"], ["N", "V"]])
     >>> model.emissions.table.tolist()
@@ -101,6 +102,9 @@ def _counted(
     if given is None:
         model = blank_model(tables, states, family, structure, options)
     else:
+        if unheeded := {*options, *structure.asked()} - {"durations", "min_duration"}:
+            cause = "a model has its family and its structure already"
+            raise TrelliumError(f"{cause}, which {option(min(unheeded))} cannot change")
         model = _widened(given, states, tables)
     data = TrainingData.of(model, tables)
     if model.arcs is None:  # a graph is trained by EM in any case, for its silent states

@@ -14,7 +14,8 @@ from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.inference.forward_backward import posteriors
 from trellium.learning.draws import Draws
-from trellium.learning.result import Fit, evidence_of, warn_of
+from trellium.learning.notes import warn_of
+from trellium.learning.result import Fit, evidence_of
 from trellium.model import inputs
 from trellium.model.hmm import HMM
 from trellium.reports.figures import figure, shortened, state_colours, state_legend

@@ -19,7 +19,8 @@ from trellium.interop.sklearn.base import (
 )
 from trellium.learning.constraints import Prior
 from trellium.learning.many import fit_each
-from trellium.learning.result import Fit, warn_of, without_warnings
+from trellium.learning.notes import warn_of, without_warnings
+from trellium.learning.result import Fit
 from trellium.learning.structure import FamilyChoice
 from trellium.model.hmm import HMM
 from trellium.vocabulary import Vocabulary
