@@ -18,7 +18,7 @@ _ROUNDING = 1e-12  # between a logarithm in the trellis and the same one summed 
 
 @no_refcount
 def _weight_before(chain: Chain, trellis: Trellis, state: int, row: int, after: int) -> float:
-    """Of the stays in a `state` up to a `row`, and a jump into the state `after`, unless -1."""
+    """The log-weight of the stays in a `state` up to a `row`, and any jump into `after`."""
     if after < 0:
         return float(trellis.totals[LASTS, state, row] + trellis.emitted[state, row])
     leaving = trellis.totals[ENDS, state, row] + trellis.emitted[state, row]
@@ -27,7 +27,7 @@ def _weight_before(chain: Chain, trellis: Trellis, state: int, row: int, after: 
 
 @no_refcount
 def _choose_state(chain: Chain, trellis: Trellis, row: int, after: int, uniform: float) -> int:
-    """The one that is drawn by this `uniform` number, or if that is negative, the best."""
+    """The state that is drawn by this `uniform` number, or if that is negative, the best."""
     leader = 0
     top = ZERO
     for state in range(len(chain.jumps)):
@@ -98,8 +98,11 @@ def trace(
     no_draws = np.full(3, -1.0)
     for path in range(len(paths)):
         for span in range(len(spans)):
-            origin, first, last = spans[span, 0], spans[span, 1], spans[span, 2]
-            state, left = cursors[path, 0], cursors[path, 1]
+            origin = spans[span, 0]
+            first = spans[span, 1]
+            last = spans[span, 2]
+            state = cursors[path, 0]
+            left = cursors[path, 1]
             after = -1
             chooses = closes
             for row in range(last, max(origin, first - 1) - 1, -1):
@@ -173,7 +176,7 @@ def rank_paths(
                 begin -= width
             top = _weight_before(chain, trellis, chosen, row, after)
             for state in range(len(chain.jumps) if rank + 1 < count else 0):
-                # That of the path with the best stay in this state
+                # The score of the path with the best stay in this state
                 reach = scores[rank] + (_weight_before(chain, trellis, state, row, after) - top)
                 if not reach > scores[-1]:
                     continue

@@ -257,7 +257,9 @@ def forward(
     terms = np.empty(states)
     earlier = spans[0, 1]
     for span in range(len(spans)):
-        origin, first, last = spans[span, 0], spans[span, 1], spans[span, 2]
+        origin = spans[span, 0]
+        first = spans[span, 1]
+        last = spans[span, 2]
         for row in range(origin, first):
             for state in range(states):
                 trellis.emitted[state, row] = 0.0
@@ -326,7 +328,9 @@ def backward(
     terms = np.empty(states)
     oldest = np.empty(states, np.int64)  # before which nothing is `begun`
     for span in range(len(spans)):
-        origin, first, last = spans[span, 0], spans[span, 1], spans[span, 2]
+        origin = spans[span, 0]
+        first = spans[span, 1]
+        last = spans[span, 2]
         least = _NEGLIGIBLE * weights[span]
         for state in range(states):
             oldest[state] = last if closes else max(origin, last + 1 - width)

@@ -34,7 +34,7 @@ def forward(
 ) -> None:
     """Put the likelihood of each whole sequence in `ends`, as a float and an exponent.
 
-    weights: each arc's, likewise, and last as it is.
+    weights: 3 x A; each arc's as a float and an exponent, and then as one number.
     table: of probabilities, as `tiny` keeps them.
     is_moderate: whether all the weights and probabilities are 0, or from `LEAST_FACTOR` to 1.
     alpha: a trellis of three steps, with two rows for each state.
@@ -114,7 +114,7 @@ def _lower(least: simd.Vector, value: simd.Vector) -> simd.Vector:
 
 @no_refcount
 def _sum(network: Network, weights: Floats, alpha: Array, step: int, state: int) -> simd.Vector:
-    """Over the arcs into a `state`."""
+    """Alpha times the weight, summed over the arcs into a `state`."""
     total = simd.row_of(alpha, 0.0)
     arc = np.uint64(network.bounds[state])
     stop = np.uint64(network.bounds[state + np.uint32(1)])

@@ -72,7 +72,8 @@ def viterbi(
             for t in range(steps + 1):
                 now = t % 2
                 low, high = _onward(bands.reach[0], low, high, t > 0)
-                begin, end = max(low, spans[t, 0]), min(high, spans[t, 1])
+                begin = max(low, spans[t, 0])
+                end = min(high, spans[t, 1])
                 if t or run.opens:
                     _step(arcs, graph, table, run, bands, t, begin, end, delta, now, 1 - now, False)
                 if len(path) and t and t % leg == 0:
@@ -95,7 +96,8 @@ def viterbi(
             else:
                 _enter(run, entry, delta)
             for t in range(0 if opens else 1, length + 1):
-                begin, end = spans[t, 0], spans[t, 1]
+                begin = spans[t, 0]
+                end = spans[t, 1]
                 _step(arcs, graph, table, part, bands, t, begin, end, delta, t, t - 1, False)
             if number == last_leg:
                 for last in range(low, high):
@@ -104,7 +106,8 @@ def viterbi(
             state = plain.trace_back(arcs, graph, part, delta, state, path)
             if state < 0:
                 break
-            low, high = state, state + 1
+            low = state
+            high = state + 1
         output.scores[chunk, 0] = best if run.opens or state < 0 else best - entry[state]
         for origin in range(output.backward.shape[1]):
             output.backward[chunk, origin] = 0.0 if origin == state else ZERO
@@ -156,6 +159,7 @@ def forward_backward(
 @kernel
 @no_refcount
 def fill_cone(bands: Bands, log_end: Floats, cone: Ints) -> None:
+    """Row n gets the span of the states that can end a sequence within n steps."""
     low, high = _span_of(log_end)
     _widen(bands.reach[1], low, high, cone)
 
@@ -185,9 +189,11 @@ def _widen(reach: Ints, low: int, high: int, spans: Ints) -> None:
 def _onward(reach: Ints, low: int, high: int, steps: bool) -> tuple[int, int]:
     """A span, wider by any silent states that it leads to, and first by one arc if it `steps`."""
     if steps:
-        low, high = reach[0, 0, low], reach[0, 1, high - 1]
+        low = reach[0, 0, low]
+        high = reach[0, 1, high - 1]
     while reach[1, 0, low] < low or reach[1, 1, high - 1] > high:
-        low, high = reach[1, 0, low], reach[1, 1, high - 1]
+        low = reach[1, 0, low]
+        high = reach[1, 1, high - 1]
     return low, high
 
 
@@ -287,7 +293,8 @@ def _step(
     starts = run.opens and t == 1
     emissions = table.values[table.rows[run.first + t - 1], 0] if t else entry
     for first in range(low - low % LANES, high if t else 0, LANES):
-        block, lane = np.uint64(first // BLOCK), first % BLOCK  # unsigned indices are quicker
+        block = np.uint64(first // BLOCK)  # unsigned indices are quicker
+        lane = first % BLOCK
         listed = simd.load_lanes(bands.weights, len(bands.weights) - 1, 0)
         if starts or (len(bands.logs) and bands.bounds[first] < bands.bounds[first + LANES]):
             simd.store_lanes(delta, now, first, listed)

@@ -18,7 +18,7 @@ NODES = 1
 
 
 class Tokens(NamedTuple):
-    """Those of the latest step, and the ways that they offer to the next."""
+    """The tokens of the latest step, and the ways that they offer to the next."""
 
     sizes: Ints  # how many tokens are alive, and how many nodes there are
     nodes: Ints  # K; each token's

@@ -109,7 +109,7 @@ def diagonal_gaussian(values: Floats, means: Floats, variances: Floats, logs: Fl
 def full_gaussian(
     values: Floats, means: Floats, whiteners: Floats, peaks: Floats, logs: Floats
 ) -> None:
-    """The same for complete values. `whiteners` has a row for each column of each four rows."""
+    """Fill `logs` (K x T) as `arithmetic.whitened_logs` does, from `whiteners` in tiles."""
     states, size = means.shape
     tiles = -(-means.shape[1] // 4)
     given = np.empty((size, _ROW))
@@ -153,7 +153,7 @@ def linear(features: Floats, coefficients: Floats, logs: Floats) -> None:
 
 @kernel
 def cosines_and_sines(angles: Floats, results: Floats) -> None:
-    """Of `angles` (N x 1) from -2 pi to 2 pi, as 2 x N. NumPy's take ten times as long."""
+    """Fill 2 x N `results` from N x 1 `angles` within 2 pi of 0. NumPy takes ten times as long."""
     given = np.empty((1, _ROW))
     for begin in range(0, len(angles), _BLOCK):
         for t in range(0, _transpose_block(angles, begin, given), LANES):
@@ -215,7 +215,7 @@ def softmax_rows(coefficients: Floats, covariates: Floats, matrices: Floats) -> 
 def logit_derivatives(
     steps: Floats, matrices: Floats, terms: Floats, slopes: Floats, curvatures: Floats
 ) -> None:
-    """Add up those of the log-probability of T x RK expected `steps`, under T x RK `matrices`.
+    """Add up the derivatives of the log-probability of T x RK `steps`, under T x RK `matrices`.
 
     They are by the coefficients of the T x W `terms`. `slopes` is R x K x W, and `curvatures` is
     R x K x W x K x W. Both are left alone for staying, which has no coefficients.

@@ -1,4 +1,4 @@
-"""The loops that single families need: gaps in a Gaussian, lags and histograms."""
+"""The loops that single families need: filling a Gaussian's gaps, and drawing with lags."""
 
 import math
 

@@ -44,7 +44,9 @@ STATES_IN_TILE = np.arange(4.0).reshape(1, 4)
 # kept for no longer, in a ring; two more steps after that are spare.
 STEPS_AT_A_TIME = 48
 RING = 63
-EXITS, JOINT, BETA_STEPS = range(RING + 1, RING + 4)
+EXITS = RING + 1  # the spare step that holds the chunks' exits
+JOINT = RING + 2  # the one for alpha times beta, or for the arcs that Viterbi traces back
+BETA_STEPS = RING + 3
 
 
 class Workspace(NamedTuple):
@@ -63,12 +65,14 @@ Arguments = tuple[tuple[Any, ...], ...]
 
 
 class Group(NamedTuple):
+    """The chunk and the model in each lane."""
+
     chunks: Indices
     models: Indices
     firsts: Indices
     lengths: Indices
     last: Vector  # the lengths as a row
-    fewest: int
+    fewest: int  # steps, in any lane
     most: int
     opens: Vector  # 1 or 0
     closes: Vector
@@ -140,13 +144,13 @@ def seats_of(group: Group, output: Output) -> Indices:
 
 @no_refcount
 def positions_at(group: Group, t: int) -> Indices:
-    """Of step t, from 1. A lane that has finished stays at its last."""
+    """Each lane's position at step t, from 1. A lane that has finished stays at its last."""
     return group.firsts + at_most(group.lengths, t) - 1
 
 
 @no_refcount
 def find_block(found: Ints, array: Floats, rows: Ints, group: Group, t: int) -> None:
-    """For the block of steps that t is in."""
+    """Look up each lane's `rows` of the `array`, for the block of steps that t is in."""
     before = (t - 1) & -STEPS_FOUND
     find_rows(found, array, rows, group.firsts + before, group.lengths - before, group.models)
 

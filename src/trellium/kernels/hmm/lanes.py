@@ -79,6 +79,7 @@ from trellium.kernels.hmm.simd import (
 )
 
 _IN_RANGE = 2.0**128  # a step is rescaled once its total is this factor from 1
+# Below these, a step's total or its sum of alpha times beta may have lost terms to underflow.
 _SAFE_STEP = 1e-150
 _SAFE_OVERLAP = 1e-250
 
@@ -139,6 +140,7 @@ def _fill_alpha(
     output: Output,
     leak: float,
 ) -> Vector:
+    """The forward recurrence. Returns each lane's score."""
     alpha = space.alpha
     states = table.values.shape[2]
     height = height_of(space.alpha)
@@ -201,7 +203,7 @@ def _fill_beta(
     score: Vector,
     earliest: int,
 ) -> None:
-    """Here `beta[t]` includes the emission at t, which makes the two passes mirror images."""
+    """The backward recurrence. `beta[t]` includes the emission at t, so that it mirrors alpha."""
     alpha = space.alpha
     beta = space.beta
     states = table.values.shape[2]
@@ -269,7 +271,7 @@ def _out_of_range(total: Vector) -> bool:
 
 @no_refcount
 def _rescale(trellis: Array, step: int, states: int, total: Vector) -> Vector:
-    """By a power of two, which rounds nothing. That factor is returned."""
+    """Multiply a step by a power of two, which rounds nothing. Returns that factor."""
     factor = rescaler(total)
     for state in range(0, states, height_of(trellis)):
         store(trellis, step, state, load_tile(trellis, step, state) * factor)
@@ -305,7 +307,7 @@ def _keep_posteriors(
     output: Output,
     sums: Sums,
 ) -> None:
-    """They are the joint probabilities, times `share`."""
+    """Write out or add up step t's posteriors, which are the joint probabilities times `share`."""
     beta = space.beta
     counted = share * group.counted
     for state in range(0, states, height_of(beta)):
@@ -361,6 +363,7 @@ def _add_xi(
 def _fill_delta(
     arcs: TileArcs, graph: GraphArrays, table: Table, group: Group, space: Workspace, output: Output
 ) -> None:
+    """Viterbi's recurrence."""
     delta = space.alpha
     states = table.values.shape[2]
     height = height_of(space.alpha)
@@ -429,7 +432,9 @@ def _best_arrival(arcs: TileArcs, space: Workspace, step: int, state: int) -> Ve
 def _trace_back(
     arcs: TileArcs, graph: GraphArrays, group: Group, space: Workspace, output: Output, path: Ints
 ) -> None:
-    """No back-pointers were stored. Finding just the one that the path needs takes K additions a
+    """Fill in the `path`, from the last step back.
+
+    No back-pointers were stored. Finding just the one that the path needs takes K additions a
     step, where keeping them all would double the K x K of the way forward.
     """
     delta = space.alpha

@@ -113,6 +113,8 @@ class Bands(NamedTuple):
 
 
 class ChunkArrays(NamedTuple):
+    """The chunks of one call, in the positions of its `Table`."""
+
     firsts: Ints  # the position at which each chunk begins
     lengths: Ints  # at least 1
     order: Ints  # the chunks from the longest to the shortest
@@ -121,7 +123,7 @@ class ChunkArrays(NamedTuple):
 
 
 class Output(NamedTuple):
-    """All but the scores may be empty, and are then not worked out."""
+    """What a kernel fills. All but the scores may be empty, and are then not worked out."""
 
     scores: Floats  # chunks x S; log P(the chunk | its entry)
     forward: Floats  # chunks x K; the entry for the next chunk
