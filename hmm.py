@@ -154,7 +154,7 @@ class HMM:
 
 
 def _check_states(entries: list[ObsEntry], model: trellium.HMM, file: str) -> None:
-    """Without the blank lines for unknown states, half of the observations would be lost."""
+    """Refuse a file that lacks the blank lines for unknown states, or half of it would be lost."""
     pairs = [entry for entry in entries[:1000] if entry.states]
     upper = [entry.states for entry in pairs]
     lower = [entry.outputs for entry in pairs]

@@ -20,7 +20,8 @@ def for_kernel(array: Array, dtype: type = np.float64) -> Array:
 
 def read_only(array: Array) -> Array:
     """A view in C order that cannot be written to, which is how kernels take parameters."""
-    if not (flags := array.flags).writeable and flags.c_contiguous:
+    flags = array.flags
+    if not flags.writeable and flags.c_contiguous:
         return array
     view = np.ascontiguousarray(array).view()
     view.setflags(write=False)
@@ -34,7 +35,7 @@ def log(probabilities: Floats) -> Floats:
 
 
 def ratio(top: Floats, bottom: Floats, otherwise: Floats | float = 0.0) -> Floats:
-    """`top / bottom`, where that is above 0."""
+    """`top / bottom` where `bottom` is above 0, and `otherwise` elsewhere."""
     if np.count_nonzero(bottom > 0) == bottom.size:
         return top / bottom
     return np.divide(top, bottom, out=np.zeros(top.shape) + otherwise, where=bottom > 0)
@@ -54,7 +55,7 @@ def offsets_of(lengths: Iterable[int]) -> Ints:
 
 
 def slices(begin: int, end: int, size: int) -> list[slice]:
-    """From `begin` up to `end`, so many places at a time."""
+    """The slices that cover `begin` up to `end`, each of `size` places but for the last."""
     return [slice(start, min(start + size, end)) for start in range(begin, end, size)]
 
 
@@ -71,7 +72,7 @@ def solve_normal_equations(curvatures: Floats, slopes: Floats) -> Floats:
 
 
 def dense_for_kernel(array: Floats) -> Floats:
-    """`for_kernel`, for one that takes C or Fortran order, which spares a transposed copy."""
+    """Like `for_kernel`, for a kernel that takes Fortran order too, which spares a copy."""
     flags = array.flags
     if flags.forc and flags.behaved and array.dtype == np.float64:
         return array

@@ -35,6 +35,7 @@ def format_from_log(log: float, digits: int = 12) -> str:
 
 
 def _width(text: str) -> int:
+    """How many cells of a terminal it takes: two for a wide character, none for an accent."""
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return len(text) + wide - sum(unicodedata.category(character) == "Mn" for character in text)
 

@@ -82,9 +82,10 @@ def _graphs() -> None:
     profile.best_paths(batch, 2)
     profile.sample_paths(batch, 2, seed=0)
     profile.explain("AC")
-    line = np.arange(64) == 0, np.eye(64) + np.eye(64, k=1), np.zeros((4, 1))
-    trellium.forward(*line, emits=[0] * 64)
-    trellium.forward_backward(*line, emits=[0] * 64)
+    start = np.arange(64) == 0
+    band = np.eye(64) + np.eye(64, k=1)
+    for call in (trellium.forward, trellium.forward_backward):
+        call(start, band, np.zeros((4, 1)), emits=[0] * 64)
 
 
 def _families() -> None:

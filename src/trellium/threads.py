@@ -1,6 +1,7 @@
 """One pool of threads for kernels, which release the GIL."""
 
 import functools
+import math
 import os
 import threading
 from collections import deque
@@ -39,7 +40,7 @@ def _cpu_quota(root: Path, memberships: Path) -> int | None:
                 text = " ".join((folder / name).read_text() for name in names)
                 quota, period = map(int, text.split())
                 if quota > 0:
-                    quotas.append(-(-quota // period))
+                    quotas.append(math.ceil(quota / period))
     return min(quotas, default=None)
 
 
@@ -82,7 +83,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def fork_safe_lock() -> AbstractContextManager[object]:
-    """One that no thread holds while the process forks, or the child could never take it."""
+    """A lock that no thread holds while the process forks, or the child would hang on it."""
     lock = threading.RLock()
     if hasattr(os, "register_at_fork"):
         release = lock.release

@@ -73,7 +73,7 @@ class Vocabulary:
 
     @staticmethod
     def of(names: "Iterable[Name] | Vocabulary | None", size: int, noun: str) -> "Vocabulary":
-        """Training hands a vocabulary from model to model, and need not check it each time."""
+        """A vocabulary of these names. One that is given is reused, as it is checked already."""
         if isinstance(names, Vocabulary):
             return names if len(names) == size else Vocabulary(names.names, size, noun)
         return Vocabulary(names, size, noun)
@@ -121,7 +121,7 @@ class Vocabulary:
         return found
 
     def ids(self, names: Sequence[object]) -> Ints:
-        """The id of each name: MISSING for None or NaN, and UNKNOWN for a stranger."""
+        """The id of each name: MISSING for None or NaN, and UNKNOWN for one not listed."""
         ids = np.fromiter(map(self._ids.get, names, repeat(UNKNOWN)), np.int64, len(names))
         for position in np.flatnonzero(ids == UNKNOWN).tolist():
             ids[position] = self._find(names[position])

@@ -15,6 +15,10 @@ from trellium.data.csv_layout import Head, csv_reader, unquoted, without_footer
 from trellium.errors import FileError, option
 from trellium.files import PathLike, display_name, extension, read_blocks
 
+DecimalMark = Literal[".", ","]
+Quotes = Literal["csv", "none"]
+BlankRows = Literal["skip", "missing"]
+
 _LINES_TO_JUDGE = 300
 _UNCLOSED = "a quotation mark here is not closed on its line, and would swallow the rows below"
 
@@ -25,11 +29,11 @@ class CsvOptions:
 
     encoding: str = "utf-8"
     delimiter: str | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: DecimalMark | None = None
     header: int | None = None
     footer: int | None = None
-    quotes: Literal["csv", "none"] | None = None
-    blank_rows: Literal["skip", "missing"] | None = None
+    quotes: Quotes | None = None
+    blank_rows: BlankRows | None = None
 
 
 class CellBlock(NamedTuple):
@@ -48,7 +52,7 @@ class CsvFile:
     numeric: whether its values may be numbers.
     """
 
-    _has_prose = False
+    _has_prose = False  # whether cells hold running text, as in a table for the tagger
 
     def __init__(
         self, path: PathLike, options: CsvOptions, wanted: Sequence[str], numeric: bool
@@ -101,6 +105,7 @@ class CsvFile:
         if mark == " " and any(gap in f"\n{text}" for gap in ("  ", "\n ", " \n")):
             return None
         count = text.count("\n")
+        # Each line's end becomes a cell of its own, so that a row of another length shows.
         step = text.count(mark, 0, text.find("\n")) + 2
         cells = text.replace("\n", f"{mark}\n{mark}").split(mark)[:-1]
         if step <= width or len(cells) != count * step or cells[step - 1 :: step] != ["\n"] * count:
@@ -109,7 +114,8 @@ class CsvFile:
             return None
         if not any(all(map(str.strip, cells[index::step])) for index in range(width)):
             return None
-        return CellBlock(np.arange(first, first + count), {p: cells[p::step] for p in wanted})
+        columns = {index: cells[index::step] for index in wanted}
+        return CellBlock(np.arange(first, first + count), columns)
 
     def _split_by_row(
         self, first: int, text: str, wanted: Sequence[int], key: int | None
@@ -133,7 +139,8 @@ class CsvFile:
                 if key is None or cells[key].strip() == previous:
                     missing = self._gap_as_rows()
                     lines += missing
-                    rows += [[c if p == key else "" for p, c in enumerate(cells)]] * len(missing)
+                    blank = [cell if index == key else "" for index, cell in enumerate(cells)]
+                    rows += [blank] * len(missing)
                 self._gap = []
             lines.append(number)
             rows.append(cells)
@@ -173,9 +180,11 @@ class CsvFile:
             taken.clear()
 
     def _feed(self, waiting: deque[str], taken: list[str]) -> Iterator[str]:
+        """Move lines from `waiting` to `taken` as a reader asks for them, reading on if need be."""
         while True:
             while not waiting:
-                if (block := next(self._blocks, None)) is None:
+                block = next(self._blocks, None)
+                if block is None:
                     raise EOFError
                 waiting.extend(block[1].split("\n")[:-1])
             taken.append(waiting.popleft())

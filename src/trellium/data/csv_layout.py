@@ -93,9 +93,9 @@ class Head:
         self._quotes = quotes
         # A small number is as likely the index of a column as its name.
         self._wanted = {folded(name) for name in wanted if not re.fullmatch(r"\d{1,3}", name)}
-        self._stated_delimiter = None
-        if hint := lines and re.fullmatch(r"sep=(.)\s*", lines[0]):  # as Excel writes it
-            self._stated_delimiter = hint[1]
+        hint = re.fullmatch(r"sep=(.)\s*", lines[0]) if lines else None  # as Excel writes it
+        self._stated_delimiter = hint[1] if hint else None
+        if hint:
             lines[0] = ""
 
     def take_chromosome(self) -> str | None:
@@ -157,15 +157,18 @@ class Head:
         if not lines:
             return
         if delimiter == " ":
-            fault = all(map(GROUPED_NUMBER.fullmatch, lines)) and "spaces between thousands"
+            marks = "spaces between thousands"
+            may_be_one = all(map(GROUPED_NUMBER.fullmatch, lines))
         elif texts:
-            halves = all(re.fullmatch(r'[^.,"]+,[^.,"]+', line) for line in lines)
-            fault = halves and len(texts[-1]) == 1 and "thousands or decimal commas"
+            marks = "thousands or decimal commas"
+            are_halves = all(re.fullmatch(r'[^.,"]+,[^.,"]+', line) for line in lines)
+            may_be_one = are_halves and len(texts[-1]) == 1
         else:
+            marks = "commas between thousands"
             wholes = (line.partition(".")[0] for line in lines)
-            fault = all(map(THOUSANDS[","].fullmatch, wholes)) and "commas between thousands"
-        if fault:
-            cause = f"is {lines[0]!r} one number, with {fault}, or several columns?"
+            may_be_one = all(map(THOUSANDS[","].fullmatch, wholes))
+        if may_be_one:
+            cause = f"is {lines[0]!r} one number, with {marks}, or several columns?"
             advice = f"Give {option('delimiter', ';')} for one"
             advice += f", or {option('delimiter', delimiter)} for several"
             raise FileError(self.file, figures[0].first, f"{cause} {advice}")
@@ -198,8 +201,10 @@ def without_footer(blocks: Iterator[Text], footer: int | None, file: str) -> Ite
             first += ready.count("\n")
     if footer is None:
         _check_totals(first, held, file)
-    if text := held[: _start_of_last(held, footer)] if footer else held:
-        yield first, text
+    elif footer:
+        held = held[: _start_of_last(held, footer)]
+    if held:
+        yield first, held
 
 
 def _start_of_last(text: str, count: int) -> int:
@@ -213,6 +218,7 @@ def _start_of_last(text: str, count: int) -> int:
 
 
 def _check_totals(first: int, text: str, file: str) -> None:
+    """Ask about a last row with a word such as Total, unless rows of data have that word too."""
     start = _start_of_last(text, _LINES_OF_TOTALS)
     above = text[:start]
     lines = text[start:].splitlines()

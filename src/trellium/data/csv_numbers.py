@@ -36,7 +36,9 @@ def cell_kind(cell: str) -> Literal["date", "number", "text"] | None:
     """What a trimmed cell holds, or None if it is missing."""
     if cell in MISSING_CELLS:
         return None
-    return "date" if DATE.fullmatch(cell) else "number" if NUMBER.fullmatch(cell) else "text"
+    if DATE.fullmatch(cell):
+        return "date"
+    return "number" if NUMBER.fullmatch(cell) else "text"
 
 
 def _mark_shown(cell: str) -> str | None:
@@ -76,6 +78,7 @@ class NumberReader:
         numbers = list(filter(NUMBER.fullmatch, sample))
         self._file = file
         self._given = decimal
+        # Marks between thousands are dropped only once the decimal mark is certain, not guessed.
         self._certain = decimal or next(filter(None, map(_mark_shown, numbers)), None)
         self._mark = self._certain or _decimal_mark(numbers, delimiter)
         self._blanks = dict.fromkeys([*MISSING_CELLS, missing or ""], "nan")
@@ -125,7 +128,8 @@ class NumberReader:
             raise FileError(self._file, line, f"{cause}; {advice}")
         text = cell.translate(_TIDY)
         if not self._certain and (shown := _mark_shown(text)) and self._mark in (None, shown):
-            self._certain = self._mark = shown
+            self._certain = shown
+            self._mark = shown
         if self._certain:
             grouping = _OTHER_MARK[self._certain]
             if THOUSANDS[grouping].fullmatch(text.partition(self._certain)[0]):

@@ -76,15 +76,18 @@ class CsvReader:
     def __init__(self, path: PathLike, options: TableOptions, expected: Expected) -> None:
         named = [] if expected.roles_are_optional else options.named_columns
         wanted = [*(options.columns or expected.columns or ()), *named]
-        self._csv = csv = CsvFile(path, options, wanted, expected.numeric is not False)
+        csv = CsvFile(path, options, wanted, expected.numeric is not False)
+        preview = _CsvPreview(csv, options.missing)
+        self._csv = csv
         self._options = options
         self._expected = expected
         self._can_read_ahead = is_whole_file(path)
-        self._preview = preview = _CsvPreview(csv, options.missing)
+        self._preview = preview
         try:
-            self._roles = roles = find_roles(preview, options, expected)
+            roles = find_roles(preview, options, expected)
         except TrelliumError as error:
             raise FileError(csv.file, None, str(error)) from None
+        self._roles = roles
         self.columns = tuple(csv.names[index] for index in roles.values)
         if roles.numeric and expected.states is None and len(roles.values) == 1:
             self._check_not_text()

@@ -148,7 +148,8 @@ class DatasetMaker:
             data.labels = [rows.labels[a:b].tolist() for a, b in pairwise(offsets.tolist())]
         if rows.weights is not None:
             data.weights = rows.weights[offsets[:-1]]
-            if len(odd := np.flatnonzero(rows.weights != data.weights.repeat(data.lengths))):
+            odd = np.flatnonzero(rows.weights != data.weights.repeat(data.lengths))
+            if len(odd):
                 raise self._error(rows.lines[odd[0]], "a sequence must have one weight throughout")
         return data
 

@@ -174,7 +174,7 @@ def are_residues(row: object) -> bool:
 
 
 def residues_of(rows: Iterable[str], known: Sequence[object]) -> Dataset:
-    """Such strings for a profile of `known` symbols, read as its FASTA files are."""
+    """Strings of residues, read as the FASTA files for a profile of `known` symbols are."""
     records = (FastaRecord(0, "", bytearray(row, "ascii")) for row in rows)
     bare = list(bare_records(records, known))
     meanings = _meanings(bare, set(known), None)

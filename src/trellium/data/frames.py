@@ -227,7 +227,7 @@ class Frame:
         return np.column_stack([column.astype(object) for column in columns])
 
     def _hold_numbers(self) -> list[bool]:
-        """Whether each column surely holds numbers. For a few, a look is quicker than to ask."""
+        """Whether each column surely holds numbers. Few unread columns are not worth a schema."""
         if len(self.names) - len(self._numbers) <= _FEW_COLUMNS:
             return [index in self._numbers for index in range(len(self.names))]
         if isinstance(self._native, dict):

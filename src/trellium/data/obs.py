@@ -72,11 +72,10 @@ def upper_lines_hold(
     upper, lower: the fields of the first and of the second line of each pair.
     states, symbols: those of the model, if there is one.
     """
-    above, below = (Counter(chain.from_iterable(lines)) for lines in (upper, lower))
-    are_states, are_symbols = (
-        known is not None and known.as_written.ids(list(above)).min(initial=0) >= 0
-        for known in (states, symbols)
-    )
+    above = Counter(chain.from_iterable(upper))
+    below = Counter(chain.from_iterable(lower))
+    are_states = _are_known(above, states)
+    are_symbols = _are_known(above, symbols)
     if not above or (symbols is not None and not are_symbols):
         return "states"
     if are_symbols and not are_states:
@@ -90,6 +89,10 @@ def upper_lines_hold(
         return "states" if run > _TOSSES_BEYOND_CHANCE else "either"
     run = max((above[name] + below[name] for name in above.keys() ^ below.keys()), default=0)
     return "states" if run > _TOSSES_BEYOND_CHANCE + math.log2(len(above | below)) else "either"
+
+
+def _are_known(names: Iterable[str], vocabulary: Vocabulary | None) -> bool:
+    return vocabulary is not None and vocabulary.as_written.ids(list(names)).min(initial=0) >= 0
 
 
 def format_obs(states: Sequence[str], outputs: Sequence[str]) -> str:

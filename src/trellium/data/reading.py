@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import chain, islice
 from os import PathLike as OsPath
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack, get_args
 
 from trellium.data.batch import ArrayLike, Dataset
+from trellium.data.csv_file import BlankRows, DecimalMark, Quotes
 from trellium.data.csv_layout import opens_as_table
 from trellium.data.csv_reader import CsvReader
 from trellium.data.datasets import in_runs
@@ -54,11 +55,11 @@ _LINES_TO_JUDGE = 1000
 _LETTERS_TO_JUDGE = 100_000
 _MEASUREMENTS = re.compile(r"\d{1,3}|.*(?<![\w.])[-+]?\d*\.\d+([eE][-+]?\d+)?")
 CHOICES = {
-    "format": ("obs", "text", "csv", "fasta", "fastq"),
-    "unit": ("word", "char"),
-    "decimal": (".", ","),
-    "quotes": ("csv", "none"),
-    "blank_rows": ("skip", "missing"),
+    "format": get_args(Format),
+    "unit": get_args(Unit),
+    "decimal": get_args(DecimalMark),
+    "quotes": get_args(Quotes),
+    "blank_rows": get_args(BlankRows),
 }
 
 
@@ -160,7 +161,9 @@ class SequenceFile:
     def _obs_or_text(self, opening: str) -> Format:
         """Whether standard input, which has no name to go by, has lines of states."""
         lines = opening.split("\n")
-        rows = [split_fields(line.rstrip("\r")) for line in (lines[:-1] if lines[9:] else lines)]
+        if len(lines) >= 10:
+            del lines[-1]  # which may be cut short
+        rows = [split_fields(line.rstrip("\r")) for line in lines]
         filled = list(filter(None, rows))
         upper = filled[0:-1:2]
         lower = filled[1::2]
@@ -253,7 +256,8 @@ class SequenceFile:
 
     def _find_unit(self, head: list[ObsEntry]) -> Unit:
         """A list of words, one to a line, is read as characters, and other text as words."""
-        measured = sum(bool(_MEASUREMENTS.fullmatch(" ".join(e.outputs[-2:])[-80:])) for e in head)
+        endings = (" ".join(entry.outputs[-2:])[-80:] for entry in head)
+        measured = sum(bool(_MEASUREMENTS.fullmatch(ending)) for ending in endings)
         if measured > max(0.75 * len(head), 2) and not self.options.format:
             advice = f"give {option('format', 'csv')}, or {option('unit')} for symbols"
             raise FileError(self.name, None, f"these look like rows of numbers: {advice}")
@@ -274,11 +278,11 @@ class _FileOptions(TypedDict, total=False):
     missing: str
     encoding: str
     delimiter: str
-    decimal: Literal[".", ","]
+    decimal: DecimalMark
     header: int
     footer: int
-    quotes: Literal["csv", "none"]
-    blank_rows: Literal["skip", "missing"]
+    quotes: Quotes
+    blank_rows: BlankRows
 
 
 def read_sequences(

@@ -180,7 +180,7 @@ def find_roles(table: Preview, options: TableOptions, expected: Expected) -> Rol
 
 
 def _holds_dates(table: Preview, index: int) -> bool:
-    """Of a column that is known to tell the time."""
+    """Whether a column that is known to tell the time has dates, and not numbers or words."""
     head = table.head(index)
     return head.dtype.kind in "mM" or (table.holds_symbols(index) and not holds_words(head))
 

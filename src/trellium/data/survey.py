@@ -21,7 +21,9 @@ class Survey(NamedTuple):
 def survey(tables: Iterable[Table], numbers: Callable[[Table], Floats]) -> Survey:
     """Look once through the `numbers` of each table."""
     rows: list[Floats] = []
-    sums = counts = sampled = np.zeros(1)
+    sums = np.zeros(1)
+    counts = np.zeros(1)
+    sampled = np.zeros(1)  # how many values of each column are among the rows
     sequences = 0
     for table in tables:
         try:
@@ -40,6 +42,7 @@ def survey(tables: Iterable[Table], numbers: Callable[[Table], Floats]) -> Surve
         sums = sums + by_column.sum(axis=1, where=present)
         counts = counts + np.count_nonzero(present, axis=1)
 
+        # The first table gives rows evenly, and any table those of a column that is still short.
         chosen = np.arange(0, 0 if rows else len(values), 1 + len(values) // _ROWS)
         for index in np.flatnonzero(sampled + present[:, chosen].sum(axis=1) < _LEAST_VALUES):
             own = np.flatnonzero(present[index])

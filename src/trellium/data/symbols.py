@@ -12,8 +12,8 @@ from trellium.errors import TrelliumError
 from trellium.vocabulary import MISSING, UNKNOWN, Name, Vocabulary, as_name, composed, is_missing
 
 _BLOCK = 1 << 18  # symbols converted at a time, so that a long sequence is never held as objects
-_SHORT = 200
-_LONGEST_WORD = 30
+_SHORT = 200  # symbols, for which a plain lookup is quicker than NumPy
+_LONGEST_WORD = 30  # letters; a longer string is a sequence
 _NUCLEOTIDES = frozenset("ACGTUN")
 _NOT_SYMBOLS = "a sequence must be a flat list of symbols, each a string or an integer"
 _UNSIGNED = {np.dtype(f"{kind}{size}"): np.dtype(f"u{size}") for kind in "iu" for size in "1248"}
@@ -143,7 +143,7 @@ def numbered(values: Values, offsets: Ints, missing: str | None = None) -> Named
 
 
 def named(sequences: Sequence[Sequence[str | None]], missing: str | None = None) -> NamedBatch:
-    """Strings, or lists of them, as ids and names."""
+    """Like `numbered`, for sequences that are each a string of letters or a list of symbols."""
     strings = [sequence for sequence in sequences if isinstance(sequence, str)]
     spelled = len(strings) == len(sequences)
     values = "".join(strings) if spelled else list(chain.from_iterable(sequences))

@@ -72,7 +72,8 @@ class Table:
     def take_time_from(self, name: str) -> None:
         """Have `numbers` give this column as elapsed time, and a frame follow its order.
 
-        It is then the last that any method is asked for. Data without names has it last.
+        It must then come last among the `columns` that any method is given. In data without
+        names, it is the last column.
         """
         source = self._source
         if (
@@ -235,7 +236,8 @@ class Table:
             return None
         if len(weights) != count:
             raise TrelliumError(f"there are {len(weights)} weights for {count} sequences")
-        if not (good := (weights >= 0) & (weights <= 1e30)).all():
+        good = (weights >= 0) & (weights <= 1e30)
+        if not good.all():
             raise RowError(int(good.argmin()), 0, "the weight must be a number from 0 to 1e30")
         return weights
 

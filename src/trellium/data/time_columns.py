@@ -68,11 +68,10 @@ def counts_rows(name: str, cells: Array) -> bool:
     """Whether these are dates, or numbers that count under a name such as "year"."""
     if _holds_dates(cells):
         return True
-    if (
-        len(cells) < 3
-        or not is_named(name, Named.COUNTER)
-        or (steps := finite_steps(cells)) is None
-    ):
+    if len(cells) < 3 or not is_named(name, Named.COUNTER):
+        return False
+    steps = finite_steps(cells)
+    if steps is None:
         return False
     if (steps > 0).all():
         return are_whole(steps) or are_even(steps)

@@ -60,7 +60,7 @@ def order_of_time(
     questions = _Questions(times, offsets, rows)
     if error := questions.missing_time(course, is_blank):
         raise error
-    if error := questions.open_order(courses, order):
+    if error := questions.doubtful_order(courses, order):
         if times.evidence == "calendar" and _runs_forward(times, cells, course):
             return Ordering(times._replace(evidence="counter"), None)
         raise error
@@ -89,7 +89,7 @@ class _Course:
     def __init__(self, moments: Array, offsets: Ints) -> None:
         self.moments = moments
         self.offsets = offsets
-        self.dated = np.flatnonzero(moments == moments)
+        self.dated = np.flatnonzero(moments == moments)  # which NaN and NaT are not
         self.steps = steps_between(moments[self.dated], self.dated.searchsorted(offsets))
         self._owners = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
         owners = self._owners[self.dated[1:]]
@@ -190,7 +190,7 @@ class _Questions:
     def missing_time(
         self, course: _Course, is_blank: Callable[[Ints], Bools] | None
     ) -> SequenceError | None:
-        """About the first row that needs a time and has none."""
+        """The error for the first row that needs a time and has none."""
         undated = np.flatnonzero(course.moments != course.moments)
         if is_blank and not course.turns.any():
             undated = undated[~is_blank(undated)]
@@ -204,8 +204,8 @@ class _Questions:
         advice = f"Mend it, or leave it out, as {option('footer')} does at the end of a file"
         return self._ask(undated[0], cause, f". {advice}; {self._keep}")
 
-    def open_order(self, courses: list[_Course], order: Ints) -> SequenceError | None:
-        """About the first row that puts in doubt the `order` of the first of the `courses`."""
+    def doubtful_order(self, courses: list[_Course], order: Ints) -> SequenceError | None:
+        """The error for the first row that puts in doubt the `order` of the first course."""
         course = courses[0]
         evidence = self._times.evidence
         where = self._where

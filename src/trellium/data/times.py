@@ -113,7 +113,7 @@ def steps_between(moments: Array, offsets: Ints) -> Floats:
 
 def as_elapsed(times: Iterable[object]) -> Floats:
     """Some numbers, dates or durations that a user has listed, as `Times.elapsed` gives them."""
-    cells = [getattr(time, "to_numpy", lambda time=time: time)() for time in times]
+    cells = [time.to_numpy() if hasattr(time, "to_numpy") else time for time in times]
     cells = [np.timedelta64(time) if isinstance(time, timedelta) else time for time in cells]
     try:
         found = Times(("",), np.array(cells), "visits").elapsed()
@@ -132,10 +132,12 @@ def gap_notes(times: Times, offsets: Ints, rows: Ints | None) -> list[str]:
     if times.moments is None or times.evidence == "positions":
         return []
     steps = steps_between(times.moments, offsets)
-    if not (known := steps[steps > 0]).size:
+    known = steps[steps > 0]
+    if not known.size:
         return []
     steps /= np.median(known)
-    if not (count := np.count_nonzero(steps > _STEPS_IN_A_GAP)):
+    count = np.count_nonzero(steps > _STEPS_IN_A_GAP)
+    if not count:
         return []
     widest = int(np.nanargmax(steps))
     after = times.shown(widest if rows is None else rows[widest])
