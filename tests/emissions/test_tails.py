@@ -111,3 +111,11 @@ def test_a_large_size_is_estimated_with_its_error():
     assert result.model.emissions.sizes.item() == pytest.approx(counts.mean() ** 2 / spare, 1e-3)
     wanted = result.model.emissions.sizes.item() * counts.var() * (2 / 4000) ** 0.5 / spare
     assert result.standard_errors()["sizes"].item() == pytest.approx(wanted, 0.02)
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1.0, 1e100])
+def test_a_gamma_density_holds_in_any_unit(unit):
+    values = np.array([0.3, 1.0, 4.0, 9.0]) * unit
+    model = HMM([1.0], [[1.0]], Gamma([2 * unit], [3.0]))
+    expected = stats.gamma(3.0, scale=2 * unit / 3).logpdf(values).sum()
+    assert model.score([values])[0] == pytest.approx(expected)

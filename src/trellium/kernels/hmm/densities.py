@@ -147,7 +147,8 @@ def linear(features: Floats, coefficients: Floats, logs: Floats) -> None:
                 for term in range(size):
                     value = load_lanes(given, term, t)
                     more = multiply_add(value, coefficients[state, term], total)
-                    total = if_less(0.0, value * value, more, total)
+                    total = if_less(0.0, value, more, total)
+                    total = if_less(value, 0.0, more, total)
                 store_lanes(logs, state, begin + t, total)
 
 
