@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from own_families import FirstOrAny
 from scipy import stats
 
 import trellium as tr
@@ -89,6 +90,16 @@ CASES = {
         chain(tr.StartLogit([0, 0], [[0], [1]])),
         NORMAL,
         lambda m: normal(m.start_family.slopes[0, 1]),
+    ),
+    "stays": (
+        chain(transitions=tr.GammaDurations(LEAVING, [2, 3], [3, 3], minimum=[1, 2])),
+        {"gamma_means": GAMMA, "gamma_shapes": GAMMA},
+        lambda m: gamma([m.transition_family.gamma_means, m.transition_family.gamma_shapes]),
+    ),
+    "own start with stays": (
+        chain(FirstOrAny([0.5]), tr.GeometricDurations(LEAVING, [0.5, 0.5], minimum=2)),
+        {"chance": tr.BetaPrior(9, 3)},
+        lambda m: stats.beta(9, 3).logpdf(m.start_family.chance).sum(),
     ),
     "rates": (
         chain(transitions=tr.TransitionRates(0.2 * LEAVING)),

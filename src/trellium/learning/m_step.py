@@ -253,6 +253,11 @@ def _chain_objective(parts: Parts, counts: Counts) -> tuple[Callable[[Parts], fl
     covariates = None
     if steps is not None and parts.transitions.varies:
         covariates, steps = steps.joined()
+    elif steps is not None and isinstance(parts.transitions, SemiMarkov):
+        lengths = steps.lengths
+        # Labels may show a stay that is ruled out, which the closed form skips too.
+        possible = parts.transitions.log_probabilities(lengths) > -np.inf
+        steps = np.append(steps.jumps, steps.stays) * possible
 
     def objective(parts: Parts) -> float:
         chances = parts.first_states() if openings is None else parts.start.distributions(openings)
@@ -260,6 +265,8 @@ def _chain_objective(parts: Parts, counts: Counts) -> tuple[Callable[[Parts], fl
         if steps is None:
             return total
         family = parts.transitions
+        if isinstance(family, SemiMarkov):
+            return total + _weighted_logs(steps, family.log_probabilities(lengths))
         tables = family.table() if covariates is None else family.matrices(covariates)
         return total + _weighted_logs(steps, np.log(tables))
 

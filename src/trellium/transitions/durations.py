@@ -97,6 +97,12 @@ class SemiMarkov(Transitions, ABC):
         """Of so many `stays` in each state."""
         return StayCounts.expected(self.jumps, self.stays, np.where(self.never_left, 0.0, stays))
 
+    def log_probabilities(self, lengths: Ints) -> Floats:
+        """Of each jump, and of stays of these `lengths`: the cells of `StayCounts`, in one row."""
+        ended = [stay.log_probabilities(lengths) for stay in self.stays]
+        cut_off = [stay.log_survivals(lengths) for stay in self.stays]
+        return np.append(log(self.jumps), [ended, cut_off])
+
     def updated(self, counts: StayCounts, restrictions: Restrictions) -> Self:
         jumps = restrictions.distributions("jumps", counts.jumps * (self.jumps > 0), self.jumps)
         return self.replace(jumps=jumps, **self._updated_stays(counts, restrictions))
