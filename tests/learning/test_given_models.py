@@ -117,6 +117,12 @@ def test_other_emissions_are_refused(trials, options):
         fit(trials, model, **options)
 
 
+def test_a_chain_that_options_cannot_rebuild_is_named_as_the_cause():
+    model = HMM([1, 0], [[0.8, 0.1], [0.1, 0.8]], Poisson([1, 5]), end=[0.1, 0.1])
+    with pytest.raises(TrelliumError, match=r"first_states.* cannot change a model with an end"):
+        fit([[0, 1, 6, 5]], model, first_states=[1])
+
+
 def test_new_rates_keep_the_exact_states_unless_they_name_their_own():
     model = HMM([1, 0, 0], EXACT.replace(unit="day"), GRADES)
     family = model.replace(transitions=TransitionRates(2 * RATES)).transition_family

@@ -44,6 +44,10 @@ def with_structure(
         asked.discard("columns")
     if not (asked or family):
         return model
+    if asked & _OF_THE_CHAIN and not _is_plain(model):
+        kinds = "an end, durations, a graph, or a start or transitions of your own"
+        cause = f"{option(min(asked & _OF_THE_CHAIN))} cannot change a model with {kinds}"
+        raise TrelliumError(f"{cause}; give the number of states in its place")
     if asked - _OF_THE_CHAIN - _OF_THE_EMISSIONS - _OF_THE_READING or not _is_plain(model):
         raise refusal(asked - _OF_THE_CHAIN - _OF_THE_READING or asked or ["family"])
     structure = in_own_spelling(structure, tables, [])
