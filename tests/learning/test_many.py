@@ -111,6 +111,14 @@ def test_the_command_writes_a_row_for_each_sequence(table, cli, tmp_path):
     assert "table" in cli("fit", "d.csv", *options, "-o", "each.json", fails=True).stderr
 
 
+def test_a_row_names_the_level_that_its_dummies_are_measured_from(cli, tmp_path):
+    rows = {"id": [*"aaaabbbb"], "room": [*"pqpqqrqr"], "y": [0.5, 1, 0, 2, 3, 7, 4, 6]}
+    pd.DataFrame(rows).to_csv(tmp_path / "d.csv", index=False)
+    options = "--sequence-column", "id", "--columns", "y", "--emissions-on", "room"
+    cli("fit", "d.csv", *options, "--states", 1, "--each", "-o", "each.csv")
+    assert pd.read_csv(tmp_path / "each.csv")["reference level of room"].tolist() == ["p", "q"]
+
+
 @pytest.mark.parametrize("family", [None, {"y": Gaussian, "s": Categorical}])
 def test_a_sequence_has_its_own_symbols_and_notes(family):
     days = pd.date_range("2020", periods=400)

@@ -29,6 +29,9 @@ def _cells(fit: Fit | TrelliumError, with_errors: bool) -> dict[str, object]:
     if isinstance(fit, TrelliumError):
         return {"notes": f"not fitted: {fit}"}
     cells: dict[str, object] = {name: getattr(fit, name) for name in _FIGURES}
+    # A sequence may lack a level of a covariate, and then measures its dummies from another.
+    for column, levels in fit.model.levels.items():
+        cells[f"reference level of {column}"] = levels[0]
     figures = figures_of(fit, however_slow=True) if with_errors else None
     tables = estimate_tables(fit.model)
     errors = figures.errors if figures else {}
