@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import Exponential, assert_same_model, family_model, ice_cream
 
+import trellium
 from trellium import (
     HMM,
     Batch,
@@ -383,3 +384,39 @@ def test_a_mistake_gets_advice_that_helps(batch, message):
 
 def test_sequences_that_can_be_read_only_once_can_be_trained_on():
     assert_same_model(initial_model((iter(row) for row in ROWS), 2), initial_model(ROWS, 2))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"start": trellium.StartLogit(np.zeros(3), np.zeros((3, 1)))}, "for 2 states"),
+        ({"start": trellium.FreeStart([[1], [1]])}, "sum to 1"),
+        ({"markers": {"dead": 9}}, "the states' numbers"),
+    ],
+)
+def test_parts_that_do_not_fit_the_states_are_refused(changes, message):
+    model = trellium.HMM([1, 0], np.eye(2), trellium.Gaussian([0, 1], [1, 1]))
+    with pytest.raises(TrelliumError, match=message):
+        model.replace(**changes)
+
+
+def test_families_refuse_arguments_that_disagree():
+    with pytest.raises(TrelliumError, match="K x K"):
+        trellium.TransitionLogit(np.zeros((2, 3)), np.zeros((2, 3, 1)))
+    with pytest.raises(TrelliumError, match="spherical"):
+        trellium.Regression([[0, 0]], np.zeros((1, 2, 1)), [np.eye(2)], spherical=True)
+    with pytest.raises(TrelliumError, match="finite"):
+        trellium.TransitionRates([[0, 1], [1, 0]], np.zeros((2, 2, 1))).over(1, [np.nan])
+
+
+def test_removing_an_absent_end_keeps_the_family_of_transitions():
+    rates = trellium.TransitionRates([[0, 1], [1, 0]])
+    model = trellium.HMM([1, 0], rates, trellium.Gaussian([0, 1], [1, 1]))
+    assert model.replace(end=None).transition_family is rates
+
+
+def test_one_family_in_two_columns_is_summarised_with_the_covariates_of_each():
+    counts = trellium.PoissonRegression([0], [[[1]]])
+    both = trellium.Combined({"a": counts, "b": counts})
+    model = trellium.HMM([1], [[1]], both, columns=["a", "b", "x", "y"])
+    assert "b.coefficients on y" in str(model.summary())

@@ -47,9 +47,13 @@ class Combined(Emissions):
     def __init__(
         self, families: Mapping[str, Emissions], covariates: Iterable[Iterable[int]] | None = None
     ) -> None:
-        self.families = dict(families)
-        if not all(isinstance(family, Emissions) for family in self.families.values()):
+        families = dict(families)
+        if not all(isinstance(family, Emissions) for family in families.values()):
             raise TrelliumError("Combined takes a family with its parameters for each column")
+        if len(set(map(id, families.values()))) < len(families):
+            # Summaries tell a family's column by its identity.
+            families = {name: family.replace() for name, family in families.items()}
+        self.families = families
         spaces = [family.observation_space for family in self.families.values()]
         if len({space.states for space in spaces}) != 1:
             raise TrelliumError("Combined takes one or more families, of the same number of states")

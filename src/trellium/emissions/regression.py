@@ -84,6 +84,8 @@ class Regression(Emissions):
             raise TrelliumError(f"there are {count} regressors, too few for `lags` or `shared`")
         if list(map(len, self.typical)) != [count, count]:
             raise TrelliumError(f"`typical` must have the shape 2 x {count}")
+        if spherical and self.covariances.ndim == 3:
+            raise TrelliumError("spherical covariances must have the shape K x D, of variances")
 
     @classmethod
     def template(  # type: ignore[override]

@@ -81,42 +81,55 @@ class ModelDefinition(Frozen):
         self.state_names = Vocabulary.of(states, size, "state")
         self.states = self.state_names.names
 
-        listed = (
-            _arcs_family(transitions, end, emits, self.states, space.states) if is_graph else None
-        )
-        self.transition_family = listed or _transition_family(transitions, end, self.states)
-        self.arcs: ArcList | None = None if listed is None else listed.arcs
+        self.transition_family: Transitions
+        self.arcs: ArcList | None
         """The arcs and each state's row of the emissions, if it has a sparse matrix or `emits`."""
+        if is_graph:
+            listed = _arcs_family(transitions, end, emits, self.states, space.states)
+            self.transition_family = listed
+            self.arcs = listed.arcs
+        else:
+            self.transition_family = _transition_family(transitions, end, self.states)
+            self.arcs = None
         self.transitions, self.end = _matrix_and_end(self.transition_family, size)
         if space.states != size and not is_graph:
             raise TrelliumError(f"the emissions have {space.states} rows for {size} states")
-        varies = self.end is not None or len(self.transition_family.typical)
-        if varies and isinstance(self.start_family, StationaryStart):
-            raise TrelliumError("a stationary start needs one matrix, without an end or covariates")
-        has_durations = isinstance(self.transition_family, SemiMarkov)
-        if has_durations and isinstance(self.start_family, StationaryStart):
-            cause = "with durations the first stay begins at the first row"
-            raise TrelliumError(f"{cause}, so the start cannot be stationary")
+        if isinstance(self.start_family, StationaryStart):
+            self._check_stationary_start()
         self.parts = Parts(self.start_family, self.transition_family, emissions)
         self.start: Floats = read_only(self.start_family.distribution(self.transitions))
-        if not is_built_in(type(self.start_family)):
+        if type(self.start_family) is not StationaryStart:
             _check_distributions(self.start[None], (1, size), self.start_family)
 
         self._take_columns(columns, levels or {})
         self.markers = MappingProxyType(checked_markers(markers, size) if markers else {})
         self.first_seen = bool(first_seen)
-        if first_seen and (space.vocabulary is None or space.size != size):
-            raise TrelliumError(
-                "for a first state to be seen, there must be a symbol for each state"
-            )
         self.estimated_zeros = MappingProxyType(dict(estimated_zeros or {}))
-        if is_graph and (markers or first_seen):
-            raise TrelliumError("a model with a sparse matrix or `emits` can have no seen states")
+        self._check_seen_states()
         if isinstance(emissions, SwitchingMean):
-            has_inputs = self.transition_family.varies or self.start_columns
-            if has_inputs or has_durations or is_graph or markers or emissions.states != size:
-                others = "covariates, times, durations, markers, sparse matrix or `emits`"
-                raise TrelliumError(f"a model with mean-adjusted lags can have no {others}")
+            self._check_switching_mean(emissions)
+
+    def _check_stationary_start(self) -> None:
+        if self.end is not None or len(self.transition_family.typical):
+            raise TrelliumError("a stationary start needs one matrix, without an end or covariates")
+        if isinstance(self.transition_family, SemiMarkov):
+            cause = "with durations the first stay begins at the first row"
+            raise TrelliumError(f"{cause}, so the start cannot be stationary")
+
+    def _check_seen_states(self) -> None:
+        space = self.emissions.observation_space
+        if self.first_seen and (space.vocabulary is None or space.size != len(self.states)):
+            cause = "there must be a symbol for each state"
+            raise TrelliumError(f"for a first state to be seen, {cause}")
+        if self.arcs is not None and (self.markers or self.first_seen):
+            raise TrelliumError("a model with a sparse matrix or `emits` can have no seen states")
+
+    def _check_switching_mean(self, emissions: SwitchingMean) -> None:
+        has_inputs = self.transition_family.varies or self.start_columns
+        is_plain = self.arcs is None and not isinstance(self.transition_family, SemiMarkov)
+        if has_inputs or self.markers or not is_plain or emissions.states != len(self.states):
+            others = "covariates, times, durations, markers, sparse matrix or `emits`"
+            raise TrelliumError(f"a model with mean-adjusted lags can have no {others}")
 
     @cached_property
     def emits(self) -> tuple[int | None, ...] | None:
@@ -142,7 +155,7 @@ class ModelDefinition(Frozen):
         """Where the transitions' covariates are among the terms."""
         terms = max([space.columns - 1, *self.covariate_columns]) + 1
         self.start_columns = self.start_family.covariate_columns(terms)
-        """Where the start's are."""
+        """Where the start's covariates are among the terms."""
         terms = max([terms - 1, *self.start_columns]) + 1 + is_timed
         if columns is None and space.names and len(space.names) == terms:
             columns = space.names
@@ -350,7 +363,7 @@ def _transition_family(
 
 
 def _check_distributions(rows: Floats, shape: tuple[int, ...], family: object) -> None:
-    """What a family of the user's own works out must be probabilities as they stand."""
-    if rows.shape != shape or not (rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, 0, 1e-6)):
+    """What a family works out must be probabilities as they stand."""
+    if rows.shape != shape or not (rows.min() >= 0 and abs(rows.sum(axis=1) - 1).max() <= 1e-6):
         cause = f"must give probabilities for {shape[1]} states that sum to 1"
         raise TrelliumError(f"{type(family).__name__} {cause}")

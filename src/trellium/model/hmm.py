@@ -95,13 +95,17 @@ class HMM(ModelDefinition):
     def replace(self, **changes: Any) -> "HMM":
         """A copy with some of the constructor's arguments changed."""
         arguments = self._arguments()
-        new, old = changes.get("transitions"), self.transition_family
+        for name in changes.keys() & {"end", "emits"}:
+            if changes[name] is None and getattr(self, name) is None:
+                del changes[name]  # or the transitions would be rebuilt as a plain matrix
+        old = self.transition_family
+        new = changes.get("transitions")
         if isinstance(old, TransitionRates) and _is_generator(new):
-            new = changes["transitions"] = old.replace(rates=new)
+            changes["transitions"] = old.replace(rates=new)
         elif isinstance(old, TransitionRates) and isinstance(new, TransitionRates):
             changes["transitions"] = new.in_place_of(old)
-        new_family = isinstance(new, Transitions)
-        if changes.keys() & {"transitions", "end", "emits"} and not new_family:
+        has_new_family = isinstance(changes.get("transitions"), Transitions)
+        if changes.keys() & {"transitions", "end", "emits"} and not has_new_family:
             arguments["emits"] = self.emits
             if "transitions" not in changes:
                 self.require_markov("an end")

@@ -23,10 +23,10 @@ class LabelRows(NamedTuple):
 
 def checked_markers(markers: Markers, states: int) -> dict[int, float | None]:
     """The `markers` as plain numbers, for a model of so many `states`."""
+    if not all(state in range(states) for state in markers) or len(markers) == states:
+        raise TrelliumError(f"markers go with some of the states' numbers, from 0 to {states - 1}")
     found = {int(state): None if code is None else float(code) for state, code in markers.items()}
     codes = [code for code in found.values() if code is not None]
-    if not all(0 <= state < states for state in found) or len(found) == states:
-        raise TrelliumError(f"markers go with some of the states' numbers, from 0 to {states - 1}")
     if len(set(codes)) < len(codes) or not all(map(math.isfinite, codes)):
         raise TrelliumError("each marker must be a finite number, and no other state's")
     return found

@@ -42,7 +42,9 @@ class TransitionLogit(ChainLogit, Transitions):
     ) -> None:
         self.logits = logits
         self.slopes = slopes
-        _, states, count = self.slopes.shape
+        rows, states, count = self.slopes.shape
+        if rows % states:
+            raise TrelliumError(f"logits must have the shape K x K, not {self.logits.shape}")
         self.covariates, self.typical = Covariates.checked(covariates, typical, count)
         self.closed = tuple(tuple(map(int, arc)) for arc in closed)
         self.unaffected = tuple(tuple(map(int, slope)) for slope in unaffected)

@@ -148,6 +148,8 @@ class TransitionRates(Transitions):
         if not (isinstance(interval, numbers.Real) and 0 <= interval < math.inf):
             raise TrelliumError(f"an interval must be a number from 0, not {interval!r:.60}")
         given = self.typical if covariates is None else covariates
+        if not np.isfinite(given).all():
+            raise TrelliumError("the covariates must be finite numbers")
         return np.asarray(self.chances(np.append(given, interval)[None])[0])
 
     def matrix(self) -> Floats:
