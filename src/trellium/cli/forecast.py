@@ -20,7 +20,6 @@ from trellium.errors import FileError, TrelliumError
 from trellium.files import display_name
 from trellium.learning.shards import numbered_from
 from trellium.model import inputs
-from trellium.model.estimates import column_headings
 from trellium.model.hmm import with_text_names
 from trellium.model.pair import model_files
 
@@ -43,7 +42,7 @@ def _columns(model: HMM, forecast: Forecast, levels: list[float] | None) -> dict
     if levels is None:
         levels = [] if type(model.emissions).cdf is Emissions.cdf else list(_USUAL_LEVELS)
     quantiles = forecast.quantile(levels) if levels else np.empty(0)
-    for index, name in enumerate(column_headings(model)[: space.size]):
+    for index, name in enumerate(model.design.columns[: space.size]):
         if index not in space.symbols:
             found[f"{name} mean"] = forecast.mean[:, index]
             found |= {f"{name} q{q:g}": quantiles[i, :, index] for i, q in enumerate(levels)}

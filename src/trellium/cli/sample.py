@@ -13,7 +13,6 @@ from trellium.data.obs import format_obs
 from trellium.data.reading import ReadOptions
 from trellium.errors import FileError
 from trellium.files import check_extension, check_output, extension, write_text
-from trellium.model.estimates import column_headings
 from trellium.model.hmm import HMM, with_text_names
 from trellium.model.pair import model_files
 
@@ -83,7 +82,7 @@ def command(
     check_extension(output, *(("a table", ".csv", ".tsv") if as_table else ("symbols", ".obs")))
     with write_text(output) as stream:
         if as_table:
-            names = ["symbol"] if symbols and not model.columns else column_headings(model)
+            names = ["symbol"] if symbols and not model.columns else model.design.columns
             if model.levels and given is None:  # text at its means, which is a share for each dummy
                 names = model.design.terms
             header = "sequence", "true state" if "state" in names else "state", *names

@@ -50,7 +50,7 @@ class Bernoulli(Emissions):
         return type(self)(Estimate(shares))
 
     def gradient(self, statistics: Floats) -> dict[str, Floats]:
-        (ones, seen) = statistics
+        ones, seen = statistics
         chances = self.probabilities
         return {"probabilities": ratio(ones, chances) - ratio(seen - ones, 1 - chances)}
 

@@ -10,7 +10,6 @@ from trellium.arrays import Array, Floats, Ints, log, ratio, slices
 from trellium.data.batch import Batch
 from trellium.emissions.base import Emissions
 from trellium.emissions.counts import (
-    Histogram,
     binomial_tails,
     check_whole_numbers,
     distinct_counts,
@@ -35,11 +34,11 @@ def checked_trials(trials: int | None) -> int | None:
     if trials is not None:
         check_count(trials, "the number of trials")
         check_limit(trials, MAX_COUNT, "trials")
-    return trials and int(trials)
+    return None if trials is None else int(trials)
 
 
 def check_successes(batch: Batch, trials: int | None, size: int) -> None:
-    """In the first `size` columns. Without a number of `trials`, the last column has them."""
+    """Check the first `size` columns against the `trials` or, without those, the last column."""
     hits = Batch(batch.values[:, :size], batch.offsets)
     check_whole_numbers(hits)
     if trials is None:
@@ -61,7 +60,7 @@ def _log_rising(firsts: Floats, counts: Floats) -> Floats:
 
 
 def rising_slopes(firsts: Floats, counts: Floats) -> Floats:
-    """Its derivative."""
+    """The derivative of `_log_rising` by x, which is each of the `firsts`."""
     from scipy.special import digamma
 
     firsts = np.maximum(firsts, 1e-300)
@@ -69,7 +68,7 @@ def rising_slopes(firsts: Floats, counts: Floats) -> Floats:
 
 
 def beta_log_masses(hits: Floats, trials: Floats, a: Floats, b: Floats) -> Floats:
-    """Where the chance of success has a beta distribution."""
+    """The beta-binomial's log-probabilities, where the beta has the shapes `a` and `b`."""
     logs = _log_rising(a, hits) + _log_rising(b, (trials - hits).clip(0))
     return logs - _log_rising(a + b, trials) + log_choices(hits, trials)
 
@@ -99,9 +98,9 @@ def drawn(
     trials: Floats, chances: Floats, concentrations: Floats | None, rng: np.random.Generator
 ) -> Array:
     if concentrations is not None:
-        chances = rng.beta(
-            *(np.maximum(p * concentrations, 1e-300) for p in (chances, 1 - chances))
-        )
+        a = np.maximum(chances * concentrations, 1e-300)
+        b = np.maximum((1 - chances) * concentrations, 1e-300)
+        chances = rng.beta(a, b)
     return np.asarray(rng.binomial(trials.round().astype(np.int64), chances))
 
 
@@ -259,7 +258,7 @@ class BetaBinomial(_Successes):
 
     @staticmethod
     def _shapes(chances: Floats, concentrations: Floats) -> Floats:
-        """3D x K, to go with those."""
+        """3D x K: the beta's two shapes and their sum, which go with the `_counts`."""
         shapes = chances * concentrations, (1 - chances) * concentrations, concentrations
         return np.concatenate(shapes, axis=1).T
 
@@ -269,7 +268,8 @@ class BetaBinomial(_Successes):
         for index, column in enumerate(self._counts(values)):
             counts, ranks = distinct_counts(column)
             table = _log_rising(shapes[index], np.append(counts, 0)[:, None])
-            logs += (table if 3 * index < 2 * len(shapes) else -table).take(ranks, axis=0)
+            is_of_trials = 3 * index >= 2 * len(shapes)  # whose factor is the denominator
+            logs += (-table if is_of_trials else table).take(ranks, axis=0)
         return logs
 
     def statistics(self, values: Array, weights: Floats) -> Bundle:
@@ -279,9 +279,7 @@ class BetaBinomial(_Successes):
 
     def _totals(self, function: Any, statistics: Bundle, chances: Floats, sums: Floats) -> Floats:
         """3 x K x D: of a `function` of the shapes and the counts."""
-        each: zip[tuple[Histogram, Floats]] = zip(
-            statistics, self._shapes(chances, sums), strict=True
-        )
+        each = zip(statistics, self._shapes(chances, sums), strict=True)
         totals = np.array([seen.total(function(shapes, seen.counts)) for seen, shapes in each])
         return totals.reshape(3, -1, len(chances)).mT
 
@@ -329,7 +327,8 @@ def _ascent(heights: Any) -> Floats:
     slopes = (above - below) / (2 * _PROBE)
     steps = ratio(slopes, np.maximum((2 * here - above - below) / _PROBE**2, abs(slopes) / 2))
     for shrunk in (0.25, 0.25, 0.0):
-        if (gains := heights(steps) >= here - 1e-9).all():
+        gains = heights(steps) >= here - 1e-9
+        if gains.all():
             break
         steps = np.where(gains, steps, steps * shrunk)
     return steps

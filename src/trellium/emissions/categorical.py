@@ -98,7 +98,7 @@ class Categorical(SymbolEmissions):
     def seeded(
         self, values: Array, weights: Floats, restrictions: Restrictions, rng: np.random.Generator
     ) -> Self:
-        """A little more, as a symbol that the sample lacks must not become impossible."""
+        """With random pseudocounts, as a symbol that the sample lacks must stay possible."""
         unseen = rng.standard_exponential(self.table.shape) * (0.5 / weights.shape[1])
         counts = (self.statistics(values, weights) + unseen) * (self.table > 0)
         return self.updated(counts, restrictions)

@@ -22,7 +22,7 @@ def clipped(sample: Floats) -> Floats:
 
 
 def _distances(points: Floats, centres: Floats) -> Floats:
-    """Their squares, from each of the `centres` to T x D `points`, along a new last axis."""
+    """Squared distances from each of the `centres` to T x D `points`, along a new last axis."""
     if points.shape[1] == 1:
         return np.square(centres - points[:, 0])
     squares = (centres**2).sum(axis=-1)[..., None] + (points**2).sum(axis=1)

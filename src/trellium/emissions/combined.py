@@ -174,15 +174,14 @@ class Combined(Emissions):
         return self._by_column("cdf", values, np.full((len(values), *self.support), np.nan))
 
     def log_tails(self, values: Array) -> Floats:
-        return self._by_column(
-            "log_tails", values, np.full((2, len(values), *self.support), np.nan)
-        )
+        unknown = np.full((2, len(values), *self.support), np.nan)
+        return self._by_column("log_tails", values, unknown)
 
     def _by_column(self, method: str, values: Floats, results: Floats) -> Floats:
+        """Fill in the `results` from each family's `method`, where its column has numbers."""
         for index, (family, column) in enumerate(self.parts(values)):
             if not family.observation_space.symbols:
                 present = have_numbers(column)
-                results[..., index][..., present, :] = getattr(family, method)(column[present])[
-                    ..., 0
-                ]
+                found = getattr(family, method)(column[present])
+                results[..., index][..., present, :] = found[..., 0]
         return results

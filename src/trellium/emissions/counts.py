@@ -38,7 +38,7 @@ def log_factorials(counts: Floats) -> Floats:
 
 
 def _log_peaks(counts: Floats) -> Floats:
-    """Of large counts at rates equal to them. The next term of Stirling's series is negligible."""
+    """Poisson log-probabilities of large counts at rates equal to them, by Stirling's series."""
     return np.asarray(-np.log(2 * np.pi * counts) / 2 - 1 / (12 * counts))
 
 
@@ -48,7 +48,7 @@ def log_products(rates: Floats, counts: Floats) -> Floats:
 
 
 def log_poisson(counts: Floats, rates: Floats) -> Floats:
-    """Cell by cell, with all its digits for counts of any size (Loader 2000)."""
+    """Poisson log-probabilities, with all their digits for counts of any size (Loader 2000)."""
     some = np.maximum(counts, 1)
     small_peaks = counts * np.log(some) - counts - log_factorials(counts)
     peaks = np.where(counts < _TABLE_SIZE, small_peaks, _log_peaks(some))
@@ -100,7 +100,7 @@ class Histogram(NamedTuple):
         return Histogram(self.counts, self.weights * factor)
 
     def total(self, values: Floats) -> Floats:
-        """For each state, over the counts."""
+        """Each state's weighted sum of `values`, which have a row for each count."""
         return np.asarray((self.weights * values).sum(axis=-2))
 
 

@@ -80,11 +80,12 @@ class Gamma(Emissions):
         if self.zeros is None:
             refuse_values(batch, batch.values == 0, "needs a Gamma with `zeros`, a mass at zero")
 
-    def _features(self, values: Floats) -> Floats:
+    def _terms(self, values: Floats) -> Floats:
         """4 x D x T: the amount, its logarithm, and whether it is above 0, or is 0."""
         features = np.empty((4, *values.T.shape))
         features[0] = values.T
-        features[2], features[3] = features[0] > 0, features[0] == 0
+        features[2] = features[0] > 0
+        features[3] = features[0] == 0
         np.log(features[0] + features[3], out=features[1])
         return features
 
@@ -96,12 +97,12 @@ class Gamma(Emissions):
         zeros = self._zeros
         constants = shapes * np.log(rates) - gammaln(shapes) + log(1 - zeros)
         coefficients = np.hstack([-rates, shapes - 1, constants, log(zeros)])
-        return linear_logs(self._features(values).reshape(coefficients.shape[1], -1), coefficients)
+        return linear_logs(self._terms(values).reshape(coefficients.shape[1], -1), coefficients)
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
-        """The weighted sums of the features, 4 x K x D."""
+        """The weighted sums of the `_terms`, 4 x K x D."""
         size = values.shape[1]
-        sums = weighted_sums(self._features(values).reshape(4 * size, -1).T, weights)[0]
+        sums = weighted_sums(self._terms(values).reshape(4 * size, -1).T, weights)[0]
         return np.asarray(sums.reshape(-1, 4, size).swapaxes(0, 1))
 
     def updated(self, statistics: Floats, restrictions: Restrictions) -> Self:
@@ -152,10 +153,8 @@ class Gamma(Emissions):
 
         logs = digamma(self.shapes) + np.log(self.means / self.shapes)
         positive = 1 - self._zeros
-        return (
-            np.array([self.means * positive, logs * positive, positive, self._zeros])
-            * visits[:, None]
-        )
+        per_visit = np.array([self.means * positive, logs * positive, positive, self._zeros])
+        return per_visit * visits[:, None]
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Array:
         amounts = rng.gamma(self.shapes[states], (self.means / self.shapes)[states]).clip(1e-300)

@@ -98,7 +98,7 @@ class GaussianMixture(Emissions):
         Each step raises the likelihood, and training comes to rest at the same peaks.
         """
         old = self._components
-        (visits, moments) = statistics
+        visits, moments = statistics
         own = restrictions.reshaped(_by_component)
         seen = moments.seen
         moments = with_prior_means(moments, own)

@@ -68,7 +68,7 @@ def _partial_sums(terms: Floats, counts: Ints) -> Floats:
 
 
 def log_masses(counts: Floats, means: Floats, sizes: Floats) -> Floats:
-    """In forms whose terms do not cancel for any size: for large counts, Loader's (2000)."""
+    """Log-probabilities whose terms cancel for no size. Large counts follow Loader (2000)."""
     if (few := _if_small(counts)) is not None:
         rising = _partial_sums(np.log1p(_below(few) / sizes), few)
         powers = np.where(few[:, None] > 0, log(means), 0.0) * counts
@@ -87,12 +87,12 @@ def log_masses(counts: Floats, means: Floats, sizes: Floats) -> Floats:
 
 
 def size_slopes(seen: Histogram, means: Floats, sizes: Floats) -> Floats:
+    """The derivative of the log-likelihood of the `seen` counts by each state's size."""
     if (few := _if_small(seen.counts)) is not None:
         rising = _partial_sums(_below(few) / (_below(few) + sizes), few)
         share = means / (means + sizes)
-        return seen.total(
-            (seen.counts * share - rising) / sizes + (share - np.log1p(means / sizes))
-        )
+        slopes = (seen.counts * share - rising) / sizes + (share - np.log1p(means / sizes))
+        return seen.total(slopes)
     trials = seen.counts + sizes
     surplus = seen.counts - means
     with np.errstate(divide="ignore"):

@@ -103,7 +103,7 @@ class Poisson(Emissions):
 
 
 def check_exposed_counts(batch: Batch, size: int) -> None:
-    """In the first `size` columns, where the last has their exposures."""
+    """Check the counts in the first `size` columns against the exposures in the last."""
     counts = Batch(batch.values[:, :size], batch.offsets)
     exposures = Batch(batch.values[:, -1:], batch.offsets)
     check_whole_numbers(counts)

@@ -128,7 +128,7 @@ class Regression(Emissions):
         return contrasts
 
     def log_density(self, values: Array) -> Floats:
-        (states, _, count) = self.coefficients.shape
+        states, _, count = self.coefficients.shape
         width = values.shape[1]
         _, noise_whiteners, peaks = factors(self.covariances)
         whiteners = np.zeros((states, width, width))
@@ -139,7 +139,7 @@ class Regression(Emissions):
         return whitened_logs(values, centres, whiteners, peaks).T
 
     def statistics(self, values: Array, weights: Floats) -> Moments:
-        """Of the regressors and the observed numbers together."""
+        """The moments of the regressors and the observed numbers together."""
         near = np.empty((weights.shape[1], values.shape[1]))
         near[:] = values[:1] if len(values) else 0.0
         return Moments.of(values, weights, near, values.shape[1])
@@ -161,9 +161,8 @@ class Regression(Emissions):
         contrasts = self._contrasts(self.coefficients)
         means = np.einsum("kdp,kp->kd", contrasts, statistics.means) - self.intercepts
         totals = (means * statistics.seen[:, :1])[:, :, None]
-        products = contrasts @ statistics.scatter[:, :, :count] + totals * (
-            statistics.means[:, None, :count] - centres
-        )
+        offsets = statistics.means[:, None, :count] - centres
+        products = contrasts @ statistics.scatter[:, :, :count] + totals * offsets
         return times_precision(np.concatenate([totals, products], axis=2), self.covariances)
 
     def gradient(self, statistics: Moments) -> dict[str, Floats]:
@@ -243,8 +242,8 @@ class Regression(Emissions):
         return np.asarray(self.intercepts + self.coefficients @ self.typical[0])
 
     def expected_statistics(self, visits: Floats) -> Moments:
-        (states, size, count) = self.coefficients.shape
-        (centre, spread) = np.array(self.typical)
+        states, size, count = self.coefficients.shape
+        centre, spread = np.array(self.typical)
         identities = np.tile(np.eye(count), (states, 1, 1))
         effects = np.concatenate([identities, self.coefficients], axis=1)
         scatter = effects * spread**2 @ effects.mT

@@ -89,7 +89,8 @@ class ObservationSpace(NamedTuple):
         return self._word_ids(chain([ids], _lagged(ids, offsets, self.lags, self.size)))
 
     def _word_ids(self, latest_first: Iterable[Ints]) -> Ints:
-        words = lacking = np.zeros(1, np.int64)
+        words = np.zeros(1, np.int64)
+        lacking = np.zeros(1, np.bool_)
         for place, ids in enumerate(latest_first):
             words = words + ids.astype(np.int64) * self.size**place
             lacking = np.logical_or(lacking, ids == self.size)

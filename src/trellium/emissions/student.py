@@ -57,7 +57,7 @@ def better_spreads(
 def spread_gradients(
     family: Any, scatter: Floats, precisions: Floats, visits: Floats, log_precisions: Floats
 ) -> dict[str, Floats]:
-    """By the same two parameters, from the same sums."""
+    """The gradient by the scales and the freedoms, from the sums that `better_spreads` takes."""
     from scipy.special import digamma
 
     half = family.freedoms / 2
@@ -111,7 +111,8 @@ class StudentT(Emissions):
         total = None
         peaks = log_peaks(self.scales, freedoms)
         for d in range(values.shape[1]):
-            logs = np.log(excess := self._excess(values, d), out=excess)
+            logs = self._excess(values, d)
+            np.log(logs, out=logs)
             logs *= -(freedoms[:, d, None] + 1) / 2
             logs += peaks[:, d, None] * (~np.isnan(values[:, d]) if has_gaps(values[:, d]) else 1)
             total = logs if total is None else np.add(total, logs, out=total)
@@ -145,7 +146,7 @@ class StudentT(Emissions):
         return type(self)(Estimate(means), Estimate(scales), Estimate(freedoms))
 
     def gradient(self, statistics: Bundle) -> dict[str, Floats]:
-        (moments, visits, log_precisions) = statistics
+        moments, visits, log_precisions = statistics
         gaps = moments.means - self.means
         scatter = moments.about(gaps, moments.seen).scatter[:, :, 0]
         spreads = spread_gradients(self, scatter, moments.seen, visits, log_precisions)

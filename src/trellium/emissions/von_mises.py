@@ -15,6 +15,7 @@ from trellium.families.parameters import Angle, Estimate, Positive
 from trellium.families.restrictions import Restrictions
 from trellium.kernels.hmm.arithmetic import cosines_and_sines, linear_logs
 
+_FULL_TURN = 6.3  # 2 pi, as data may round it up
 _MOST_CONCENTRATED = 1e7  # beyond this, the terms of the density would cancel
 
 
@@ -44,7 +45,7 @@ class VonMises(Emissions):
 
     def check(self, batch: Batch) -> None:
         cause = "is over a full turn of 2 pi; angles must be in radians, not degrees"
-        refuse_values(batch, abs(batch.values) > 6.3, cause)
+        refuse_values(batch, abs(batch.values) > _FULL_TURN, cause)
 
     def log_density(self, values: Array) -> Floats:
         from scipy.special import i0e
@@ -53,9 +54,8 @@ class VonMises(Emissions):
         weights = self.concentrations
         constants = -np.log(2 * np.pi * i0e(weights)) - weights
         coefficients = np.hstack([weights * np.cos(means), weights * np.sin(means), constants])
-        return linear_logs(
-            np.vstack([cosines_and_sines(values), ~np.isnan(values.T)]), coefficients
-        )
+        terms = np.vstack([cosines_and_sines(values), ~np.isnan(values.T)])
+        return linear_logs(terms, coefficients)
 
     def statistics(self, values: Array, weights: Floats) -> Floats:
         """3 x K x D: the weighted sums of the cosines, of the sines, and of 1."""
@@ -81,7 +81,7 @@ class VonMises(Emissions):
         return type(self)(Estimate(means), Estimate(weights))
 
     def gradient(self, statistics: Floats) -> dict[str, Floats]:
-        (cosines, sines, seen) = statistics
+        cosines, sines, seen = statistics
         x = np.cos(self.means)
         y = np.sin(self.means)
         return {

@@ -89,7 +89,7 @@ class Family(Frozen):
         values[name] = value
 
     def _checked(self, name: str, value: Any) -> Floats:
-        """The letters in its declared shape stand for what they do in the parameters so far."""
+        """A checked parameter. The letters of its shape take their sizes from earlier ones."""
         known: dict[str, int] = {}
         for other, kind in self._declared.items():
             if (values := vars(self).get(other)) is not None:
@@ -115,7 +115,7 @@ class Family(Frozen):
         return self
 
     def gradient(self, statistics: Statistics) -> Mapping[str, Floats] | None:
-        """Of the log-likelihood, by each cell of each parameter, from an E-step's `statistics`.
+        """The log-likelihood's gradient by each parameter, from an E-step's `statistics`.
 
         Without it, standard errors come from differences of the likelihood, which is slower.
         """
@@ -227,7 +227,7 @@ def declared(family: Family | type[Family]) -> Mapping[str, Real]:
 
 
 def kind_of(family: Family, name: str) -> Real:
-    """That of one of its own parameters. One that is not declared may be any number."""
+    """The kind of one of the family's own parameters. An undeclared one may be any number."""
     return family._declared.get(name, _UNDECLARED)
 
 

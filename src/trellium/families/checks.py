@@ -63,7 +63,8 @@ def distributions(rows: Floats, describe: Callable[[int], str]) -> Floats:
         raise TrelliumError(f"{describe(row)}: the probability {rows[row, column]} {fault}")
     with np.errstate(over="ignore"):
         sums = rows.sum(axis=1)
-    if not np.count_nonzero(inexact := abs(sums - 1) > _SUM_TOLERANCE):
+    inexact = abs(sums - 1) > _SUM_TOLERANCE
+    if not np.count_nonzero(inexact):
         return rows
     for row in inexact.nonzero()[0]:
         if abs(sums[row] - 1) > rounding_allowed(map(repr, rows[row].tolist())):

@@ -26,7 +26,7 @@ class ChainFamily(Family):
 
 
 class Covariates(NamedTuple):
-    """The two attributes of a `ChainFamily`."""
+    """The `covariates` and the `typical` values of a `ChainFamily`."""
 
     indices: tuple[int, ...] | None
     typical: tuple[float, ...]

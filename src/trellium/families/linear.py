@@ -192,7 +192,8 @@ def _reach(moves: Floats, bounds: Floats) -> Floats:
     middle = moves[:, :, 0] + moves[:, :, 1:] @ ((above - below) / 2)
     sway = abs(moves[:, :, 1:]) @ ((above + below) / 2)
     reach = (abs(middle) + sway).max(axis=1)
-    if (outcomes := middle.shape[1]) == 1:
+    outcomes = middle.shape[1]
+    if outcomes == 1:
         return np.asarray(reach)
     differences = (middle + sway)[:, :, None] - (middle - sway)[:, None]
     return np.asarray(np.maximum(reach, (differences * (1 - np.eye(outcomes))).max(axis=(1, 2))))
@@ -206,7 +207,7 @@ def _by_outcome(blocks: Floats) -> Floats:
 
 
 def _derivatives(prior: Prior | None, values: Floats) -> tuple[Floats, Floats]:
-    """The first, and minus the second. Under a gamma prior, the `values` are logs of rates."""
+    """A log-prior's first derivative, and minus its second. A gamma prior is on exp(`values`)."""
     if not isinstance(prior, NormalPrior | GammaPrior):
         return np.zeros(values.shape), np.zeros(values.shape)
     prior = prior.mapped(lambda cells: cells.reshape(values.shape))

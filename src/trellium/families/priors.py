@@ -29,18 +29,18 @@ class Prior:
         raise NotImplementedError
 
     def over(self, values: Floats, kind: Real, shares: Floats) -> Self:
-        """Checked, for a parameter with these `values`.
+        """The prior, checked and with a value for each cell of a parameter that has `values`.
 
         shares: how much of the prior each cell bears, so that cells which are tied count it once.
         """
         raise NotImplementedError
 
     def log_density(self, values: Floats, family: Any = None) -> Floats:
-        """Terms that add up to it, but for a constant. Their first axis is that of the `values`."""
+        """Terms that sum to the log-density less a constant, with a row for each of `values`."""
         raise NotImplementedError
 
     def gradient(self, values: Floats, family: Any = None) -> Floats:
-        """Of the log-density, by each cell of the `values`."""
+        """The gradient of the log-density, by each cell of the `values`."""
         raise NotImplementedError
 
     def other_gradients(self, family: Any) -> dict[str, Floats]:
@@ -70,7 +70,7 @@ class Prior:
         return spread
 
 
-_FROM_ZERO = -1e-300
+_FROM_ZERO = -1e-300  # as a bound that numbers must be above, this lets 0 through
 
 
 @dataclass(frozen=True, eq=False)

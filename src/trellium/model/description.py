@@ -51,10 +51,9 @@ class FitFigures:
 def preferences(emissions: Categorical) -> list[Ints]:
     """For each state, the symbols that it is likelier to emit than the others, commonest first."""
     table = emissions.table
-    return [
-        (order := np.argsort(-row, kind="stable"))[(own & (row > 0))[order]]
-        for row, own in zip(table, table == table.max(axis=0), strict=True)
-    ]
+    orders = np.argsort(-table, axis=1, kind="stable")
+    is_preferred = (table == table.max(axis=0)) & (table > 0)
+    return [order[own[order]] for order, own in zip(orders, is_preferred, strict=True)]
 
 
 def _preferred_symbols(model: ModelDefinition, emissions: Categorical, top: int) -> str:

@@ -70,15 +70,11 @@ def row_names(model: ModelDefinition, most: int) -> list[str]:
     """For the first rows of a graph's emissions: each after the first state that reads it."""
     assert model.arcs is not None
     names = [f"(row {row})" for row in range(min(model.emissions.observation_space.states, most))]
-    for row, state, count in zip(*np.unique(model.arcs.emits, True, False, True), strict=True):
+    readers = np.unique(model.arcs.emits, return_index=True, return_counts=True)
+    for row, state, count in zip(*readers, strict=True):
         if 0 <= row < most:
             names[row] = f"{model.states[state]}" + f" (+{count - 1})" * int(count > 1)
     return names
-
-
-def column_headings(model: ModelDefinition) -> Sequence[str]:
-    """The model's own names for the data's columns, or else x1, x2 and so on."""
-    return model.design.columns
 
 
 def covariate_names(model: ModelDefinition, part: str) -> list[str]:
@@ -111,9 +107,8 @@ def axis_names(
     model: ModelDefinition, owner: object, own: str, shape: tuple[int, ...]
 ) -> Sequence[Sequence[str]]:
     """What to call the cells along each axis of a parameter, after that of the states."""
-    columns = column_headings(model)
     emissions = model.emissions
-    observed = columns[: emissions.observation_space.observed]
+    observed = model.design.columns[: emissions.observation_space.observed]
     if isinstance(owner, Categorical):
         return [list(map(str, owner.symbols))]
     if isinstance(owner, LaggedCategorical):

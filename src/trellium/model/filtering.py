@@ -15,7 +15,7 @@ from trellium.inference.durations.streams import LaggingStayStream, StayStream
 from trellium.inference.streams import Hindsight, LaggingStream, Stream
 from trellium.model import inputs
 from trellium.model.definition import ModelDefinition
-from trellium.model.forecasting import Forecast, rows_ahead
+from trellium.model.forecasting import Forecast
 from trellium.model.histories import HistoryLattice
 from trellium.model.observations import Observations
 from trellium.vocabulary import Name
@@ -97,7 +97,7 @@ class Filter:
         return stream.after(lattice.unfolded() if isinstance(lattice, HistoryLattice) else lattice)
 
     def _shares(self, stream: Stream) -> Floats:
-        """Of the model's states."""
+        """The chance of each of the model's states, at the end of a `stream`."""
         logs = stream.log_state
         if (unfolded := self._model.unfolded) is None:
             return self._model.start.copy() if logs is None else np.exp(logs)
@@ -112,14 +112,18 @@ class Filter:
     @property
     def smoothed(self) -> Floats | None:
         """P(the state `lag` rows before the latest | all so far); None until there is one."""
-        found = self._found()[:-1]
-        return found[-1].posteriors[-1].copy() if found and len(found[-1].path) else None
+        latest = self._latest_settled()
+        return None if latest is None else latest.posteriors[-1].copy()
 
     @property
     def decoded(self) -> Name | None:
-        """That row's state on the likeliest path so far."""
+        """The state in the `smoothed` row, on the likeliest path so far."""
+        latest = self._latest_settled()
+        return None if latest is None else self._model.states[latest.path[-1]]
+
+    def _latest_settled(self) -> Hindsight | None:
         found = self._found()[:-1]
-        return self._model.states[found[-1].path[-1]] if found and len(found[-1].path) else None
+        return found[-1] if found and len(found[-1].path) else None
 
     @property
     def settled(self) -> Smoothed:
@@ -133,6 +137,7 @@ class Filter:
         return self._joined(self._found()[-1:], self.count)
 
     def _found(self) -> list[Hindsight]:
+        """The rows that were settled last, in blocks, and then one block of those pending."""
         if self.lag is None:
             raise TrelliumError(f"only a filter with a lag looks back, as with {option('lag', 20)}")
         found = self._stream.found
@@ -153,7 +158,7 @@ class Filter:
         times: ArrayLike | None = None,
     ) -> Forecast:
         """The next so many `steps` or `times`, with their `covariates`, as from `HMM.forecast`."""
-        ahead = rows_ahead(self._model, steps, covariates, times, self._recent)
+        ahead = inputs.rows_ahead(self._model, steps, covariates, times, self._recent)
         return Forecast(self._model, self._stream, self._recent, ahead)
 
     @property

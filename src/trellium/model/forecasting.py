@@ -1,6 +1,6 @@
 """What is to come after the observations so far: states, means and quantiles."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -8,28 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trellium.arrays import Bools, Floats, ratio
-from trellium.data.batch import Batch, Sequences
-from trellium.data.table import as_table
+from trellium.data.batch import Batch
 from trellium.emissions import Combined, Emissions, Regression
-from trellium.emissions.gaussian import factors
 from trellium.errors import (
-    MAX_TABLE_CELLS,
     SequenceError,
     TrelliumError,
-    check_count,
-    check_limit,
-    option,
 )
 from trellium.inference.durations.chain import Phases
 from trellium.inference.durations.passes import StayGraph
 from trellium.inference.durations.streams import StayStream
 from trellium.inference.streams import Stream
-from trellium.model import inputs
 from trellium.model.definition import ModelDefinition
-from trellium.model.lagged_forecasts import Source, histories
-
-_MOST_PATHS = 4096
-_MOST_STEPS = 100_000
+from trellium.model.lagged_forecasts import ChainAhead, Source, histories
+from trellium.model.regression_forecasts import Dynamics
 
 
 class Forecast:
@@ -79,7 +70,7 @@ class Forecast:
 
     @cached_property
     def _emitting(self) -> Floats:
-        """The `states`, given that there is an observation, as there is none in a marked state."""
+        """The chances of the rows of emissions, given an observation: a marked state has none."""
         shares = self.states * self._emits
         if (unfolded := self._model.unfolded) is not None:
             shares = unfolded.by_row(shares)
@@ -130,39 +121,21 @@ class Forecast:
             past = lags[index :: len(family.families)][: space.lags]
             yield None if space.symbols else Source(own, past, covariates[:, indices])
 
-    def _histories(self, source: Source) -> Iterator[tuple[Floats, Floats]]:
+    def _chain_ahead(self) -> ChainAhead:
         shares = np.ones(1) if self._state is None else self._state
-        emits = self._emits
-        if (unfolded := self._model.unfolded) is not None:
-            emits = np.ones(unfolded.graph.columns, np.bool_)
-        return histories(source, shares, self._matrices(), self._rows.clip(0), emits)
+        return ChainAhead(shares, self._matrices(), self._rows, self._emits[self._owners])
 
     def _mean(self, source: Source) -> Floats:
         family = source.family
         if isinstance(family, Regression):
-            return self._regression_mean(_Dynamics(family, source))
+            return Dynamics(family, source).means(self._chain_ahead())
         if len(source.lags):
-            each = self._histories(source)
+            each = histories(source, self._chain_ahead())
             return np.array([np.tensordot(own, family.means_given(rows)) for rows, own in each])
         if source.covariates.size:
             means = family.means_given(source.covariates)
             return np.asarray(np.einsum("tk,tkd->td", self._emitting, means))
         return family.mixed_mean(self._emitting)
-
-    def _regression_mean(self, dynamics: "_Dynamics") -> Floats:
-        means = []
-        emits = self._emits[self._owners]
-        shares = np.ones(1) if self._state is None else self._state
-        moments = shares[:, None] * dynamics.window  # E[the window, where the state is k]
-        for matrix, row in zip(self._matrices(), dynamics.covariates, strict=True):
-            shares = shares @ matrix * emits
-            moments = matrix.T @ moments * emits[:, None]
-            moments = np.einsum("kab,kb->ka", dynamics.matrices[self._rows], moments)
-            moments = moments + shares[:, None] * dynamics.shifts(row)[self._rows]
-            moments /= shares.sum()
-            shares = shares / shares.sum()
-            means.append(moments[:, : dynamics.size].sum(axis=0))
-        return np.array(means)
 
     def quantile(self, q: ArrayLike) -> Floats:
         """steps x D: the least value that each number stays at or under with probability `q`.
@@ -189,9 +162,10 @@ class Forecast:
         family = source.family
         size = family.observation_space.size
         if isinstance(family, Regression):
-            cdfs = self._mixtures(family, _Dynamics(family, source))
+            cdfs = Dynamics(family, source).cdfs(self._chain_ahead())
         elif len(source.lags):
-            cdfs = (partial(_mixture, family, *own) for own in self._histories(source))
+            steps = histories(source, self._chain_ahead())
+            cdfs = (partial(_mixture, family, *own) for own in steps)
         else:
             shares = np.tile(self._emitting, (len(levels), 1))
             covariates = np.tile(source.covariates, (len(levels), 1))
@@ -204,121 +178,14 @@ class Forecast:
             return _inverse(cdf, targets.reshape(-1, size)).reshape(targets.shape)
         return np.stack([_inverse(own, levels[:, 0] + np.zeros(size)) for own in cdfs], axis=1)
 
-    def _mixtures(
-        self, emissions: Regression, dynamics: "_Dynamics"
-    ) -> Iterator[Callable[[Floats], Floats]]:
-        """Each step's distribution function. Given a path of states, the series is Gaussian."""
-        rng = np.random.default_rng(0)
-        weights = np.ones(1) if self._state is None else self._state
-        states = np.arange(len(weights))
-        size = dynamics.size
-        means = np.tile(dynamics.window, (len(weights), 1))
-        spreads = np.zeros((*means.shape, means.shape[1]))
-        steps = zip(self._matrices(), dynamics.covariates, strict=True)
-        for step, (matrix, row) in enumerate(steps):
-            rows = matrix[states]
-            if step == 0 or not emissions.lags:  # the paths so far have left no trace
-                rows = weights[None] @ rows
-                weights = np.ones(1)
-            parents, states = rows.nonzero()
-            onward = weights[parents] * rows[parents, states] * self._emits[self._owners[states]]
-            chosen, weights = _thinned(onward / onward.sum(), rng)
-            parents = parents[chosen]
-            states = states[chosen]
-            owners = self._rows[states]
-            own = dynamics.matrices[owners]
-            means = np.einsum("nab,nb->na", own, means[parents]) + dynamics.shifts(row)[owners]
-            spreads = own @ spreads[parents] @ own.mT + dynamics.noise[owners]
-            deviations = np.sqrt(spreads.diagonal(0, 1, 2)[:, :size])
-            yield partial(_normal_mixture, weights, means[:, :size], deviations)
-
     def __repr__(self) -> str:
         return f"<Forecast: {len(self.states)} steps>"
-
-
-def rows_ahead(
-    model: ModelDefinition,
-    steps: int,
-    covariates: Sequences | Mapping[str, object] | None,
-    times: ArrayLike | None,
-    recent: Floats,
-) -> Floats:
-    """The terms of each step, from the arguments of `HMM.forecast` and the `recent` rows."""
-    check_count(steps, "the number of steps")
-    most = min(_MOST_STEPS, MAX_TABLE_CELLS // len(model.states))
-    check_limit(steps, most, "steps ahead")
-    observed = model.emissions.observation_space.observed
-    is_timed = model.transition_family.is_timed
-    if covariates is None or isinstance(covariates, Mapping):
-        held = covariates or {}
-        row = inputs.terms_at(model, held, recent[-1] if is_timed and len(recent) else None)
-        names = model.design.columns[observed : model.width - is_timed]
-        if (unknown := [n for n in names if n not in held]) and not (is_timed and len(recent)):
-            named = f" ({', '.join(unknown)})" if model.columns else ""
-            raise TrelliumError(f"this forecast needs the covariates{named} at each step ahead")
-        if is_timed and times is None:
-            raise TrelliumError(f"this model is in continuous time, so give {option('times')}")
-        rows = np.tile(np.nan_to_num(row), (steps, 1))
-        if times is not None:
-            clock = inputs.read(model, None, times).values  # type: ignore[arg-type]
-            rows = np.hstack([np.tile(row[:-1], (len(clock), 1)), clock])
-    else:
-        table = as_table([covariates], for_training=False)
-        rows = inputs.terms(model, inputs.read(model, table, times)).values  # type: ignore[arg-type]
-    if len(rows) != steps and not (is_timed and steps == 1 and len(rows)):
-        things = "rows of covariates" if times is None else "times"
-        raise TrelliumError(f"there are {len(rows)} {things} for {steps} steps")
-    check_limit(len(rows), most, "steps ahead")
-    return np.asarray(rows)
-
-
-class _Dynamics:
-    """A regression as a linear step from one window of the latest observations to the next."""
-
-    def __init__(self, emissions: Regression, source: Source) -> None:
-        source.check_lags()
-        _, recent, self.covariates = source
-        (states, size, _) = emissions.coefficients.shape
-        lagged = len(recent)
-        self._emissions = emissions
-        self._lagged = lagged
-        self.size = size
-        self.window = recent if lagged else np.zeros(size)
-        self.matrices = np.tile(np.eye(len(self.window), k=-size), (states, 1, 1))
-        self.matrices[:, :size, :lagged] = emissions.coefficients[:, :, :lagged]
-        self.noise = np.zeros(self.matrices.shape)
-        roots = factors(emissions.covariances).roots
-        self.noise[:, :size, :size] = roots @ roots.mT
-
-    def shifts(self, covariates: Floats) -> Floats:
-        """What each state adds to the window, at one step's `covariates`."""
-        slopes = self._emissions.coefficients[:, :, self._lagged :]
-        shifts = np.zeros(self.noise.shape[:2])
-        shifts[:, : self.size] = self._emissions.intercepts + slopes @ covariates
-        return shifts
-
-
-def _thinned(weights: Floats, rng: np.random.Generator) -> tuple[np.ndarray, Floats]:
-    """Which paths to keep, with their new weights, by systematic resampling."""
-    if len(weights) <= _MOST_PATHS:
-        return np.arange(len(weights)), weights
-    marks = (np.arange(_MOST_PATHS) + rng.random()) / _MOST_PATHS
-    order = np.argsort(weights)  # so that no pattern among neighbours keeps time with the marks
-    hits = order[weights[order].cumsum().searchsorted(marks).clip(max=len(weights) - 1)]
-    chosen, counts = np.unique(hits, return_counts=True)
-    return chosen, counts / _MOST_PATHS
 
 
 def _mixture(family: Emissions, regressors: Floats, weights: Floats, values: Floats) -> Floats:
     """The distribution function over some rows of `regressors`, each with `weights` by state."""
     rows = (np.hstack([regressors, np.tile(own, (len(regressors), 1))]) for own in values)
     return np.array([np.tensordot(weights, family.cdf(own)) for own in rows])
-
-
-def _normal_mixture(weights: Floats, means: Floats, deviations: Floats, values: Floats) -> Floats:
-    from scipy.special import ndtr
-
-    return np.asarray(weights @ ndtr((values[:, None] - means) / deviations))
 
 
 def _inverse(cdf: Callable[[Floats], Floats], targets: Floats) -> Floats:

@@ -33,7 +33,7 @@ def _topology(states: int, lags: int) -> Topology:
 
 
 def graph_of_histories(graph: Graph, lags: int) -> Graph:
-    """From a dense one."""
+    """The graph whose states are the last `lags` + 1 states of a dense `graph`."""
     topology = _topology(graph.states, lags)
     now = histories(graph.states, lags)[:, 0]
     start = np.zeros((graph.models, len(now)))
@@ -68,7 +68,7 @@ class HistoryLattice(Lattice):
         return Lattice(graph_of_histories(self.graph, self.family.lags), wide, *self[2:])
 
     def names(self, states: Sequence[object]) -> list[str]:
-        """Of the histories, from those of the `states`."""
+        """The names of the histories, from the names of the `states`."""
         runs = histories(self.graph.states, self.family.lags)[:, ::-1].tolist()
         return [",".join(str(states[state]) for state in run) for run in runs]
 

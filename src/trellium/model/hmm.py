@@ -394,7 +394,7 @@ def from_record(record: storage.Record) -> HMM:
 
 
 def save_with_figures(model: HMM, path: PathLike, fitted: description.FitFigures | None) -> None:
-    """A text model has no place for the figures."""
+    """Save a model with the figures of its fit, unless it goes to text files, which hold none."""
     if base_name(path) not in (None, os.fspath(path)):
         model.save_text(path)
     else:

@@ -8,10 +8,12 @@ import numpy as np
 
 from trellium.arrays import Floats, Ints, offsets_of
 from trellium.data.batch import Batch, Sequences
-from trellium.data.table import Table
+from trellium.data.table import Table, as_table
 from trellium.data.times import as_elapsed
-from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
+from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_count, check_limit, option
 from trellium.model.definition import ModelDefinition
+
+_MOST_STEPS = 100_000
 
 
 def typical(model: ModelDefinition, offsets: Ints) -> Batch:
@@ -118,3 +120,40 @@ def terms(model: ModelDefinition, given: Batch) -> Batch:
     else:
         rows.values[:, -1:] = given.values
     return rows
+
+
+def rows_ahead(
+    model: ModelDefinition,
+    steps: int,
+    covariates: Sequences | Mapping[str, object] | None,
+    times: Any,
+    recent: Floats,
+) -> Floats:
+    """The terms of each step, from the arguments of `HMM.forecast` and the `recent` rows."""
+    check_count(steps, "the number of steps")
+    most = min(_MOST_STEPS, MAX_TABLE_CELLS // len(model.states))
+    check_limit(steps, most, "steps ahead")
+    observed = model.emissions.observation_space.observed
+    is_timed = model.transition_family.is_timed
+    if covariates is None or isinstance(covariates, Mapping):
+        held = covariates or {}
+        row = terms_at(model, held, recent[-1] if is_timed and len(recent) else None)
+        names = model.design.columns[observed : model.width - is_timed]
+        unknown = [name for name in names if name not in held]
+        if unknown and not (is_timed and len(recent)):
+            named = f" ({', '.join(unknown)})" if model.columns else ""
+            raise TrelliumError(f"this forecast needs the covariates{named} at each step ahead")
+        if is_timed and times is None:
+            raise TrelliumError(f"this model is in continuous time, so give {option('times')}")
+        rows = np.tile(np.nan_to_num(row), (steps, 1))
+        if times is not None:
+            clock = read(model, None, times).values
+            rows = np.hstack([np.tile(row[:-1], (len(clock), 1)), clock])
+    else:
+        table = as_table([covariates], for_training=False)
+        rows = terms(model, read(model, table, times)).values
+    if len(rows) != steps and not (is_timed and steps == 1 and len(rows)):
+        things = "rows of covariates" if times is None else "times"
+        raise TrelliumError(f"there are {len(rows)} {things} for {steps} steps")
+    check_limit(len(rows), most, "steps ahead")
+    return np.asarray(rows)

@@ -27,27 +27,33 @@ class Source(NamedTuple):
             raise TrelliumError(f"a forecast needs the last {count} observations whole")
 
 
-def histories(
-    source: Source, shares: Floats, matrices: Iterable[Any], owners: Ints, emits: Bools
-) -> Iterator[tuple[Floats, Floats]]:
+class ChainAhead(NamedTuple):
+    """The hidden chain from now on. Its states may be finer than the model's, as with durations."""
+
+    shares: Floats  # the chance of each of its states now
+    matrices: Iterable[Any]  # dense or sparse: its step into each row ahead
+    rows: Ints  # each state's row of the emissions, or -1 if it is silent
+    emits: Bools  # which states have observations, as a marked one has not
+
+
+def histories(source: Source, chain: ChainAhead) -> Iterator[tuple[Floats, Floats]]:
     """For each step: N rows of regressors that it may have, and the chance of each with each state.
 
     They are exact while a few outcomes can be listed, and otherwise come from draws.
-
-    shares, matrices: the chances of the chain's own states now, and its step into each row.
-    owners: the model's state that each of those stands for.
-    emits: which of the model's states have observations.
     """
     source.check_lags()
+    owners = chain.rows.clip(0)
     family = source.family
     rng = np.random.default_rng(0)
     lags = source.lags[None]
-    weights = shares[None]
-    for step, (matrix, covariates) in enumerate(zip(matrices, source.covariates, strict=True)):
-        weights = weights @ matrix * emits[owners]
+    weights = chain.shares[None]
+    for step, (matrix, covariates) in enumerate(
+        zip(chain.matrices, source.covariates, strict=True)
+    ):
+        weights = weights @ matrix * chain.emits
         weights /= weights.sum()
         regressors = np.hstack([lags, np.tile(covariates, (len(lags), 1))])
-        yield regressors, sums_by_row(owners, weights.T, len(emits)).T
+        yield regressors, sums_by_row(owners, weights.T, family.observation_space.states).T
         if step + 1 < len(source.covariates):
             lags, weights = _extended(family, regressors, weights, owners, rng)
             lags, same = np.unique(lags, axis=0, return_inverse=True)

@@ -70,7 +70,8 @@ class Parts(NamedTuple):
 
     def where(self, chosen: Bools, others: "Parts") -> "Parts":
         """These models where they are `chosen`, and else the `others`."""
-        if (count := np.count_nonzero(chosen)) in (0, self.models):
+        count = np.count_nonzero(chosen)
+        if count in (0, self.models):
             return self if count else others
         theirs = others.parameters()
         changes = {}

@@ -20,6 +20,8 @@ from trellium.model.hmm import HMM, encode
 
 _AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 _GAPS = np.frombuffer(b"-.~_ ", np.uint8)
+_ASCII_CODES = 128
+_LOWER_CASE_BIT = 32
 _MATCH, _DELETE, _INSERT = range(3)
 
 Rows = Iterable[str] | Mapping[str, str] | os.PathLike[str] | str
@@ -150,10 +152,11 @@ def _alphabet(residues: bytes) -> str:
 def _emissions(residues: bytes, emitters: Ints, rows: int, alphabet: list[str]) -> Floats:
     if not all(isinstance(each, str) and len(each) == 1 and each.isascii() for each in alphabet):
         raise TrelliumError("the symbols of a profile must be single letters")
-    by_letter = np.bincount(emitters * 128 + np.frombuffer(residues, np.uint8), None, rows * 128)
-    return by_letter.reshape(rows, 128)[:, [ord(each.upper()) for each in alphabet]].astype(
-        np.float64
+    by_letter = np.bincount(
+        emitters * _ASCII_CODES + np.frombuffer(residues, np.uint8), None, rows * _ASCII_CODES
     )
+    codes = [ord(each.upper()) for each in alphabet]
+    return by_letter.reshape(rows, _ASCII_CODES)[:, codes].astype(np.float64)
 
 
 def is_profile(model: HMM) -> bool:
@@ -198,5 +201,5 @@ def align(profile: HMM, batch: Sequences, *, beam: float | None = None) -> list[
     table = np.full((len(paths), length + widths.sum()), ord("."), np.uint8)
     table[:, matches[1:]] = ord("-")
     columns = matches[nodes] + inserted * (depths + 1)
-    table[owners, columns] = np.where(inserted, letters | 32, letters)
+    table[owners, columns] = np.where(inserted, letters | _LOWER_CASE_BIT, letters)
     return [row.tobytes().decode() for row in table]

@@ -53,7 +53,8 @@ def as_labels(
         labels = LabelRows(np.full(len(column), states, np.int32), each)
     is_shown = shown < states
     positions = np.flatnonzero(is_shown)
-    if len(wrong := positions[~labels.allowed[labels.rows[positions], shown[positions]]]):
+    wrong = positions[~labels.allowed[labels.rows[positions], shown[positions]]]
+    if len(wrong):
         raise error_at(numbers.offsets, wrong[0], "this shows another state than its label does")
     rows = np.where(is_shown, shown, labels.rows).astype(np.int32)
     allowed = labels.allowed.copy()

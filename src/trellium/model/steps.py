@@ -14,7 +14,7 @@ from trellium.transitions import Transitions
 def statistics_of_steps(
     family: Transitions, steps: Floats, covariates: Floats, keeps_rows: bool
 ) -> Statistics:
-    """Of T x SK x K expected `steps`; or if it `keeps_rows`, those themselves."""
+    """The family's statistics of T x SK x K expected `steps`; with `keeps_rows`, the steps."""
     if keeps_rows:
         return WeightedRows.of(covariates, steps)
     return family.statistics(steps, family.matrices(covariates), covariates)

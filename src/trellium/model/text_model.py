@@ -46,10 +46,11 @@ def _probabilities(
     rng: np.random.Generator,
     partial: bool,
 ) -> Floats:
-    """Each row's, in a distribution for each of `names`. Blanks share the rest at random."""
+    """Each row's probability. Those of a source sum to 1, and blanks share the rest at random."""
     cells = sources * width + targets
     order = cells.argsort(kind="stable")
-    if len(again := order[1:][cells[order[1:]] == cells[order[:-1]]]):
+    again = order[1:][np.diff(cells[order]) == 0]
+    if len(again):
         row = int(again.min())
         first = rows.lines[int((cells == cells[row]).argmax())]
         arc = f"{rows.sources[row]} {rows.targets[row]}"
@@ -189,7 +190,7 @@ def write_pair(
     emissions: Emissions,
     states: tuple[Name, ...],
 ) -> None:
-    """Neither file changes on failure."""
+    """Write the .trans and the .emit file. Neither changes on failure."""
     if not isinstance(emissions, Categorical):
         raise TrelliumError(f"an .emit file cannot hold {type(emissions).__name__} emissions")
     names, symbols = ([composed(str(n)) for n in some] for some in (states, emissions.symbols))

@@ -34,9 +34,10 @@ class Unfolded:
         return np.asarray(shares / max(shares.sum(), 1e-300))
 
     def by_state(self, shares: Floats) -> Floats:
-        """From N rows of those of the graph's states, the model's, without the silent ones."""
+        """N rows of `shares` of the graph's emitting states, summed by the model's state."""
         groups = np.where(self.rows < 0, -1, self.owners)
         return sums_by_group(shares, groups, int(self.owners[-1]) + 1)
 
     def by_row(self, shares: Floats) -> Floats:
+        """N rows of `shares` of the graph's states, summed by their row of the emissions."""
         return sums_by_group(shares, self.rows, self.graph.columns)

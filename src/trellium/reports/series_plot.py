@@ -13,7 +13,6 @@ from trellium.data.table import Table, as_table
 from trellium.emissions import Combined, VonMises
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
-from trellium.model.estimates import column_headings
 from trellium.model.hmm import HMM, encode, rounded_posteriors
 from trellium.reports.figures import (
     MUTED,
@@ -69,7 +68,7 @@ class Bins(NamedTuple):
 def column_names(model: HMM) -> list[str]:
     """Of the observed columns."""
     size = model.emissions.observation_space.size
-    return ["value"] if size == 1 and not model.columns else list(column_headings(model)[:size])
+    return ["value"] if size == 1 and not model.columns else list(model.design.columns[:size])
 
 
 def is_angle(model: HMM, index: int) -> bool:

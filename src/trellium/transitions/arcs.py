@@ -149,7 +149,7 @@ class TransitionArcs(Transitions):
         return sparse.csr_array(cells, (arcs.states, arcs.states), copy=True)
 
     def as_endings(self, table: Floats, otherwise: float = 0.0) -> Floats | None:
-        """K, likewise; or None if no state ends a sequence."""
+        """Each state's number for ending, from a `table` as for `as_matrix`; None without ends."""
         arcs = self.arcs
         if arcs.count == len(arcs.sources):
             return None

@@ -17,7 +17,7 @@ from trellium.families.restrictions import Restrictions
 from trellium.inference.durations.stays import Stay, StayCounts
 from trellium.transitions.base import Transitions
 
-_A_LITTLE = 1e-3  # of a start's jumps, which keeps each open
+_KEPT_SHARE = 1e-3  # of the old jumps in a start of the search, which keeps each open
 
 
 class SemiMarkov(Transitions, ABC):
@@ -94,7 +94,7 @@ class SemiMarkov(Transitions, ABC):
         return np.asarray(self.jumps * leaving + np.eye(len(leaving)) * (1 - leaving))
 
     def expected_counts(self, stays: Floats | float) -> StayCounts:
-        """Of so many `stays` in each state."""
+        """The counts that so many `stays` in each state would give on average."""
         return StayCounts.expected(self.jumps, self.stays, np.where(self.never_left, 0.0, stays))
 
     def log_probabilities(self, lengths: Ints) -> Floats:
@@ -115,7 +115,9 @@ class SemiMarkov(Transitions, ABC):
         longest = min(longest, restrictions.from_sample(len) or MAX_STAY, MAX_STAY)
         leaving = weights * (self.jumps > 0) * ~self.never_left[:, None]
         totals = leaving.sum(axis=1)
-        shares = ratio(leaving, totals[:, None] + np.zeros(leaving.shape)) + _A_LITTLE * self.jumps
+        shares = (
+            ratio(leaving, totals[:, None] + np.zeros(leaving.shape)) + _KEPT_SHARE * self.jumps
+        )
         means = ratio(totals + weights.diagonal(), totals, longest).clip(1.1, max(longest, 2))
         changes = {"jumps": restrictions.normalised("jumps", shares, self.jumps)}
         for name, values in self._geometric(means).items():

@@ -47,7 +47,7 @@ class LinearEmissions(Emissions):
         if cls.__module__.startswith(__package__):
             cls.heeds_constraints = True
 
-    def _take(
+    def _take_predictor(
         self,
         intercepts: ArrayLike,
         coefficients: ArrayLike | None,
@@ -60,7 +60,8 @@ class LinearEmissions(Emissions):
         self.coefficients = coefficients
         self.lags = lags
         self.shared = tuple(map(int, shared))
-        self._count = count = 0 if coefficients is None else self.coefficients.shape[2]
+        count = 0 if coefficients is None else self.coefficients.shape[2]
+        self._regressor_count = count
         usual = [0.0] * count + [1.0] * self.is_exposed
         self.typical = tuple(map(float, usual if typical is None else typical))
         if type(intercepts) is Estimate:
@@ -117,28 +118,28 @@ class LinearEmissions(Emissions):
     @cached_property
     def observation_space(self) -> ObservationSpace:
         size = self._size
-        covariates = self._count - self._lagged + self.is_exposed
+        covariates = self._regressor_count - self._lagged + self.is_exposed
         reads = (tuple(range(self.lags * size + covariates)),) * size if size > 1 else None
         states = len(self.intercepts)
         return ObservationSpace(states, size, lags=self.lags, covariates=covariates, reads=reads)
 
     @cached_property
     def _centres(self) -> Floats:
-        return np.array(self.typical[: self._count])
+        return np.array(self.typical[: self._regressor_count])
 
     @cached_property
     def _slopes(self) -> Floats:
-        return self.coefficients if self._count else np.empty((*self.intercepts.shape, 0))
+        return self.coefficients if self._regressor_count else np.empty((*self.intercepts.shape, 0))
 
     @cached_property
     def _linear(self) -> Coefficients:
         """The intercepts and coefficients, with a row for each column of each state."""
         rows = self.intercepts.size
-        slopes = self._slopes.reshape(rows, 1, self._count)
+        slopes = self._slopes.reshape(rows, 1, self._regressor_count)
         return Coefficients(self.intercepts.reshape(rows, 1), slopes, self._centres, NAMES)
 
     def linear_terms(self) -> LinearTerms | None:
-        return LinearTerms(*NAMES, self._centres) if self._count else None
+        return LinearTerms(*NAMES, self._centres) if self._regressor_count else None
 
     def ties(self) -> Mapping[str, Ints]:
         if not self.shared:
@@ -147,7 +148,7 @@ class LinearEmissions(Emissions):
 
     def regressors_in(self, rows: Floats) -> Floats:
         lagged = self.lags * self._size
-        covariates = rows[:, lagged : lagged + self._count - self._lagged]
+        covariates = rows[:, lagged : lagged + self._regressor_count - self._lagged]
         if not lagged:
             return covariates
         return np.hstack([self._as_regressors(rows[:, :lagged]), covariates])
@@ -182,7 +183,7 @@ class LinearEmissions(Emissions):
         sharing = Sharing(self.shared, len(self.intercepts) // restrictions.models)
         moves, slopes = self._linear.step(quadratic, restrictions, self._fixed, sharing, is_exact)
         found = {"intercepts": self.intercepts + moves.reshape(self.intercepts.shape)}
-        if self._count:
+        if self._regressor_count:
             found["coefficients"] = self.coefficients + slopes.reshape(self.coefficients.shape)
         return found
 
@@ -195,7 +196,7 @@ class LinearEmissions(Emissions):
         linked = standardised(self._linked_values(values))
         regressors = standardised(self.regressors_in(values))
         left = linked
-        if self._count:
+        if self._regressor_count:
             slopes = solve_normal_equations(regressors.T @ regressors, regressors.T @ linked)
             left = linked - regressors @ slopes
         more = left[:, :1] * regressors if self._has_few_values else linked

@@ -42,7 +42,7 @@ class GeneralisedLinear(LinearEmissions):
 
     @abstractmethod
     def _derivatives(self, column: Column, weights: Floats) -> tuple[Floats, Floats, Floats | None]:
-        """Of those, weighted: the first and minus the second by the predictors, each K x T.
+        """The first derivative of the weighted `_logs` by the predictors, and minus the second.
 
         The third result is any N x K sums that its other parameters need.
         """
@@ -68,7 +68,7 @@ class GeneralisedLinear(LinearEmissions):
         return 1.0
 
     def _columns(self, rows: Floats, terms: Floats) -> Iterator[tuple[Column, Bools | None]]:
-        """Each, with a 1 in place of any missing value; and which are present, if not all."""
+        """Each column, with a valid number in any gap; and which rows have one, if not all do."""
         size = self._size
         exposures = np.array([self._constant_exposure])
         if self.is_exposed:

@@ -72,7 +72,7 @@ class PoissonRegression(_OfCounts):
         is_exposed: bool = False,
     ) -> None:
         self.is_exposed = bool(is_exposed)
-        self._take(intercepts, coefficients, lags, shared, typical)
+        self._take_predictor(intercepts, coefficients, lags, shared, typical)
 
     def _logs(self, column: Column) -> Floats:
         counts = column.values
@@ -111,7 +111,7 @@ class NegativeBinomialRegression(_OfCounts, Overdispersed):
         is_exposed: bool = False,
     ) -> None:
         self.is_exposed = bool(is_exposed)
-        self._take(intercepts, coefficients, lags, shared, typical)
+        self._take_predictor(intercepts, coefficients, lags, shared, typical)
         self.sizes = sizes
 
     # Each mass is taken at a mean equal to its count, where it depends on no covariate and needs

@@ -104,7 +104,7 @@ class BernoulliRegression(_OfTrials):
         shared: Iterable[int] = (),
         typical: Iterable[float] | None = None,
     ) -> None:
-        self._take(intercepts, coefficients, lags, shared, typical)
+        self._take_predictor(intercepts, coefficients, lags, shared, typical)
 
     def check(self, batch: Batch) -> None:
         values = batch.values[:, : self._size]
@@ -130,7 +130,7 @@ class BinomialRegression(_OfTrials):
         trials: int | None = None,
     ) -> None:
         self._take_trials(trials)
-        self._take(intercepts, coefficients, lags, shared, typical)
+        self._take_predictor(intercepts, coefficients, lags, shared, typical)
 
 
 class BetaBinomialRegression(_OfTrials, Overdispersed):
@@ -150,7 +150,7 @@ class BetaBinomialRegression(_OfTrials, Overdispersed):
         trials: int | None = None,
     ) -> None:
         self._take_trials(trials)
-        self._take(intercepts, coefficients, lags, shared, typical)
+        self._take_predictor(intercepts, coefficients, lags, shared, typical)
         self.concentrations = concentrations
 
     def _logs(self, column: Column) -> Floats:

@@ -38,15 +38,14 @@ class GammaRegression(GeneralisedLinear):
         shared: Iterable[int] = (),
         typical: Iterable[float] | None = None,
     ) -> None:
-        self._take(intercepts, coefficients, lags, shared, typical)
+        self._take_predictor(intercepts, coefficients, lags, shared, typical)
         self.shapes = shapes
         self.zeros = zeros
 
     @classmethod
     def _blank(cls, states: int, values: Floats, options: Mapping[str, Any]) -> dict[str, Any]:
-        return super()._blank(states, values, options) | {
-            "zeros": Gamma.template(states, values).zeros
-        }
+        zeros = Gamma.template(states, values).zeros
+        return super()._blank(states, values, options) | {"zeros": zeros}
 
     @property
     def _relative(self) -> Gamma:
@@ -150,7 +149,7 @@ class StudentTRegression(GeneralisedLinear):
         shared: Iterable[int] = (),
         typical: Iterable[float] | None = None,
     ) -> None:
-        self._take(intercepts, coefficients, lags, shared, typical)
+        self._take_predictor(intercepts, coefficients, lags, shared, typical)
         self.scales = scales
         self.freedoms = freedoms
 

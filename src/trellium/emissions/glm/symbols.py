@@ -41,7 +41,7 @@ class CategoricalRegression(LinearEmissions, SymbolEmissions):
         shared: Iterable[int] = (),
         typical: Iterable[float] | None = None,
     ) -> None:
-        self._take(intercepts, coefficients, lags, shared, typical)
+        self._take_predictor(intercepts, coefficients, lags, shared, typical)
         self._vocabulary = Vocabulary.of(symbols, self.intercepts.shape[1], "symbol")
         if type(intercepts) is not Estimate and self._linear.centred[:, 0].any():
             raise TrelliumError("the odds are against the first symbol, so its own must be 0")
