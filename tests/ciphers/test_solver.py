@@ -94,6 +94,7 @@ def test_hints_are_kept_even_when_wrong(words):
     ("options", "message"),
     [
         ({"hints": {"a": "th"}}, "not a letter of the alphabet"),
+        ({"hints": ["a"]}, "a dict from symbols"),
         ({"hints": {"z": "e"}}, "not a symbol of the cipher"),
         ({"language": "german.txt"}, "must be a LetterModel"),
         ({"seed": -1}, "seed"),

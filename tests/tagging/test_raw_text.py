@@ -203,6 +203,9 @@ def test_code_blocks_have_no_words(english):
     [
         ("- ```\n  code\n  ```\n- two\n\nmore", "- two more"),
         ("1. ```sh\n   ls\n   ```\n\nmore", "more"),
+        ("~~~\ncode\n\n```\n~~~\nmore", "more"),
+        ("~~~~ py\n\ncode\n~~~~\nmore", "more"),
+        ("```\n~~~\n```\nmore", "more"),
         ("```\ncode```\n\nmore", "more"),
         ("```py title=a\ncode\n```\nmore\n```\ncode\n```", "more"),
         ("> ```\n> code\n> ```\n> more", "> more"),
@@ -214,6 +217,17 @@ def test_code_blocks_have_no_words(english):
 )
 def test_a_fence_swallows_no_prose(english, text, expected):
     assert shown(english, text).replace(" |", "") == expected
+
+
+@pytest.mark.parametrize("ornament", ["\n~~~\n", "~~~~~~~~", "~~~ Part ~~~", "~~~ The End"])
+def test_an_ornament_of_tildes_is_no_fence(english, ornament):
+    assert "kept" in shown(english, f"Title\n{ornament}\nkept\n{ornament}\nmore\n\n~~~\n")
+
+
+def test_raw_scores_of_a_text_that_looks_like_code(run):
+    rows = "# newpar\n# text = {0}\n1\t{0}\t_\tX" + "\t_" * 6 + "\n\n"
+    gold = "".join(map(rows.format, ["```", "Hi", "```"]))
+    assert json.loads(run("eval a.conllu --raw --json", a_conllu=gold))["tokens"]["f1"] == 1
 
 
 def test_a_very_long_code_block_is_prose(english, monkeypatch):

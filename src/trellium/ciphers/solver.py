@@ -77,6 +77,8 @@ def decipher(
 
 
 def _hinted_letters(hints: Mapping[Any, str], alphabet: str) -> dict[Any, int]:
+    if not isinstance(hints, Mapping):
+        raise TrelliumError(f"hints are a dict from symbols to their letters, not {hints!r:.60}")
     letters = {symbol: composed(str(letter)).lower() for symbol, letter in hints.items()}
     for letter in letters.values():
         if letter not in set(alphabet):
@@ -234,6 +236,8 @@ def encipher(plaintext: str, symbols: int | None = None, *, seed: int = 0) -> li
     [6, 2, 4]
     """
     check_count(seed, "the seed", 0)
+    if not isinstance(plaintext, str):
+        raise TrelliumError(f"the plaintext must be a string, not {plaintext!r:.60}")
     words = composed(plaintext).split()
     counts = Counter("".join(words))
     total = len(counts) if symbols is None else symbols

@@ -36,7 +36,8 @@ def evaluate_raw(pipeline: Pipeline, gold: Iterable[SentenceBatch]) -> dict[str,
     Words are aligned by the characters that they cover, so a wrong split costs too.
     """
     for_text, for_answers = tee(gold)
-    batches = read_prose(_running_text(for_text), "the text", pipeline.tokeniser)
+    # Every character of the treebank is in a token, even what looks like a block of code.
+    batches = read_prose(_running_text(for_text), "the text", pipeline.tokeniser, erases=False)
     ours = _sentences(map_ahead(pipeline.annotate, batches))
     theirs = _sentences(for_answers)
     totals: dict[str, Score] = {}

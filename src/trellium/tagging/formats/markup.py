@@ -9,8 +9,11 @@ QUOTE_MARKS = r"[ \t]*>(?:[ \t]*>)*"  # at the start of a line that an e-mail qu
 _QUOTED = re.compile(QUOTE_MARKS)
 _QUOTED_LINE = re.compile(r"\n[ \t]*>")
 _FENCE = re.compile(
-    r"(?P<marks>(?:[ \t>]|[-*+•][ \t]|\d{1,9}[.)][ \t])*)(?P<ticks>`{3,})(?P<language>[^`]*)"
+    r"(?P<marks>(?:[ \t>]|[-*+•][ \t]|\d{1,9}[.)][ \t])*)"
+    r"(?P<ticks>`{3,}(?=[^`]*\Z)|~{3,}(?=[^~]*\Z))(?P<language>.*\n?)"
 )
+_LANGUAGE = re.compile(r"[a-z][\w+#.-]*|.*[={].*")  # a name, or attributes
+_LONGEST_BARE_TILDES = 3
 _LINE = re.compile(r".*\n|.+")
 _LONGEST_CODE = 1_000_000  # characters, which bounds what waits for a closing fence
 
@@ -18,12 +21,21 @@ _LONGEST_CODE = 1_000_000  # characters, which bounds what waits for a closing f
 def has_marks(lines: str) -> bool:
     """Whether any of these lines is quoted, or may be the fence of a code block."""
     # A search for one character is many times as quick as one for several.
-    has_fence = "`" in lines and "```" in lines
+    has_fence = ("`" in lines and "```" in lines) or ("~" in lines and "~~~" in lines)
     return has_fence or (">" in lines and bool(_QUOTED_LINE.search("\n" + lines)))
 
 
 def _quote_marks(line: str) -> str:
     return found[0] if (found := _QUOTED.match(line)) else ""
+
+
+def _is_ornament(fence: re.Match[str]) -> bool:
+    """Whether a row of tildes is rather a rule, a heading's underline or the start of a banner."""
+    ticks = fence["ticks"]
+    words = fence["language"].split()
+    if not ticks.startswith("~"):
+        return False
+    return not _LANGUAGE.fullmatch(" ".join(words)) if words else len(ticks) > _LONGEST_BARE_TILDES
 
 
 def _blank(line: str) -> str:
@@ -37,6 +49,7 @@ class _OpenBlock:
     ticks: str
     depth: int  # the number of `>` before the fence
     is_item: bool
+    may_be_break: bool  # as bare tildes are, between the scenes of a story, if a blank line follows
     lines: list[str] = field(default_factory=list)
     size: int = 0
     is_indented: bool = False  # whether any line so far was
@@ -46,13 +59,15 @@ class _OpenBlock:
         marks = _quote_marks(line)
         if marks.count(">") < self.depth:
             return False
+        if self.may_be_break and not self.size and not line[len(marks) :].strip():
+            return False
         if fence := _FENCE.fullmatch(line):
             if fence["ticks"].startswith(self.ticks) and fence["marks"].count(">") == self.depth:
                 # A language or an item's mark shows that the fence opens another block.
                 return not fence["language"].strip() and not fence["marks"].strip(" \t>")
             return None
         code, ticks, rest = line.partition(self.ticks)
-        if ticks and "`" not in code and not rest.strip():
+        if ticks.startswith("`") and "`" not in code and not rest.strip():
             return True  # as people type it in chats
         if self.is_item and (own := line[len(marks) :].rstrip()):
             was_indented = self.is_indented
@@ -92,12 +107,13 @@ class MarkupEraser:
         return written[: len(erased)], erased
 
     def _outside_block(self, line: str) -> list[str]:
-        if not (fence := _FENCE.fullmatch(line)):
+        fence = _FENCE.fullmatch(line)
+        if not fence or _is_ornament(fence):
             return [self._prose(line)]
         marks = fence["marks"]
-        self._block = _OpenBlock(
-            fence["ticks"], marks.count(">"), bool(marks.strip(" \t>")), [line]
-        )
+        is_item = bool(marks.strip(" \t>"))
+        may_be_break = line.rstrip().endswith("~")
+        self._block = _OpenBlock(fence["ticks"], marks.count(">"), is_item, may_be_break, [line])
         return []
 
     def _continue_block(self, block: _OpenBlock, waiting: deque[str]) -> list[str]:

@@ -16,7 +16,7 @@ _MAY_END = ""  # among the tokens, where a sentence may end
 _ABBREVIATIONS = frozenset(
     """mr mrs ms messrs dr prof rev hon st jr sr gen col lt sgt capt gov sen rep pres mt ft vs cf
     inc ltd corp co bros dept ave blvd fig figs vol pp approx jan feb aug sept oct nov dec
-    ph.d""".split()  # noqa: SIM905
+    sq ph.d""".split()  # noqa: SIM905
 )
 _CLOSING_ABBREVIATIONS = frozenset({"etc.", "a.m.", "p.m."})
 _UNSPACED_STOPS = "。！？｡"

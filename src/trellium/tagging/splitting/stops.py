@@ -4,11 +4,13 @@ They are judged by the text's capitals and by what is known of each word (after 
 2006). Only the stop's own line is looked at.
 """
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 
 from trellium.arrays import Bools, Floats, Ints
+from trellium.tagging.formats.scanning import texts_at
 from trellium.tagging.splitting.characters import (
     CAPITAL,
     DIGIT,
@@ -26,6 +28,10 @@ _ODDS_OF_A_TITLE = -4.5  # below these, a capital keeps its period wherever it s
 _LONGEST_UNKNOWN = 4  # letters, of a word that may be taken for an abbreviation
 _LONGEST_SELDOM_SEEN = 6
 _LONGEST_ACRONYM = 2
+_CONSONANTS = "bcdfghjklmnpqrstvwxz"
+_IS_CONSONANT = np.isin(np.arange(128), list(map(ord, _CONSONANTS)))
+# A short word, which is no acronym and is not drawn out as "Hmm" is.
+_VOWELLESS = re.compile(rf"(?!.*(.)\1$)(?i:[{_CONSONANTS}])[{_CONSONANTS}]{{1,3}}")
 
 
 class Stops(NamedTuple):
@@ -95,12 +101,12 @@ def _after_words(text: Characters, known: KnownTokens, odds: Floats, chunks: Int
     kinds = text.kinds
     stops = text.chunk_ends[chunks] - 1
     stops = stops[(kinds[stops + 1] == SPACE) & _is_cased(kinds[stops - 2])]
-    if np.all((kinds[stops + 2] == CAPITAL) & (odds[stops] > 0)):  # as in most short texts
+    is_plain = (kinds[stops + 2] == CAPITAL) & (odds[stops] > 0)
+    if np.all(is_plain & ~_end_in_consonants(text, stops)):  # as in most short texts
         return _NO_STOPS
     starts = text.signs[text.signs.searchsorted(stops) - 1] + 1
-    is_whole = (kinds[starts - 1] <= SPACE) | (
-        kinds[starts - 2] < MARK
-    )  # unlike "mail" in "e-mail"
+    # The "mail" of "e-mail" is no whole word.
+    is_whole = (kinds[starts - 1] <= SPACE) | (kinds[starts - 2] < MARK)
     stops = stops[is_whole]
     starts = starts[is_whole]
 
@@ -140,7 +146,9 @@ def _are_abbreviations(
     """Whether each word is shortened, and so is followed by more of its sentence.
 
     A word that was seen with a period is, before a number, an ampersand or a small letter. A short
-    one that is hardly known is too, before the first two or next after such an abbreviation.
+    one that is hardly known is too, before the first two or next after such an abbreviation. A word
+    without a vowel may also be so before a small letter, as in "900 sq. ft.", or before a name, as
+    in "Mt. Hood".
     """
     kinds = text.kinds
     nexts = periods + 2
@@ -157,8 +165,28 @@ def _are_abbreviations(
     found = (was_seen_so | is_strange) & (before_number | before_ampersand)
     found |= was_seen_so & before_small
 
+    is_vowelless = _are_vowelless(text, starts, periods)
+    if is_vowelless.any():
+        before_name = (kinds[nexts] == CAPITAL) & ~_opens_sentences(text, known, nexts)
+        after_number = (kinds[starts - 1] == SPACE) & (kinds[starts - 2] == DIGIT)
+        found |= is_vowelless & before_small & (is_strange | after_number)
+        found |= is_vowelless & before_name & (kinds[starts] == CAPITAL)
     # As the second in "Chem. & Eng. News" is.
     after_one = np.isin(starts, (nexts + 2 * before_ampersand)[found])
     if after_one.any():
         found |= after_one & is_strange & ~_opens_sentences(text, known, nexts)
     return np.asarray(found)
+
+
+def _end_in_consonants(text: Characters, ends: Ints) -> Bools:
+    """Whether two consonants come before each end."""
+    endings = text.letters[ends[:, None] - [1, 2]]
+    return np.asarray(_IS_CONSONANT.take(endings, mode="clip").all(axis=1))
+
+
+def _are_vowelless(text: Characters, starts: Ints, ends: Ints) -> Bools:
+    found = _end_in_consonants(text, ends)
+    if found.any():
+        words = texts_at(text.codes, starts[found], ends[found])
+        found[found.nonzero()] = [bool(_VOWELLESS.fullmatch(word)) for word in words]
+    return found
