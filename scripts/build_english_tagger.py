@@ -93,7 +93,8 @@ def mask_treebank(source, target):
     for line in source.read_text("utf-8").splitlines():
         fields = line.split("\t")
         if len(fields) == 10 and PRIVATE.search(fields[1]):
-            fields[1] = fields[2] = masked(fields[1])
+            fields[1] = masked(fields[1])
+            fields[2] = fields[1]
         elif len(fields) == 10 and PRIVATE.search(fields[2]) and not THOUSANDS.fullmatch(fields[1]):
             fields[2] = "_"
         if not line.startswith("# text"):
@@ -248,4 +249,6 @@ def main(treebank, wordnet, cached, masc, addresses, *books):
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:])) if len(sys.argv) > 5 else sys.exit(__doc__)
+    if len(sys.argv) < 6:
+        sys.exit(__doc__)
+    main(*map(Path, sys.argv[1:]))

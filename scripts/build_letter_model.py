@@ -18,7 +18,7 @@ import numpy as np
 import wordfreq
 
 from trellium.ciphers.language import ENGLISH, LetterModel, spell
-from trellium.ciphers.ngrams import WordList, Words, spaced
+from trellium.ciphers.words import WordList, Words, spaced
 from trellium.kernels.ciphers import BLANK
 
 PARTS = "noun", "verb", "adj", "adv"
@@ -35,7 +35,8 @@ def inflections(lemma, part):
     """The regular forms. Some are no words, which costs little."""
     stem = re.sub("(?<=[^aeiou])y$", "i", lemma)
     plural = stem + "es" if stem != lemma or re.search("([sxz]|[cs]h)$", lemma) else lemma + "s"
-    past, participle = stem.removesuffix("e") + "ed", lemma.removesuffix("e") + "ing"
+    past = stem.removesuffix("e") + "ed"
+    participle = lemma.removesuffix("e") + "ing"
     return {"noun": [plural], "verb": [plural, past, participle]}.get(part, [])
 
 
@@ -51,7 +52,10 @@ def synsets(folder):
 
 def read_wordnet(folder):
     """Its definitions, examples and phrases; the uses of each form of a word; people's names."""
-    sentences, phrases, forms, names = [], set(), defaultdict(set), set()
+    sentences = []
+    phrases = set()
+    forms = defaultdict(set)
+    names = set()
     for part, file, lemmas, gloss in synsets(folder):
         sentences += [gloss.partition('"')[0], *re.findall('"([^"]*)"', gloss)]
         for lemma in lemmas:

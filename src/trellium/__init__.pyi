@@ -111,12 +111,12 @@ from .tagging.evaluation import Evaluation as Evaluation
 from .tagging.evaluation import Mistake as Mistake
 from .tagging.evaluation import Score as Score
 from .tagging.evaluation import TagScore as TagScore
+from .tagging.formats.annotated import Sentence as Sentence
+from .tagging.formats.annotated import Word as Word
 from .tagging.formats.corpus import read_corpus as read_corpus
 from .tagging.formats.corpus import read_words as read_words
 from .tagging.formats.corpus import write_corpus as write_corpus
 from .tagging.formats.rule_tokeniser import split_text as split_text
-from .tagging.formats.sentences import Sentence as Sentence
-from .tagging.formats.sentences import Word as Word
 from .tagging.tag_model import TaggerOptions as TaggerOptions
 from .tagging.tagger import Tagger as Tagger
 from .tagging.trigram.settings import Settings as Settings

@@ -8,7 +8,7 @@ import pytest
 
 from trellium import FileError, LetterModel, TrelliumError, decipher, encipher, storage
 from trellium.ciphers.language import ENGLISH, mark_of, spell
-from trellium.ciphers.ngrams import WordList, Words, marked, spaced
+from trellium.ciphers.words import WordList, Words, marked, spaced
 from trellium.kernels.ciphers import BLANK
 
 SAVED = Path(__file__).parents[1] / "saved"

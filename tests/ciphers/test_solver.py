@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from trellium import LetterModel, TrelliumError, decipher, encipher
+from trellium.ciphers.baum_welch import guess_keys
 from trellium.ciphers.puzzle import UNKNOWN, Puzzle
-from trellium.ciphers.search import guess_keys
 from trellium.data.obs import read_obs
 
 

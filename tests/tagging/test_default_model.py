@@ -191,7 +191,9 @@ def test_thousands_of_tags_need_no_table_of_their_triples():
     assert sum(array.nbytes for array in tagger._pipeline.to_record().arrays.values()) < 30e6
 
 
-@pytest.mark.parametrize("setting", [{"beam": 2}, {"candidates": 0}, {"rate": math.nan}])
+@pytest.mark.parametrize(
+    "setting", [{"beam": 2}, {"candidates": 0}, {"rate": math.nan}, {"rare": "3"}, {"passes": 1.5}]
+)
 def test_senseless_settings_are_refused(setting):
     with pytest.raises(TrelliumError, match="cannot be"):
         Settings(**setting)

@@ -9,7 +9,9 @@ import numpy as np
 
 from trellium import storage
 from trellium.arrays import Array, Ints
-from trellium.ciphers.ngrams import (
+from trellium.ciphers.ngrams import Ngrams, order_for
+from trellium.ciphers.reading import APOSTROPHES, is_invisible, is_letter
+from trellium.ciphers.words import (
     APOSTROPHE,
     COMMA,
     DASH,
@@ -17,12 +19,9 @@ from trellium.ciphers.ngrams import (
     HYPHEN,
     NO_WORDS,
     STOP,
-    Ngrams,
     Words,
-    order_for,
     spaced,
 )
-from trellium.ciphers.reading import APOSTROPHES, is_invisible, is_letter
 from trellium.errors import MAX_LANGUAGE_CHARACTERS, MAX_LETTERS, TrelliumError, check_limit
 from trellium.files import PathLike
 from trellium.kernels.ciphers import BLANK
@@ -70,10 +69,10 @@ class LetterModel:
         check_limit(len(text), MAX_LANGUAGE_CHARACTERS, "characters of text")
         alphabet, ids = spell(text)
         space = len(alphabet)
-        ngrams = [Ngrams.count(part, space + 1) for part in (spaced(ids, space), ids[ids >= 0])]
-        return LetterModel(
-            alphabet, ngrams[0], ngrams[1], functools.partial(Words.count, ids, space)
-        )
+        with_spaces = Ngrams.count(spaced(ids, space), space + 1)
+        without = Ngrams.count(ids[ids >= 0], space + 1)
+        words = functools.partial(Words.count, ids, space)
+        return LetterModel(alphabet, with_spaces, without, words)
 
     @staticmethod
     @functools.cache
@@ -100,6 +99,7 @@ class LetterModel:
 
     @staticmethod
     def load(path: PathLike) -> "LetterModel":
+        """Read a model file that `save` wrote."""
         return storage.load(path, {_KIND: _from_record})
 
 

@@ -15,7 +15,8 @@ from itertools import combinations
 import numpy as np
 
 from trellium.arrays import Floats, Ints
-from trellium.ciphers.ngrams import COSTS_PER_NAT, Ngrams, Words, window_codes
+from trellium.ciphers.ngrams import COSTS_PER_NAT, Ngrams, window_codes
+from trellium.ciphers.words import Words
 from trellium.kernels.ciphers import (
     Page,
     Prices,
@@ -120,7 +121,7 @@ def _windows(text: Ints, counts: Ints, ngrams: Ngrams) -> Windows:
 class Proofreader:
     """Prices a whole plaintext for each change, which is slower than `Puzzle` but knows more.
 
-    `marked` is the puzzle's text with any punctuation, as `ngrams.marked` gives it.
+    `marked` is the puzzle's text with any punctuation, as `words.marked` gives it.
     """
 
     def __init__(self, puzzle: Puzzle, words: Words, marked: Ints) -> None:

@@ -178,9 +178,8 @@ def _sequence(cipher: Iterable[Any]) -> Cut:
     check_limit(sum(map(len, words)), MAX_CIPHER_CHARACTERS, "symbols")
     names: list[Any] = list(map(as_name, chain.from_iterable(words)))
     names = [composed(name) if isinstance(name, str) else name for name in names]
-    return Cut(
-        "symbols", names, [gap for word in words for gap in [" "] * (len(word) - 1) + ["\n"]]
-    )
+    gaps = [gap for word in words for gap in [" "] * (len(word) - 1) + ["\n"]]
+    return Cut("symbols", names, gaps)
 
 
 def _readings(cut: Cut, spaces: Spaces | None) -> Iterator[Reading]:

@@ -12,16 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Floats, Ints, read_only
+from trellium.arrays import Floats, Ints
+from trellium.ciphers.baum_welch import guess_keys
+from trellium.ciphers.classical import classical_keys
 from trellium.ciphers.language import LetterModel
-from trellium.ciphers.ngrams import NO_WORDS, marked, window_codes
 from trellium.ciphers.puzzle import UNKNOWN, Proofreader, Puzzle
 from trellium.ciphers.reading import Spaces
+from trellium.ciphers.words import NO_WORDS, marked
 from trellium.threads import thread_map
-
-_RESTARTS = 16
-_ITERATIONS = 50
-_PSEUDOCOUNT = 0.1  # so that a letter which a symbol has lost can be won back
 
 # For each round, its attempts and the sweeps of each anneal. Nothing depends on a clock or on
 # the number of threads, so a seed always gives the same key.
@@ -52,9 +50,6 @@ _RARE = 3
 _LEAST_LEAD = 0.5
 _CLEAR_LEAD = 6.0
 _GIBBERISH = 1.1  # times the cost of random letters, above which a classical key is no solution
-# So many letters choose so many classical keys to be priced in full.
-_OPENING = 60
-_SHORTLIST = 12
 
 
 class Verdict(NamedTuple):
@@ -245,82 +240,3 @@ class Search:
         key[: len(sample_key)] = sample_key
         whole = Puzzle(self._text, self._known, self._fine.ngrams, self._fine.choices)
         return whole.annealed(key, np.full(3, 0.01), self._rng(0, 2))
-
-
-def guess_keys(puzzle: Puzzle, rng: np.random.Generator) -> Ints:
-    """Keys from Baum-Welch, the likeliest first. Its random starts all run side by side.
-
-    The states are letters, the transitions are the language's, and the emissions are the key to be
-    learnt (Knight, Nair, Rathod and Yamada 2006).
-    """
-    # These are slow to import, and a short cipher does without them.
-    from trellium.emissions import Categorical
-    from trellium.families.parameters import Estimate
-    from trellium.inference.forward_backward import expected_counts
-    from trellium.inference.graph import Graph
-    from trellium.inference.lattice import Lattice
-    from trellium.model.likelihoods import likelihoods_of
-    from trellium.model.observations import Observations
-
-    letters = max(puzzle.choices, int(puzzle.known.max()) + 1)
-    pairs = puzzle.ngrams.pairs[:letters, :letters]
-    letter = np.arange(letters)[:, None]
-    start = np.tile(pairs.sum(axis=1) / pairs.sum(), (_RESTARTS, 1))
-    transitions = pairs / pairs.sum(axis=1, keepdims=True)
-    chain = Graph(read_only(start), read_only(transitions[None]), None)
-    allowed = np.where(puzzle.known == UNKNOWN, letter < puzzle.choices, letter == puzzle.known)
-    cipher = Observations(puzzle.text, np.array([0, len(puzzle.text)]))
-    symbols = Categorical(
-        np.full(allowed.shape, 1 / len(puzzle.known))
-    ).observation_space.vocabulary
-
-    counts = rng.random((_RESTARTS, len(puzzle.known), letters)).mT * puzzle.counts
-    for _ in range(_ITERATIONS):
-        tables = (counts + _PSEUDOCOUNT) * allowed
-        tables /= tables.sum(axis=2, keepdims=True).clip(min=_PSEUDOCOUNT)
-        keys = Categorical(Estimate(tables.reshape(-1, len(puzzle.known))), symbols)
-        likelihoods = likelihoods_of(keys, cipher, letters, _RESTARTS)
-        lattice = Lattice(chain, likelihoods, cipher.offsets, cipher.sequences)
-        expected = expected_counts(lattice, likelihoods, transitions=False)
-        counts = expected.emissions.reshape(tables.shape)
-    ranking = np.argsort(-np.asarray(expected.log_likelihood), kind="stable")
-    guesses: Ints = counts[ranking].argmax(axis=1)
-    return guesses
-
-
-class Classical(NamedTuple):
-    name: str
-    key: Ints
-    cost: float  # the nats that it takes to say which key it is
-
-
-def classical_keys(puzzle: Puzzle, places: Ints, known: Ints) -> list[Classical]:
-    """The likeliest few shifts, Atbash and other affine keys that agree with what is `known`.
-
-    `places` has each symbol's own place in the alphabet.
-    """
-    size = puzzle.ngrams.base - 1
-    ngrams = puzzle.ngrams
-    factors = [factor for factor in range(1, size) if math.gcd(factor, size) == 1]
-    inverses = np.array([pow(factor, -1, size) for factor in factors])
-    keys = inverses[:, None, None] * (places - np.arange(size)[:, None]) % size
-    keys = np.where(places == size, size, keys).reshape(-1, len(places))
-    # The openings are priced as one text, with spaces enough between them to part their n-grams.
-    openings = keys[:, puzzle.text[:_OPENING]]
-    openings = np.pad(openings, [(0, 0), (0, ngrams.order)], constant_values=size)
-    costs = ngrams.costs[window_codes(openings.ravel(), ngrams.base, ngrams.order)]
-    ranking = costs.reshape(openings.shape)[:, : -ngrams.order].sum(axis=1).argsort(kind="stable")
-    allowed = ((keys == known) | (known == UNKNOWN)).all(axis=1)
-
-    def named(number: int) -> Classical:
-        factor = factors[number // size]
-        shift = number % size
-        if factor == 1:
-            name = "ROT13" if (size, shift) == (26, 13) else f"a shift of {shift}"
-            return Classical(name, keys[number], math.log(size))
-        if factor == shift == size - 1:
-            return Classical("Atbash", keys[number], math.log(size))
-        name = f"the affine key {factor}x + {shift}"
-        return Classical(name, keys[number], math.log(len(keys)))
-
-    return [named(number) for number in ranking[allowed[ranking]][:_SHORTLIST].tolist()]

@@ -153,9 +153,8 @@ class _Candidate:
         uncertain = []
         if verdict.uncertain:  # such symbols are struck out, to see where they stand
             uncertain_symbols = {symbols[i] for i in verdict.uncertain}
-            struck = self._plaintext(
-                key | {s: "\0" for s in key if s in uncertain_symbols and key[s] != " "}
-            )
+            strikes = {s: "\0" for s in key if s in uncertain_symbols and key[s] != " "}
+            struck = self._plaintext(key | strikes)
             uncertain = [at for at, character in enumerate(struck) if character == "\0"]
         count = len(self.reading.symbols) - self.reading.symbols.count(None)
         sizes = f"{count:,} {self.reading.cut.noun}, {len(key)} of them different"
@@ -189,7 +188,8 @@ def _folded(symbol: Name | None) -> str:
 
 def _solve(candidates: list[_Candidate], advance: Callable[[int, str], None]) -> Solution:
     """Give each reading a chance, and go on with the one that is most like the language."""
-    best = likeliest = candidates[0]
+    likeliest = candidates[0]
+    best = likeliest
     tried: list[_Candidate] = []
     for each in candidates:
         if tried and best.search.convincing:
@@ -214,7 +214,8 @@ def _solve(candidates: list[_Candidate], advance: Callable[[int, str], None]) ->
 
 def _most_promising(candidates: list[_Candidate]) -> _Candidate:
     """The reading that is most like the language. An unusual one must be convincing already."""
-    best = likeliest = candidates[0]
+    likeliest = candidates[0]
+    best = likeliest
     for each in candidates[1:]:
         search = each.search
         reading = each.reading

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from spacy.language import Language
 from spacy.tokens import Doc, MorphAnalysis, Token
 
+from trellium.tagging.formats.annotated import Sentence, Word
 from trellium.tagging.formats.conllu import UNIVERSAL_TAGS
-from trellium.tagging.formats.sentences import Sentence, Word
 from trellium.tagging.tagger import Tagger
 
 _FILE_NAME = "tagger.model"

@@ -7,7 +7,7 @@ import numpy as np
 
 from trellium.arrays import Bools, Ints
 from trellium.errors import TrelliumError, option
-from trellium.tagging.counts import CorpusCounts, SpooledCorpus, indices_among, spooled
+from trellium.tagging.counts import CorpusCounts, SpooledCorpus, are_given, indices_among, spooled
 from trellium.tagging.formats.prose import Tokeniser
 from trellium.tagging.formats.sentences import NO_TAG, UNKNOWN_TAG, SentenceBatch, column_names
 from trellium.tagging.morphology import Morphology, fine_tags_of
@@ -52,9 +52,8 @@ def _with_some_tags(batches: Iterable[SentenceBatch]) -> Iterator[SentenceBatch]
     """The batches, and then an error if they left everything open."""
     has_tags = False
     for batch in batches:
-        has_tags = has_tags or any(
-            set(cells).difference(_BLANKS) for cells in batch.columns.values()
-        )
+        given = (set(cells).difference(_BLANKS) for cells in batch.columns.values())
+        has_tags = has_tags or any(given)
         yield batch
     if not has_tags:
         raise TrelliumError("the corpus is empty: there are no tagged words to adapt to")
@@ -113,8 +112,7 @@ def _stand_ins(model: TrigramModel, corpus: SpooledCorpus, tags: Ints) -> Ints:
 
 
 def _counts(model: TagModel, corpus: SpooledCorpus, tags: list[str]) -> CorpusCounts:
-    settled = np.array([tag != UNKNOWN_TAG for tag in tags])
-    return CorpusCounts(corpus, tags, settled, model.words.matching, model.tags)
+    return CorpusCounts(corpus, tags, are_given(tags), model.words.matching, model.tags)
 
 
 def _checked_spans(batch: SentenceBatch) -> SentenceBatch:

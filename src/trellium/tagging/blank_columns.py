@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 from trellium.arrays import Bools, Floats, Ints
-from trellium.tagging.counts import SpooledCorpus, are_settled, indices_among, spooled
+from trellium.tagging.counts import SpooledCorpus, are_given, are_settled, indices_among, spooled
 from trellium.tagging.formats.sentences import NO_TAG, UNKNOWN_TAG, SentenceBatch, column_names
 from trellium.tagging.morphology import fine_tags_of, parts_of_fine_tags
-from trellium.tagging.tag_model import ANY_TAG, Allowed
+from trellium.tagging.tag_model import Allowed
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.vocabulary import composed
 
@@ -55,13 +55,12 @@ def _all_columns(corpus: SpooledCorpus) -> dict[str, list[str]]:
 
 def _lacks_xpos(corpus: SpooledCorpus, xpos: list[str]) -> bool:
     """Whether some words have an XPOS, and a whole sentence or more than a few words lack it."""
-    is_given = np.array(xpos, object) != UNKNOWN_TAG
+    is_given = are_given(xpos)
     if is_given.all() or not is_given.any():
         return False
     counts = corpus.counts()
-    return bool(
-        counts[~is_given].sum() > _STRAY * counts.sum() or not _sums(corpus, is_given).all()
-    )
+    are_many = counts[~is_given].sum() > _STRAY * counts.sum()
+    return bool(are_many or not _sums(corpus, is_given).all())
 
 
 def _sentences_lacking_features(corpus: SpooledCorpus, columns: dict[str, list[str]]) -> Bools:
@@ -70,7 +69,7 @@ def _sentences_lacking_features(corpus: SpooledCorpus, columns: dict[str, list[s
     A sentence without any lacks them if words with its tags seldom all go without, or if it
     also has no XPOS and no lemmas, where the sentences with features do.
     """
-    is_given = {name: np.array(cells, object) != UNKNOWN_TAG for name, cells in columns.items()}
+    is_given = {name: are_given(cells) for name, cells in columns.items()}
     has_features = _sums(corpus, is_given["feats"]) > 0
     if has_features.all() or not has_features.any():
         return np.zeros(len(has_features), np.bool_)
@@ -109,9 +108,8 @@ def _marked(
     corpus: SpooledCorpus, columns: dict[str, list[str]], lacks_features: Bools
 ) -> Iterator[SentenceBatch]:
     """The sentences, with NO_TAG for the features of those that lack them."""
-    for batch, (_, offsets, sentences) in zip(
-        corpus.batches(columns), _numbered(corpus), strict=True
-    ):
+    parts = zip(corpus.batches(columns), _numbered(corpus), strict=True)
+    for batch, (_, offsets, sentences) in parts:
         is_lacking = lacks_features[sentences].repeat(np.diff(offsets))
         for word in np.flatnonzero(is_lacking).tolist():
             batch.columns["feats"][word] = NO_TAG
@@ -129,9 +127,9 @@ def _filled(corpus: SpooledCorpus, column: str, train: TrainFine) -> Iterator[Se
     for batch in corpus.batches(cells):
         given = batch.columns
         if NO_TAG in given[column]:
-            allowed = _agreeing(given["upos"], parts["upos"])
-            allowed = allowed.narrowed(_agreeing(given[other], parts[other]))
-            allowed = allowed.narrowed(_agreeing(given[column], parts[column]))
+            allowed = Allowed.agreeing(given["upos"], parts["upos"])
+            allowed = allowed.narrowed(Allowed.agreeing(given[other], parts[other]))
+            allowed = allowed.narrowed(Allowed.agreeing(given[column], parts[column]))
             found = model.words.look_up(batch.words)
             chosen = model.decode(found, np.array(batch.offsets), False, allowed)[0].tolist()
             for word, tag in enumerate(chosen):
@@ -140,12 +138,3 @@ def _filled(corpus: SpooledCorpus, column: str, train: TrainFine) -> Iterator[Se
                     fits = parts["upos"][tag] == composed(given["upos"][word])
                     given[column][word] = parts[column][tag] if fits else UNKNOWN_TAG
         yield batch
-
-
-def _agreeing(cells: list[str], parts: list[str]) -> Allowed:
-    """For each cell, the fine tags whose `parts` are the same. Any will do where none is."""
-    distinct = sorted(set(parts) - {NO_TAG})
-    rows = {name: row for row, name in enumerate(distinct, 1)}
-    sets = np.array(distinct, object)[:, None] == np.array(parts, object)
-    sets = np.vstack([np.ones(len(parts), np.bool_), sets])
-    return Allowed(sets, np.array([rows.get(composed(cell), ANY_TAG) for cell in cells]))

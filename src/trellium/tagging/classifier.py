@@ -117,9 +117,8 @@ class Classifier(NamedTuple):
         bits = min(int(_SLOTS_FOR_A_WEIGHT * (kept.sum() + 1)).bit_length(), _MOST_BITS)
         table = np.zeros(1 << bits, np.int8)
         order = np.flatnonzero(kept)[abs(values[kept]).argsort(kind="stable")]  # the largest stays
-        table[hashes[order] >> np.uint64(64 - bits)] = (
-            (_GRID * values[order]).round().clip(-127, 127)
-        )
+        slots = hashes[order] >> np.uint64(64 - bits)
+        table[slots] = (_GRID * values[order]).round().clip(-127, 127)
         return Classifier(templates, table)
 
     def log_odds(self, attributes: Attributes) -> Floats:

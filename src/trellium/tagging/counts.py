@@ -175,6 +175,11 @@ def spooled(batches: Iterable[SentenceBatch], column: str) -> Iterator[SpooledCo
         yield SpooledCorpus(list(ids), column, spool)
 
 
+def are_given(tags: list[str]) -> Bools:
+    """Whether each tag is other than `_`."""
+    return np.array([tag != UNKNOWN_TAG for tag in tags], np.bool_)
+
+
 def are_settled(tags: list[str]) -> Bools:
     """Whether each tag is neither `_` nor a choice among other tags, such as "NOUN|VERB"."""
     distinct = set(tags) - {UNKNOWN_TAG}

@@ -134,9 +134,8 @@ class Lemmatiser:
         """With these entries, which overrule its own. `upos` may go on to further tags."""
         if not self._entries:
             return Lemmatiser.train(counts, upos, self._listed)
-        model = Lemmatiser(
-            list(dict.fromkeys(_commonest_first(counts) + self._entries)), upos, self._listed
-        )
+        entries = list(dict.fromkeys(_commonest_first(counts) + self._entries))
+        model = Lemmatiser(entries, upos, self._listed)
         added = len(model._casings) - len(self._casings)
         model._casings[: len(self._casings)] = self._casings
         model._edits = self._edits + [EditSet([])] * added
@@ -182,9 +181,8 @@ class Lemmatiser:
         casings = self._casings.tolist()
         scores = self._classifier.log_odds(self._attributes(cases, found, is_training=False))
         lemmas = []
-        for (word, tag), best in zip(
-            cases, best_of_each(found.owners, scores).tolist(), strict=True
-        ):
+        winners = best_of_each(found.owners, scores).tolist()
+        for (word, tag), best in zip(cases, winners, strict=True):
             casing = _CASINGS[casings[self._upos[tag]][_shape(word)]]
             lemmas.append(casing(found.edits[best].apply(word), found.lemmas[best]).strip() or word)
         return lemmas
@@ -233,13 +231,12 @@ class Lemmatiser:
         hashes, starts, ends = _spans(forms)
         starts = starts[owners]
         ends = ends[owners]
+        stem_ends = ends - cuts
         for size in range(1, 6):
-            attributes[f"end{size}"] = hashes.of(
-                np.maximum(ends - cuts - size, starts), ends - cuts
-            )
+            attributes[f"end{size}"] = hashes.of(np.maximum(stem_ends - size, starts), stem_ends)
         attributes["start2"] = hashes.of(starts, np.minimum(starts + 2, ends))
         for size in (1, 2):
-            attributes[f"cut{size}"] = hashes.of(ends - cuts, np.minimum(ends - cuts + size, ends))
+            attributes[f"cut{size}"] = hashes.of(stem_ends, np.minimum(stem_ends + size, ends))
         hashes, starts, ends = _spans(lemmas)
         for size in range(1, 5):
             attributes[f"last{size}"] = hashes.of(np.maximum(ends - size, starts), ends)

@@ -50,9 +50,8 @@ class ListedLemmas(NamedTuple):
             keys = _keys(forms, upos, len(self.keys))
             rows = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
             places = np.flatnonzero(self.keys[rows] == keys)
-            for place, choice in zip(
-                places.tolist(), self.choices[rows[places]].tolist(), strict=True
-            ):
+            choices = self.choices[rows[places]]
+            for place, choice in zip(places.tolist(), choices.tolist(), strict=True):
                 edit = self.edits[choice]
                 if forms[place].startswith(edit.head) and forms[place].endswith(edit.tail):
                     lemmas[place] = edit.apply(forms[place])

@@ -88,7 +88,7 @@ class Morphology:
         self._family = np.arange(len(coarse.tags))[:, None] == _coarse_ids(model.tags, coarse)
         require(self._family.any(axis=1).all(), "morphology")
         columns = parts_of_fine_tags(model.tags)
-        columns["morph"] = morph_tags(columns.pop("upos"), columns["feats"])
+        columns["morph"] = morph_tags(columns["upos"], columns["feats"])
         self.cells = {name: np.array(cells, object) for name, cells in columns.items()}
 
     @staticmethod

@@ -10,7 +10,8 @@ from trellium.tagging.lemmatiser import Entry
 if TYPE_CHECKING:
     from trellium.tagging.counts import SpooledCorpus
 
-NEVER, INSIDE_NAME, ANYWHERE = range(HABITS := 3)  # where a tag's lemmas keep their capital
+HABITS = 3
+NEVER, INSIDE_NAME, ANYWHERE = range(HABITS)  # where a tag's lemmas keep their capital
 
 _FEWEST_SIGHTINGS = 20
 

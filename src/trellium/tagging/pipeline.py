@@ -110,9 +110,8 @@ class Pipeline:
             return found, *self.model.decode(found, offsets, confident, allowed)
         morphology, _, groups = self._fine
         given = given and Allowed(given.sets[:, groups], given.rows)
-        allowed, given = self._within_rules(
-            found, given and morphology.coarse_allowed(given), given
-        )
+        allowed = given and morphology.coarse_allowed(given)
+        allowed, given = self._within_rules(found, allowed, given)
         upos, chances = self.model.decode(found, offsets, confident, allowed)
         tags, shares = morphology.decode(found, offsets, upos, groups if confident else None, given)
         return found, groups[tags], chances * shares
@@ -151,9 +150,8 @@ class Pipeline:
         found = self.model.words.look_up(batch.words)
         offsets = np.array(batch.offsets)
         given = morphology.fitting(self._given(batch), batch.columns) if keeps_tags else None
-        allowed, given = self._within_rules(
-            found, given and morphology.coarse_allowed(given), given
-        )
+        allowed = given and morphology.coarse_allowed(given)
+        allowed, given = self._within_rules(found, allowed, given)
         upos, chances = self.model.decode(found, offsets, confident, allowed)
         tags, _ = morphology.decode(found, offsets, upos, None, given)
         columns = {"upos": self.names[upos].tolist()}

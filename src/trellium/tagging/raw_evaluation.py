@@ -73,7 +73,7 @@ def _sentences(batches: Iterable[SentenceBatch]) -> Iterator[list[_Word]]:
         words: list[_Word] = []
         for token, size in _tokens(batch):
             start = at
-            at = at + len("".join(token.split()))
+            at += len("".join(token.split()))
             for word in range(len(words), len(words) + size):
                 words.append(_Word(start, at, size > 1, batch.words[word].lower(), rows[word]))
         yield from batch.split(words)
@@ -154,7 +154,8 @@ def _take_multiword_span(
     taken: tuple[list[_Word], list[_Word]] = [], []
     while is_inside(gold) or is_inside(predicted):
         side = 0 if gold and (not predicted or gold[0].start <= predicted[0].start) else 1
-        taken[side].append(word := (gold, predicted)[side].popleft())
+        word = (gold, predicted)[side].popleft()
+        taken[side].append(word)
         end = max(end, word.end) if word.is_part else end
     return taken
 
@@ -172,8 +173,8 @@ def _common_subsequence(gold: list[_Word], predicted: list[_Word]) -> Iterator[t
     while g < len(gold) and p < len(predicted):
         if gold[g].form == predicted[p].form:
             yield gold[g], predicted[p]
-            g = g + 1
-            p = p + 1
+            g += 1
+            p += 1
         elif longest[g][p] == longest[g + 1][p]:
             g += 1
         else:

@@ -1,13 +1,13 @@
 """A user's rules, which overrule a tagger: tags and lemmas of words, and tokens that stay whole."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trellium.arrays import Array, Bools, Ints
+from trellium.arrays import Array, Bools
 from trellium.errors import TrelliumError, option
 from trellium.tagging.formats.sentences import morph_tags
 from trellium.tagging.formats.word_list import Lexicon, WordList, as_word_list
@@ -15,8 +15,6 @@ from trellium.tagging.tag_model import ANY_TAG, Allowed, TagModel, choices_in
 from trellium.tagging.words import WordTypes
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from trellium.tagging.morphology import Morphology
 
 _TAGS_TO_SHOW = 20
@@ -109,13 +107,14 @@ class TagNames:
     def _search(self, cell: str) -> tuple[str, list[str]] | None:
         if tags := choices_in(cell, self._own):
             return "", tags
-        for column in ("xpos", "morph") if self._morphology else ():
-            assert self._morphology is not None
+        if self._morphology is None:
+            return None
+        for column in ("xpos", "morph"):
             if tags := choices_in(cell, set(self._morphology().cells[column])):
                 return column, tags
         return None
 
-    def stranger(self, cell: str, word: str) -> str:
+    def unknown_tag_message(self, cell: str, word: str) -> str:
         """The message for a tag that `find` does not know."""
         shown = ", ".join(self._own[:_TAGS_TO_SHOW])
         more = " and others" if len(self._own) > _TAGS_TO_SHOW else ""
@@ -143,7 +142,7 @@ class WordRules:
             self._rows[form(word)] = choices.setdefault(tuple(cells), len(choices))
             for cell, lemma in cells.items():
                 if (found := names.find(cell)) is None:
-                    raise TrelliumError(names.stranger(cell, word))
+                    raise TrelliumError(names.unknown_tag_message(cell, word))
                 if lemma:
                     self._lemmas.setdefault(form(word), {}).update(dict.fromkeys(found[1], lemma))
 
@@ -151,8 +150,7 @@ class WordRules:
         self._fine: Bools | None = None
         if morphology and any(column for some in found_tags for column, _ in some):
             stage = morphology()
-            own = np.array([tag.partition("|")[0] for tag in stage.cells["morph"]])
-            columns = stage.cells | {"": own}
+            columns = stage.cells | {"": stage.cells["upos"]}
             others = [[tags for tags in some if tags[0] != "xpos"] for some in found_tags]
             named = _sets(found_tags, columns)
             self._fine = self._without_oddities(named, _sets(others, columns), stage)
@@ -189,7 +187,8 @@ class WordRules:
         self, words: WordTypes, coarse: Allowed | None, fine: Allowed | None
     ) -> tuple[Allowed | None, Allowed | None]:
         """The tags and fine tags that these words may have. Any that are given prevail."""
-        rows = self._look_up(words, self._rows)
+        forms = self._matching.forms(words.types)
+        rows = np.fromiter(map(self._rows.get, forms, repeat(ANY_TAG)), np.int64)[words.numbers]
         if not rows.any():
             return coarse, fine
         ruled = Allowed(self._coarse, rows)
@@ -212,17 +211,11 @@ class WordRules:
             fitting = (lemmas[tag] for tag in tags if tag in lemmas)
             columns["lemma"][word] = next(fitting, columns["lemma"][word])
 
-    def _look_up(self, words: WordTypes, rows: dict[str, int]) -> Ints:
-        forms = self._matching.forms(words.types)
-        return np.fromiter(map(rows.get, forms, repeat(ANY_TAG)), np.int64)[words.numbers]
-
 
 def _usual_for_xpos(stage: "Morphology", uses: Array) -> Bools:
     """For each fine tag, given the `uses` of each, whether its UPOS is usual with its XPOS."""
     _, xpos = stage.tags_of("xpos")
-    _, upos = np.unique(
-        [tag.partition("|")[0] for tag in stage.cells["morph"]], return_inverse=True
-    )
+    _, upos = stage.tags_of("upos")
     table = np.zeros((xpos.max() + 1, upos.max() + 1))
     np.add.at(table, (xpos, upos), uses)
     enough = np.minimum(_USUAL_SHARE * table.sum(axis=1), table.max(axis=1))

@@ -57,7 +57,7 @@ def _add(rules: Rules, cells: list[str], kinds: list[str], tags: TagNames) -> st
     if len(cells) == 1 and any(map(tags.find, re.split("[,;]", word.replace('"', ""))[1:])):
         return f"{word!r} has commas or semicolons between its cells, but {_LAYOUT}"
     if tag and not tags.find(tag):
-        return f"{tags.stranger(tag, word)}; {_LAYOUT}"
+        return f"{tags.unknown_tag_message(tag, word)}; {_LAYOUT}"
     if lemma and tags.find(lemma) and not word.lower().startswith(lemma.lower()):
         return f"the lemma {lemma!r} is a tag; for a choice of tags, write {tag}|{lemma}"
 

@@ -48,8 +48,8 @@ def begin_with_b(batches: Iterable[SentenceBatch], column: str) -> bool:
     for batch in batches:
         tags = batch.tags(column)
         openings = [tags[start][0] for start, _, _ in spans_of(tags, batch.offsets)]
-        spans = spans + len(openings)
-        with_b = with_b + openings.count("B")
+        spans += len(openings)
+        with_b += openings.count("B")
     return 2 * with_b > spans
 
 

@@ -6,10 +6,10 @@ from itertools import chain, count
 import numpy as np
 
 from trellium.arrays import Bools, Ints
-from trellium.tagging.counts import SpooledCorpus, spooled
+from trellium.tagging.counts import SpooledCorpus, are_given, spooled
 from trellium.tagging.formats.sentences import UNKNOWN_TAG, TaggedSentence, batches_of_pairs
 from trellium.tagging.morphology import BETWEEN
-from trellium.tagging.tag_model import ANY_TAG, Allowed
+from trellium.tagging.tag_model import Allowed
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.trigram.second_look import Doubts, SecondLook
 from trellium.vocabulary import composed
@@ -56,7 +56,7 @@ def _held_out_trials(
         others = chain.from_iterable(other for other in folds if other is not fold)
         with spooled(batches_of_pairs(others, _COLUMN), _COLUMN) as rest:
             tags = rest.columns[_COLUMN]
-            model = learn(rest, tags, np.array([tag != UNKNOWN_TAG for tag in tags]))
+            model = learn(rest, tags, are_given(tags))
         yield from _trials(model, fold, names)
 
 
@@ -88,16 +88,14 @@ def _trials(
     own_ids = np.array([ids[tag] for tag in model.tags], np.int32)
     for batch in batches_of_pairs(sentences, _COLUMN):
         tags = batch.tags(_COLUMN)
-        allowed = _within_upos(model.tags, tags) if BETWEEN in names[0] else None
+        allowed = None
+        if BETWEEN in names[0]:  # fine tags are chosen once the UPOS is known
+            allowed = Allowed.agreeing(_upos_of(tags), _upos_of(model.tags))
         found = model.words.look_up(batch.words)
         doubts, _ = model.doubts(found, np.array(batch.offsets), allowed)
         doubts = doubts._replace(tags=own_ids[doubts.tags], rivals=own_ids[doubts.rivals])
         yield doubts, np.array([ids.get(tag, -1) for tag in tags])
 
 
-def _within_upos(names: list[str], right: list[str]) -> Allowed:
-    """Fine tags are chosen once the UPOS is known."""
-    upos = [name.partition(BETWEEN)[0] for name in names]
-    rows = {each: row for row, each in enumerate(dict.fromkeys(upos), ANY_TAG + 1)}
-    sets = np.array([[True] * len(upos), *([each == row for each in upos] for row in rows)])
-    return Allowed(sets, np.array([rows.get(tag.partition(BETWEEN)[0], ANY_TAG) for tag in right]))
+def _upos_of(fine_tags: list[str]) -> list[str]:
+    return [tag.partition(BETWEEN)[0] for tag in fine_tags]

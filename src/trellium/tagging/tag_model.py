@@ -124,6 +124,15 @@ class Allowed(NamedTuple):
             sets[row, [ids[name] for name in names]] = True
         return Allowed(sets, np.fromiter(map(rows.__getitem__, given), np.int64, len(given)))
 
+    @staticmethod
+    def agreeing(cells: list[str], parts: list[str]) -> "Allowed":
+        """For each cell, the tags whose part, such as the UPOS, is the same. If none is, any."""
+        distinct = sorted(set(parts) - {NO_TAG})
+        rows = {name: row for row, name in enumerate(distinct, ANY_TAG + 1)}
+        sets = np.array(distinct, object)[:, None] == np.array(parts, object)
+        sets = np.vstack([np.ones(len(parts), np.bool_), sets])
+        return Allowed(sets, np.array([rows.get(composed(cell), ANY_TAG) for cell in cells]))
+
     def at(self, positions: Ints) -> "Allowed":
         return Allowed(self.sets, self.rows[positions])
 

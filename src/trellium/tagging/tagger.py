@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from trellium import storage
 from trellium.errors import MAX_EXPLAINED, TrelliumError, check_limit
 from trellium.files import PathLike
+from trellium.tagging.formats.annotated import Sentence, annotated_sentences
 from trellium.tagging.formats.prose import read_string
 from trellium.tagging.formats.sentences import (
-    Sentence,
     SentenceBatch,
     TaggedSentence,
-    annotated_sentences,
     batches_of_pairs,
     batches_of_words,
 )

@@ -84,15 +84,12 @@ class TextbookModel:
             raise TrelliumError("the wrong kind of model for tagging: its symbols are not words")
         tags = list(map(str, model.states))
         words = list(map(str, emissions.symbols))
-        options = TaggerOptions(
-            2, "none", "uniform", all(word == word.lower() for word in words), "upos"
-        )
+        lowercase = all(word == word.lower() for word in words)
+        options = TaggerOptions(2, "none", "uniform", lowercase, "upos")
         transitions = np.pad(np.vstack([model.transitions, model.start]), [(0, 0), (0, 1)])
         pairs = Tally.from_dense(emissions.table.T)
         bigrams = Tally.from_dense(transitions)
-        return TextbookModel(
-            tags, WordIndex(words, Matching(options.lowercase)), pairs, bigrams, options
-        )
+        return TextbookModel(tags, WordIndex(words, Matching(lowercase)), pairs, bigrams, options)
 
     @cached_property
     def hmm(self) -> HMM:

@@ -13,17 +13,12 @@ from trellium.arrays import Bools
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.tagging.blank_columns import with_blanks_filled
-from trellium.tagging.counts import CorpusCounts, SpooledCorpus, are_settled, spooled
+from trellium.tagging.counts import CorpusCounts, SpooledCorpus, are_given, are_settled, spooled
 from trellium.tagging.formats.conllu import UNIVERSAL_TAGS
 from trellium.tagging.formats.corpus import CorpusReader
 from trellium.tagging.formats.prose import Tokeniser
 from trellium.tagging.formats.rule_tokeniser import RuleTokeniser
-from trellium.tagging.formats.sentences import (
-    UNKNOWN_TAG,
-    SentenceBatch,
-    SourceConllu,
-    morph_tags,
-)
+from trellium.tagging.formats.sentences import UNKNOWN_TAG, SentenceBatch, SourceConllu, morph_tags
 from trellium.tagging.formats.word_list import WordList, with_tags_apart
 from trellium.tagging.morphology import Morphology, fine_tags_of
 from trellium.tagging.pipeline import Pipeline
@@ -98,9 +93,8 @@ class Trainer:
                 learned = train_tokeniser()
                 model = self._default(corpus, tags, learned)
             else:
-                learned, model = _at_once(
-                    train_tokeniser, lambda: self._default(corpus, tags, None)
-                )
+                train_model = partial(self._default, corpus, tags, None)
+                learned, model = _at_once(train_tokeniser, train_model)
             morphology = self._morphology(corpus, model) if options.column == "all" else None
         if self.chooses_column and not is_conllu and not UNIVERSAL_TAGS.issuperset(model.tags):
             options = replace(options, column="xpos")
@@ -131,8 +125,7 @@ class Trainer:
     def _textbook(self, corpus: SpooledCorpus, tags: list[str]) -> TagModel:
         from trellium.tagging.textbook import TextbookModel
 
-        settled = np.array([tag != UNKNOWN_TAG for tag in tags])
-        return TextbookModel.train(self._counts(corpus, tags, settled), self.options)
+        return TextbookModel.train(self._counts(corpus, tags, are_given(tags)), self.options)
 
     def _default(
         self, corpus: SpooledCorpus, tags: list[str], learned: LearnedTokeniser | None
@@ -177,7 +170,7 @@ class Trainer:
     ) -> TrigramModel:
         with spooled(batches, _COLUMN) as whole:
             tags = whole.columns[_COLUMN]
-            counts = self._counts(whole, tags, np.array([tag != UNKNOWN_TAG for tag in tags]))
+            counts = self._counts(whole, tags, are_given(tags))
             return TrigramModel.train(counts, self.options.ngram, self.settings, lexicon, usage)
 
     def _fine_model(self, corpus: SpooledCorpus, tags: list[str], settled: Bools) -> TrigramModel:
@@ -199,9 +192,8 @@ def tokeniser_for(learned: LearnedTokeniser | None, model: TagModel) -> Tokenise
     if learned is None:
         return RuleTokeniser(model.words, model.count)
     if isinstance(learned.token_starts, RuleTokeniser):
-        return learned._replace(
-            token_starts=RuleTokeniser(model.words, model.count, keeps_known=True)
-        )
+        rules = RuleTokeniser(model.words, model.count, keeps_known=True)
+        return learned._replace(token_starts=rules)
     return learned
 
 

@@ -10,9 +10,7 @@ from trellium.arrays import Floats, Ints, slices
 from trellium.errors import TrelliumError
 from trellium.kernels.tagging.features import SHARE_STEPS, SUGGESTIONS
 from trellium.tagging.counts import SpooledCorpus, Tally, merged
-from trellium.tagging.formats.sentences import (
-    SentenceBatch,
-)
+from trellium.tagging.formats.sentences import SentenceBatch
 from trellium.tagging.pipeline import map_ahead
 from trellium.tagging.trigram.model import TrigramModel
 from trellium.tagging.trigram.settings import Settings
@@ -71,7 +69,8 @@ def _neighbours(kind: Ints, offsets: list[int], edge: int, kinds: int) -> Ints:
     """The kind on the left of each word, and then `kinds` plus the kind on the right of each."""
     left = np.append(edge, kind)
     right = np.append(edge, np.append(kind[1:], edge))
-    left[offsets] = right[offsets] = edge
+    left[offsets] = edge
+    right[offsets] = edge
     return np.append(left[:-1], kinds + right[1:])
 
 
@@ -106,13 +105,13 @@ def _usage(words: list[str], around_words: Tally, around_tags: Floats, settings:
 
 
 def _habits(words: list[str], inside: Floats) -> Ints:
-    """`inside` counts each word's uses that are not first in a sentence."""
+    """How often each word has a capital, from 2 for hardly ever to 5, or 1 if that is unknown.
+
+    `inside` counts each word's uses that are not first in a sentence.
+    """
     numbers: dict[str, int] = defaultdict(count().__next__)
     groups = np.array([numbers[word.lower()] for word in words])
     has_capital = np.array([word[:1].isupper() for word in words])
-    totals, capitals = (
-        np.bincount(groups, each)[groups] for each in (inside, inside * has_capital)
-    )
-    return np.where(
-        totals > 0, 2 + np.digitize(capitals / totals.clip(min=1), [0.05, 0.5, 0.95]), 1
-    )
+    totals = np.bincount(groups, inside)[groups]
+    shares = np.bincount(groups, inside * has_capital)[groups] / totals.clip(min=1)
+    return np.where(totals > 0, 2 + np.digitize(shares, [0.05, 0.5, 0.95]), 1)

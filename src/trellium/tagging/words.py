@@ -73,7 +73,8 @@ def folded(words: Sequence[str]) -> list[str]:
     """Spellings to compare: no case, every digit 0, and accents and Hangul taken apart."""
     if not words:
         return []
-    text = "\n".join(words := abridged(words))
+    words = abridged(words)
+    text = "\n".join(words)
     if text.count("\n") >= len(words):
         text = "\n".join(word.replace("\n", " ") for word in words)
     # The dot that İ leaves behind would keep it from matching i.

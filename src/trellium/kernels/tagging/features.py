@@ -107,6 +107,7 @@ class Features(NamedTuple):
 @kernel
 @lean
 def describe(words: Spelled, known: Dictionary, out: Features) -> None:
+    """Fill in each word's features. Every `_add` function returns the next free place in `out`."""
     letters = words.folded.letters
     kinds = words.kinds
     at = 0
@@ -147,7 +148,7 @@ def _add_shape(out: Features, at: int, kinds: Strings, word: int, opens: int, le
         if kind != previous and kind != MARK and runs < 6:
             shape = mix(shape, kind)
             previous = kind
-            runs = runs + 1
+            runs += 1
             if runs <= 2:
                 beginning = shape
     at = _add(out, at, shape, 1.0)

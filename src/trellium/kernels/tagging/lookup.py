@@ -130,7 +130,7 @@ def number_words(
         key = WHOLE_WORD
         while text[np.uint64(at)] != 0:
             key = mix(key, text[np.uint64(at)])
-            at = at + 1
+            at += 1
         at += 1
         slot = mix(mix(key, 0), 0) >> (KEY_BITS - bits)
         while slots[slot] != 0 and not _same(text, starts[slots[slot] - 1], start, at - start):
@@ -138,7 +138,8 @@ def number_words(
         if slots[slot] == 0:
             starts[found] = start
             firsts[found] = word
-            slots[slot] = found = found + 1
+            found += 1
+            slots[slot] = found
         types[word] = slots[slot] - 1
     return found
 
@@ -191,7 +192,7 @@ def interleave(
                 return False
             bases[row] = max(slot - symbols[start], 0)
             if taken[bases[row] + symbols[at]]:
-                slot = slot + 1
+                slot += 1
                 at = start
             else:
                 at += 1

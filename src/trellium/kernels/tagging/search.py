@@ -226,7 +226,7 @@ def _cells_needed(known: Choices, guessed: Choices, words: Ints, start: int, sto
     before = 1
     for at in range(start, stop):
         first, last = _span(known, guessed, words[at])
-        total = total + before * (last - first)
+        total += before * (last - first)
         before = last - first
     return total + before
 
@@ -252,7 +252,9 @@ def _viterbi(
     boundary = len(known.offsets) - 2
     opening = cells[0]
     _take(opening, known.candidates[known.offsets[boundary]])
-    opening["tags"] = opening["states"] = opening["gap"] = UNSEEN
+    opening["tags"] = UNSEEN
+    opening["states"] = UNSEEN
+    opening["gap"] = UNSEEN
     opening["best"] = 1.0
     opening["lead"] = 1.0
     opening["forward"] = 1.0

@@ -82,9 +82,8 @@ def _scan(
     source = SourceConllu(data, gaps, breaks[rows], fields)
     ids = _numbers(data, *_span(source, "id", name)) if "id" in fields else None
     lines = rows if ids is None else rows[ids >= 0]
-    offsets = np.flatnonzero(
-        np.bincount(np.append(0, lines.searchsorted(np.flatnonzero(is_blank))))
-    )
+    words_before_blanks = lines.searchsorted(np.flatnonzero(is_blank))
+    offsets = np.flatnonzero(np.bincount(np.append(0, words_before_blanks)))
     if not is_tidy and np.equal(*_span(source, "form", name)).any():
         return None
     if not is_tidy and ids is not None:
@@ -215,8 +214,9 @@ def _decoded(data: bytes) -> str:
 def format_conllu(batch: SentenceBatch, dummy_heads: bool = False) -> str:
     columns = dict(batch.with_morph_split().columns)
     for name, cells in columns.items():
-        columns[name] = cells = cells if all(cells) else [cell or UNKNOWN_TAG for cell in cells]
-        batch.check_fields(cells, "\t", "in CoNLL-U")
+        if not all(cells):
+            columns[name] = [cell or UNKNOWN_TAG for cell in cells]
+        batch.check_fields(columns[name], "\t", "in CoNLL-U")
     if dummy_heads:
         is_first = _positions(batch) == 0
         columns["head"] = np.where(is_first, "0", "1").tolist()

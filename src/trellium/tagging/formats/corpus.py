@@ -18,6 +18,7 @@ from trellium.files import (
     write_text,
 )
 from trellium.tagging.formats import columns, conllu
+from trellium.tagging.formats.annotated import format_json_lines
 from trellium.tagging.formats.columns import MARKS
 from trellium.tagging.formats.prose import Tokeniser, read_prose
 from trellium.tagging.formats.recognition import recognise
@@ -29,7 +30,6 @@ from trellium.tagging.formats.sentences import (
     SentenceBatch,
     TaggedSentence,
     batches_of_pairs,
-    format_json_lines,
     main_column,
     too_long,
 )
@@ -83,9 +83,8 @@ class CorpusReader:
             cause = f"{extension(path)} is no corpus format. Take the text out of it, or give "
             if extension(path) == ".csv" and self.tokeniser:
                 cause += f"{option('text_column')} to tag one column, or "
-            raise FileError(
-                name, None, f"{cause}{option('format', 'text')} to tag all that it holds"
-            )
+            cause += f"{option('format', 'text')} to tag all that it holds"
+            raise FileError(name, None, cause)
         if not format and extension(path) != ".tsv":
             format = _named_format(path)
         if not format and self.tag_field:
@@ -134,9 +133,8 @@ class CorpusReader:
             blocks = _joined(blocks, _CONLLU_BLOCKS) if is_whole_file(path) else blocks
             return conllu.read_conllu(blocks, name, None if skips_tags else self.column)
         if (tokeniser := self.tokeniser) is None:
-            from trellium.tagging.formats.rule_tokeniser import (
-                RuleTokeniser,  # whose patterns take a while
-            )
+            # Its patterns take a while to load.
+            from trellium.tagging.formats.rule_tokeniser import RuleTokeniser
 
             tokeniser = RuleTokeniser()
         if format == "xml":
@@ -224,15 +222,11 @@ def write_batches(
 
             write_word_table(stream, batches, column, delimiter_for(path))
             return
+        needs_header = extension(path) == ".conllup"
         is_first = True
         for batch in batches:
             text = _formatted(batch, format, column, dummy_heads)
-            if (
-                is_first
-                and text
-                and extension(path) == ".conllup"
-                and not conllu.HEADER.match(text)
-            ):
+            if is_first and text and needs_header and not conllu.HEADER.match(text):
                 text = conllu.PLUS_HEADER + text
             # A reader drops one byte-order mark, so a first word that begins with one needs two.
             stream.write("\ufeff" + text if is_first and text.startswith("\ufeff") else text)

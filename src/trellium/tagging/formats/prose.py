@@ -152,10 +152,12 @@ def _pieces(lines: str, enough: int, wraps: bool) -> Iterator[str]:
             at = line_end
         elif wraps and (space := _place_to_wrap(lines, at)):
             parts += lines[start:space], _WRAP
-            start = at = space + 1
+            at = space + 1
+            start = at
         else:
             at = lines.index("\n", at) + 1
-        if (size := size + at - before) >= enough:
+        size += at - before
+        if size >= enough:
             yield "".join([*parts, lines[start:at]])
             parts = []
             start = at
@@ -266,7 +268,7 @@ def _closes(text: str, tokens: Tokens, steps: Ints) -> Bools:
     item_end = 0  # of the last line that is an item
     for found in _MARKED_LINE.finditer("\n" + text):
         start = found.start()
-        line_end = text.find("\n", found.start())
+        line_end = text.find("\n", start)
         first, after_mark = tokens.starts.searchsorted([start, found.end() - 1]).tolist()
         follows_list = first == 0 or words[first - 1] == ":" or item_end == start - 1
         if found[0][-2] in ".)" and not follows_list and not closes[first - 1]:

@@ -4,14 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice, takewhile
 
-from trellium.files import (
-    split_fields,
-)
+from trellium.files import split_fields
 from trellium.tagging.formats.columns import CONFIDENCE, MARKUP, split_row, table_of_text
 from trellium.tagging.formats.conllu import HEADER
-from trellium.tagging.formats.sentences import (
-    Blocks,
-)
+from trellium.tagging.formats.sentences import Blocks
 
 _LINES_TO_LOOK_AT = 1000
 _ROWS_TO_COMPARE = 30

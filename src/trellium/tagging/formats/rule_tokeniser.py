@@ -174,8 +174,8 @@ class _Pieces(dict[str, tuple[str, ...]]):
             at = found.end()
             is_bare_period = piece[at : at + 1] == "." and piece[at + 1 : at + 2] != "."
             if is_bare_period and self._is_abbreviation(token):
-                token = token + "."
-                at = at + 1
+                token += "."
+                at += 1
             if token[0] in STOPS:
                 stop = token
             elif token[0] not in CLOSERS or (token in "“«" and stop in _UNSPACED_STOPS):

@@ -121,7 +121,8 @@ class Fields:
     """The runs of characters between spaces, tabs and line ends, in a block of whole lines."""
 
     def __init__(self, block: str, first: int) -> None:
-        self._bytes = data = utf8(f"\n{block}")
+        data = utf8(f"\n{block}")
+        self._bytes = data
         newlines = data == NEWLINE
         self._gaps = newlines | (data == ord(" ")) | (data == ord("\t"))
         edges = np.flatnonzero(self._gaps[1:] != self._gaps[:-1]) + 1

@@ -18,8 +18,9 @@ from trellium.data.csv_writer import write_csv
 from trellium.data.frames import Frame, is_series
 from trellium.errors import FileError, TrelliumError, option
 from trellium.files import PathLike
+from trellium.tagging.formats.annotated import Word, word_columns
 from trellium.tagging.formats.prose import Tokeniser
-from trellium.tagging.formats.sentences import SentenceBatch, Word, column_names, word_columns
+from trellium.tagging.formats.sentences import SentenceBatch, column_names
 from trellium.tagging.formats.texts import text_groups
 
 _LIBRARIES = ("pandas", "polars", "pyarrow")

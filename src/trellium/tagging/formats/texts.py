@@ -45,9 +45,8 @@ class TextGroup(NamedTuple):
             owners = owners_of(starts, text_starts)
             # In a long text, the sentences of earlier batches count too.
             numbers = np.arange(len(owners)) - owners.searchsorted(owners) + source.sentences_before
-            yield replace(
-                batch, rows=TextOrigins(self.before + owners, numbers, text_starts[owners])
-            )
+            rows = TextOrigins(self.before + owners, numbers, text_starts[owners])
+            yield replace(batch, rows=rows)
 
 
 def text_groups(texts: Iterable[object]) -> Iterator[TextGroup]:

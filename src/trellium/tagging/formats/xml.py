@@ -53,7 +53,8 @@ class _Document:
         self._follows_markup = False
         self._parts_words = False  # whether that markup would part two letters
 
-        self._parser = parser = expat.ParserCreate()
+        parser = expat.ParserCreate()
+        self._parser = parser
         parser.UseForeignDTD(True)  # so an unknown entity comes to us, though no DTD is ever read
         parser.DefaultHandlerExpand = self._add_markup
         parser.CharacterDataHandler = self._add_text

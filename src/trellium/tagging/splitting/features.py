@@ -8,9 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trellium.arrays import Array, Ints
-from trellium.tagging.classifier import (
-    Templates,
-)
+from trellium.tagging.classifier import Templates
 from trellium.tagging.formats.scanning import code_points, texts_at
 from trellium.tagging.hashing import SpanHashes
 from trellium.tagging.splitting.characters import (
@@ -130,9 +128,11 @@ def token_attributes(
         "Before": (before_start, before_end),
     }
     hashes = text.hashes.of(*np.array(list(spans.values())).swapaxes(0, 1))
+    words = dict(zip(spans, hashes, strict=True))
     rows = dict(zip(spans, known.rows(hashes, gaps), strict=True))
     found |= {f"tag{name}": known.tags[row] for name, row in rows.items()}
-    found |= {"runL": hashes[0], "runR": hashes[1], "wordNext": hashes[5], "wordBefore": hashes[6]}
+    found |= {"runL": words["L"], "runR": words["R"]}
+    found |= {"wordNext": words["Next"], "wordBefore": words["Before"]}
     found["sizeL"] = np.minimum(left - run_start, 6)
     found["sizeR"] = np.minimum(run_end - gaps, 6)
     found["chunkL"] = text.hashes.of(chunk_start, left)
@@ -152,8 +152,10 @@ def _known_words(text: Characters, gaps: Ints, known: KnownTokens) -> dict[str, 
         if length == 1:
             alone = known.tags[rows]
         starts = np.flatnonzero(rows)
-        ending[starts + length] = beginning[starts] = length
-        ending_tags[starts + length] = beginning_tags[starts] = known.tags[rows[starts]]
+        beginning[starts] = length
+        ending[starts + length] = length
+        beginning_tags[starts] = known.tags[rows[starts]]
+        ending_tags[starts + length] = beginning_tags[starts]
         for inside in range(1, length):
             spanning[starts + inside] = length
     same = [

@@ -7,9 +7,7 @@ import numpy as np
 from trellium.arrays import Array, Bools, Ints
 from trellium.errors import MAX_TAGS
 from trellium.tagging.checked_record import CheckedRecord, compact
-from trellium.tagging.classifier import (
-    best_of_each,
-)
+from trellium.tagging.classifier import best_of_each
 from trellium.tagging.counts import Tally
 from trellium.tagging.hashing import HashedWords
 
@@ -43,13 +41,12 @@ class KnownTokens(NamedTuple):
         usual = pairs.ids[1][best_of_each(pairs.ids[0], pairs.counts)]
 
         inside = np.bincount(rows, ~opens, words.size)
-        shares = np.bincount(rows, ~opens & is_capital, words.size) / inside.clip(min=1)
+        later = np.bincount(rows, ~opens & is_capital, words.size)
+        shares = later / inside.clip(min=1)
         habits = np.where(inside > 0, 2 + np.digitize(shares, [0.03, 0.25, 0.8]), NEVER_INSIDE)
         habits[0] = 0
 
-        first, later = (
-            np.bincount(rows, is_capital & each, words.size) for each in (opens, ~opens)
-        )
+        first = np.bincount(rows, is_capital & opens, words.size)
         openers = (first >= _FEWEST_OPENINGS) & (first > 4 * later) & (habits < _HABITS - 2)
 
         part_size = int(positions[-1]) // _FOLDS + 1

@@ -67,9 +67,8 @@ class _Options:
     def _find(self, token: str) -> list[_Option]:
         form = lowered(token)
         options = [_Option(edit, False, _stem(edit, form)) for edit in self.general.fitting(form)]
-        return options + [
-            _Option(edit, True, _stem(edit, form)) for edit in self._own.get(form, ())
-        ]
+        options += [_Option(edit, True, _stem(edit, form)) for edit in self._own.get(form, ())]
+        return options
 
 
 def _sieve(affixes: list[str]) -> Array:
@@ -85,6 +84,7 @@ def _sieve(affixes: list[str]) -> Array:
 
 
 def _passes(sieve: Array, letters: Ints, firsts: Ints, step: int) -> Bools:
+    """Whether each token may have an affix, going `step` letters at a time from its `firsts`."""
     passes = np.zeros(len(firsts), np.bool_)
     left = np.arange(len(firsts))
     keys = np.zeros(len(firsts), np.int64)
@@ -106,6 +106,8 @@ def _stem(edit: Edit, form: str) -> str:
 
 
 class Expander(NamedTuple):
+    """Chooses, by its context, whether and how a token is several words."""
+
     options: _Options
     classifier: Classifier
 
@@ -114,9 +116,8 @@ class Expander(NamedTuple):
         """`expansions` are what `expand` should give."""
         forms = {token: lowered(token) for token in set(tokens)}
         answers = {position: list(map(lowered, words)) for position, words in expansions.items()}
-        seen = _edits(
-            {(forms[tokens[position]], tuple(some)) for position, some in answers.items()}
-        )
+        examples = {(forms[tokens[position]], tuple(some)) for position, some in answers.items()}
+        seen = _edits(examples)
         successes = Counter(edit for _, edit in seen)
         repeated = EditSet(edit for edit, times in successes.items() if times > 1)
         tries = Counter(chain.from_iterable(map(repeated.fitting, set(forms.values()))))
@@ -196,9 +197,8 @@ def _words(token: str, edit: Edit) -> list[str]:
     form = lowered(token)
     words = edit.apply(form).split(_BETWEEN)
     if "".join(words) == form:
-        return [
-            token[start:stop] for start, stop in pairwise(accumulate(map(len, words), initial=0))
-        ]
+        bounds = accumulate(map(len, words), initial=0)
+        return [token[start:stop] for start, stop in pairwise(bounds)]
     words = edit.apply(token).split(_BETWEEN)
     if token.isupper():
         return [word.upper() for word in words]

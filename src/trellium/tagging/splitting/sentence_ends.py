@@ -37,9 +37,8 @@ class SentenceEnds(NamedTuple):
             attributes = features.sentence_attributes(table, gaps[some], self.tagger is not None)
             odds[some] = self.classifier.log_odds(attributes)
         if self.tagger:
-            second_opinion = _tagger_odds(self.tagger, table)[gaps + 1].clip(
-                -_SUREST_ODDS, _SUREST_ODDS
-            )
+            second_opinion = _tagger_odds(self.tagger, table)[gaps + 1]
+            second_opinion = second_opinion.clip(-_SUREST_ODDS, _SUREST_ODDS)
             odds += _TAGGER_WEIGHT * (second_opinion - odds)
             closes[gaps] = odds > _ODDS_WITH_TAGGER
         else:

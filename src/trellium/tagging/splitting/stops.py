@@ -180,7 +180,7 @@ def _are_abbreviations(
 
 def _end_in_consonants(text: Characters, ends: Ints) -> Bools:
     """Whether two consonants come before each end."""
-    endings = text.letters[ends[:, None] - [1, 2]]
+    endings = text.letters[ends[:, None] - np.array([1, 2])]
     return np.asarray(_IS_CONSONANT.take(endings, mode="clip").all(axis=1))
 
 

@@ -14,13 +14,7 @@ from trellium.tagging.formats.prose import Tokens
 from trellium.tagging.formats.scanning import text_of, texts_at
 from trellium.tagging.splitting import signs
 from trellium.tagging.splitting.boundaries import Boundaries
-from trellium.tagging.splitting.characters import (
-    CLOSING,
-    QUOTE,
-    SPACE,
-    Characters,
-    joined_accents,
-)
+from trellium.tagging.splitting.characters import CLOSING, QUOTE, SPACE, Characters, joined_accents
 from trellium.tagging.splitting.features import TokenTable
 from trellium.tagging.splitting.known_tokens import KnownTokens
 from trellium.tagging.splitting.multiword import Expander
@@ -186,7 +180,8 @@ def _in_words(tokens: Tokens, expansions: dict[int, list[str]]) -> Tokens:
         words += tokens.words[done:position]
         if "".join(some) == tokens.words[position]:
             for word, text in enumerate(some[:-1], len(words)):
-                ends[word] = starts[word + 1] = starts[word] + len(text)
+                ends[word] = starts[word] + len(text)
+                starts[word + 1] = ends[word]
         words += some
         done = position + 1
     words += tokens.words[done:]

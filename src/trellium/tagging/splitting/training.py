@@ -104,9 +104,8 @@ class TrainingText:
         """Sentences whose tokens do not spell out their text are left out."""
         tokens, firsts, texts, paragraphs = surface
         is_kept = np.zeros(len(tokens.words), np.bool_)
-        for (start, stop), text, opens in zip(
-            pairwise(tokens.offsets), texts, paragraphs, strict=True
-        ):
+        sentences = zip(pairwise(tokens.offsets), texts, paragraphs, strict=True)
+        for (start, stop), text, opens in sentences:
             if (spaces := _spaces_after(tokens.words[start:stop], text)) is None:
                 continue
             if opens and self._spaces:
@@ -224,7 +223,8 @@ def _spaces_after(tokens: list[str], text: str) -> list[str] | None:
     for token in tokens:
         if not text.startswith(token, at) or token != token.strip():
             return None
-        end = at = at + len(token)
+        end = at + len(token)
+        at = end
         while text[at : at + 1].isspace():
             at += 1
         spaces.append(" " if at > end or at == len(text) else "")

@@ -45,9 +45,8 @@ class WordModel(NamedTuple):
         """These words' candidates in the lexicon, and for each the index of its word."""
         offsets, candidates = self.lexicon
         sizes = offsets[words + 1] - offsets[words]
-        return np.arange(len(words)).repeat(sizes), candidates[
-            positions_within(offsets[words], sizes)
-        ]
+        owners = np.arange(len(words)).repeat(sizes)
+        return owners, candidates[positions_within(offsets[words], sizes)]
 
     def counts(self, candidates: Array) -> Floats:
         """About how often training saw each candidate's word with its tag."""
@@ -76,6 +75,8 @@ def candidates_for(
 
 
 class _Candidates:
+    """The `rows` of one text's words, and those that have been `made` for it so far."""
+
     def __init__(
         self,
         model: WordModel,
@@ -109,12 +110,12 @@ class _Candidates:
         words = self._forms(samples)
         ids = _casing_ids(self._index, words)
         owners, known = model.entries(ids[ids >= 0])
-        parts = [(np.nonzero(ids >= 0)[0][owners], known)]
-        counts = np.bincount(parts[0][0], model.counts(known), len(words))
-        is_allowed = self._allowed.sets[self._allowed.rows[samples][parts[0][0]], known["tag"]]
-        parts[0] = parts[0][0][is_allowed], known[is_allowed]
-
-        is_rare = (counts < _RARE) | (np.bincount(parts[0][0], minlength=len(words)) == 0)
+        owners = np.nonzero(ids >= 0)[0][owners]  # from casings to words
+        counts = np.bincount(owners, model.counts(known), len(words))
+        is_allowed = self._allowed.sets[self._allowed.rows[samples][owners], known["tag"]]
+        owners = owners[is_allowed]
+        parts = [(owners, known[is_allowed])]
+        is_rare = (counts < _RARE) | (np.bincount(owners, minlength=len(words)) == 0)
         rare = np.flatnonzero(is_rare)
         for casing in (str.lower, str.capitalize):
             forms = [casing(words[word]) for word in rare.tolist()]
@@ -176,9 +177,8 @@ def _merged(model: WordModel, owners: Ints, candidates: Array, count: int) -> Ch
     order = np.lexsort((-candidates["emission"], candidates["state"], owners))
     owners = owners[order]
     candidates = candidates[order]
-    firsts = np.flatnonzero(
-        np.diff(owners * len(model.unseen_scales) + candidates["state"], prepend=-1)
-    )
+    keys = owners * len(model.unseen_scales) + candidates["state"]
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     emissions = np.add.reduceat(candidates["emission"], firsts)
     owners = owners[firsts]
     candidates = candidates[firsts]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
 
 from trellium.errors import TrelliumError
 
@@ -85,12 +86,18 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if name == "beam":
-                is_fit = value is None or 0 <= value <= 1
+            if name == "unlisted":
+                is_fit = value is None or callable(value)
+            elif name == "beam" and value is None:
+                is_fit = True
+            elif not _is_number(value, is_whole=type(getattr(Settings, name)) is int):
+                is_fit = False
+            elif name == "beam":
+                is_fit = 0 <= value <= 1
             elif name == "dropout":
                 is_fit = 0 <= value < 1
             else:
-                is_fit = name == "unlisted" or value > 0 or (value == 0 and name in _MAY_BE_ZERO)
+                is_fit = value > 0 or (value == 0 and name in _MAY_BE_ZERO)
             if not is_fit:
                 raise TrelliumError(f"the setting {name} cannot be {value!r}")
 
@@ -114,3 +121,7 @@ class Settings:
     def beam_for(self, tags: int) -> float:
         """The more pairs of tags there are, the more a context can raise an unlikely one."""
         return min(1e-3, 0.3 / tags**2) if self.beam is None else float(self.beam)
+
+
+def _is_number(value: object, is_whole: bool) -> bool:
+    return isinstance(value, Integral if is_whole else Real)

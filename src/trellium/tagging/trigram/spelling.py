@@ -41,7 +41,8 @@ TagSets = dict[str, frozenset[int]]
 _LARGEST_HINT = 1 << 30
 
 MOST_PARTS = 64  # of one tag
-PLAIN, CAPITALISED, SYMBOLIC = range(CLASSES := 3)
+CLASSES = 3
+PLAIN, CAPITALISED, SYMBOLIC = range(CLASSES)
 
 _STEPS_TO_DESCRIBE = 170
 _FIRST_SCRIPT = 128
@@ -196,6 +197,7 @@ def word_classes(words: Sequence[str]) -> Ints:
 
 
 def spell(words: list[str], opens: Bools, own: Ints, hints: Hints) -> Spelled:
+    """Words in the form that the kernels take. `opens` and `own` are as in `Spelled`."""
     return Spelled(as_strings(folded(words)), _kinds_of(words), opens, own, hints.look_up(words))
 
 
@@ -225,16 +227,7 @@ class SpellingModel(NamedTuple):
         room = count * most + 1
         out = SparseMatrix(np.zeros(count + 1, np.int64), np.empty(room, np.int32), np.empty(room))
         run = likeliest.sized((50 + 10 * self.model.units) * count)
-        run(
-            self.model,
-            self.features,
-            features,
-            *allowed,
-            most,
-            cutoff,
-            out,
-            scratch_for(self.model),
-        )
-        return SparseMatrix(
-            out.offsets, out.columns[: out.offsets[-1]], out.values[: out.offsets[-1]]
-        )
+        scratch = scratch_for(self.model)
+        run(self.model, self.features, features, *allowed, most, cutoff, out, scratch)
+        filled = out.offsets[-1]
+        return SparseMatrix(out.offsets, out.columns[:filled], out.values[:filled])

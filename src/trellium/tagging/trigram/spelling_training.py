@@ -201,12 +201,10 @@ def _lexicon_examples(
     sets = hints.sets[hints.look_up(words)[:, 0, LISTED]]
     sizes = sets.sum(axis=1)
     tags = sets.nonzero()[1].astype(np.int32)
-    targets = SparseMatrix(
-        offsets_of(sizes), tags, (settings.lexicon_weight / sizes**2).repeat(sizes)
-    )
-    return _Examples(
-        words, opens, np.full(len(words), -1), targets, is_hinted=False, is_lexicon=True
-    )
+    shares = (settings.lexicon_weight / sizes**2).repeat(sizes)
+    targets = SparseMatrix(offsets_of(sizes), tags, shares)
+    own = np.full(len(words), -1)
+    return _Examples(words, opens, own, targets, is_hinted=False, is_lexicon=True)
 
 
 def _together(groups: list[_Examples], hints: Hints) -> tuple[Spelled, SparseMatrix]:
@@ -216,16 +214,16 @@ def _together(groups: list[_Examples], hints: Hints) -> tuple[Spelled, SparseMat
     spelled = spell(words, opens, own, hints)
     start = 0
     for group in groups:
-        mine = slice(start, start := start + len(group.words))
+        mine = slice(start, start + len(group.words))
+        start = mine.stop
         if group.is_lexicon:  # a feature of their own takes up how they differ from running text
             spelled.hints[mine, :, LISTED] = _FROM_LEXICON
         elif not group.is_hinted:
             spelled.hints[mine] = NO_HINT
     sizes = np.concatenate([np.diff(group.targets.offsets) for group in groups])
     tags = np.concatenate([group.targets.columns for group in groups])
-    return spelled, SparseMatrix(
-        offsets_of(sizes), tags, np.concatenate([g.targets.values for g in groups])
-    )
+    shares = np.concatenate([group.targets.values for group in groups])
+    return spelled, SparseMatrix(offsets_of(sizes), tags, shares)
 
 
 def _parts(tags: list[str]) -> tuple[SparseMatrix, int]:
@@ -235,9 +233,8 @@ def _parts(tags: list[str]) -> tuple[SparseMatrix, int]:
     split = [parts if len(parts) > 1 else [] for parts in split]
     rows = [[units.setdefault(part, len(tags) + len(units)) for part in row] for row in split]
     columns = np.array([unit for row in rows for unit in row], np.int32)
-    return SparseMatrix(offsets_of(map(len, rows)), columns, np.ones(len(columns))), len(
-        tags
-    ) + len(units)
+    matrix = SparseMatrix(offsets_of(map(len, rows)), columns, np.ones(len(columns)))
+    return matrix, len(tags) + len(units)
 
 
 def _links(
