@@ -30,6 +30,7 @@ _LONGEST_SELDOM_SEEN = 6
 _LONGEST_ACRONYM = 2
 _CONSONANTS = "bcdfghjklmnpqrstvwxz"
 _IS_CONSONANT = np.isin(np.arange(128), list(map(ord, _CONSONANTS)))
+_STEPS_BACK = np.arange(1, _LONGEST_UNKNOWN + 2)
 # A short word, which is no acronym and is not drawn out as "Hmm" is.
 _VOWELLESS = re.compile(rf"(?!.*(.)\1$)(?i:[{_CONSONANTS}])[{_CONSONANTS}]{{1,3}}")
 
@@ -102,7 +103,7 @@ def _after_words(text: Characters, known: KnownTokens, odds: Floats, chunks: Int
     stops = text.chunk_ends[chunks] - 1
     stops = stops[(kinds[stops + 1] == SPACE) & _is_cased(kinds[stops - 2])]
     is_plain = (kinds[stops + 2] == CAPITAL) & (odds[stops] > 0)
-    if np.all(is_plain & ~_end_in_consonants(text, stops)):  # as in most short texts
+    if np.all(is_plain & ~_follow_consonants(text, stops)):  # as in most short texts
         return _NO_STOPS
     starts = text.signs[text.signs.searchsorted(stops) - 1] + 1
     # The "mail" of "e-mail" is no whole word.
@@ -178,14 +179,15 @@ def _are_abbreviations(
     return np.asarray(found)
 
 
-def _end_in_consonants(text: Characters, ends: Ints) -> Bools:
-    """Whether two consonants come before each end."""
-    endings = text.letters[ends[:, None] - np.array([1, 2])]
-    return np.asarray(_IS_CONSONANT.take(endings, mode="clip").all(axis=1))
+def _follow_consonants(text: Characters, ends: Ints) -> Bools:
+    """Whether the word before each end is a few consonants, in any case. This is a quick test."""
+    endings = text.letters[ends[:, None] - _STEPS_BACK]
+    consonants = _IS_CONSONANT.take(endings, mode="clip").argmin(axis=1)
+    return np.asarray(text.kinds[ends - consonants - 1] < MARK)
 
 
 def _are_vowelless(text: Characters, starts: Ints, ends: Ints) -> Bools:
-    found = _end_in_consonants(text, ends)
+    found = _follow_consonants(text, ends)
     if found.any():
         words = texts_at(text.codes, starts[found], ends[found])
         found[found.nonzero()] = [bool(_VOWELLESS.fullmatch(word)) for word in words]
