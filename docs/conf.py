@@ -15,6 +15,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc"]
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "docs/reference.rst"]
 myst_heading_anchors = 3
+myst_enable_extensions = ["dollarmath"]
 default_role = "code"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
