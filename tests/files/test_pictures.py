@@ -24,7 +24,8 @@ from trellium.data.table import as_table
 from trellium.display import progress_bar
 from trellium.reports.density_plot import plot_densities
 from trellium.reports.model_plot import plot_model
-from trellium.reports.series_plot import MOST_BINS, Overview, plot_states
+from trellium.reports.overview import MOST_BINS, Overview
+from trellium.reports.series_plot import plot_states
 
 STEPS = [[0.95, 0.05], [0.1, 0.9]]
 REGIMES = Gaussian([[0.0], [0.0]], [[1.0], [16.0]])

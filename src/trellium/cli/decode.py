@@ -28,7 +28,8 @@ from trellium.files import check_extension, check_output, extension, write_text
 from trellium.model.hmm import HMM, rounded_posteriors, with_text_names
 from trellium.model.pair import model_files
 from trellium.reports.decoding import BedWriter, DecodedTables, Row, route_rows, write_obs
-from trellium.reports.series_plot import Overview, draw_overview
+from trellium.reports.overview import Overview
+from trellium.reports.series_plot import draw_overview
 
 Kind = Literal["obs", "table", "bed", "bedgraph"]
 

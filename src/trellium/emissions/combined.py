@@ -185,3 +185,8 @@ class Combined(Emissions):
                 found = getattr(family, method)(column[present])
                 results[..., index][..., present, :] = found[..., 0]
         return results
+
+
+def families_in(emissions: Emissions) -> list[Emissions]:
+    """The family of each column of a `Combined`, or else the one family."""
+    return list(emissions.families.values()) if isinstance(emissions, Combined) else [emissions]

@@ -69,7 +69,7 @@ def blank_transitions(
 
 
 def allowed_arcs(states: Vocabulary, structure: Structure) -> Bools:
-    """K x K. A state that has no other arc stays."""
+    """K x K: the arcs that the `structure` allows. A state that has no other arc stays."""
     size = len(states)
     reach = size if structure.band is None else structure.band
     back = 0 if structure.left_to_right else reach
@@ -109,9 +109,9 @@ def _unaffected(
 
 
 def _usual_gap(tables: Tables, columns: NewColumns) -> float:
-    """The median of those above 0, in the first table that has any."""
+    """The median of the times between rows that are above 0, in the first table that has any."""
     for table in tables:
         gaps = steps_between(columns.terms_in(table)[:, -1], table.offsets)
-        if len(gaps := gaps[gaps > 0]):
-            return float(np.median(gaps))
+        if (gaps > 0).any():
+            return float(np.median(gaps[gaps > 0]))
     raise TrelliumError("no time passes between any two rows of a sequence, so there are no rates")

@@ -45,16 +45,14 @@ class _Inputs(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
-        return [
-            *self.emissions_on,
-            *(n for n in (self.exposure, self.trials) if isinstance(n, str)),
-        ]
+        sizes = [name for name in (self.exposure, self.trials) if isinstance(name, str)]
+        return self.emissions_on + sizes
 
 
 def blank_emissions(
     size: int, columns: NewColumns, structure: Structure, options: dict[str, object]
 ) -> Emissions:
-    """For so many states. `options` are the family's."""
+    """Emissions of the right shape for `size` states. `options` are the family's."""
     families = [_PLAIN.get(family, family) for family in columns.families]
     inputs = _inputs(columns, families, structure)
     if structure.mean_adjusted and (columns.combined or families != [Gaussian]):
@@ -78,7 +76,7 @@ def blank_emissions(
 def _inputs(
     columns: NewColumns, families: list[type[Emissions]], structure: Structure
 ) -> list[_Inputs]:
-    """Of each family. Exposures and trials go to those that take them."""
+    """The inputs of each family. Exposures and trials go to those that take them."""
     found: dict[str, list[Any]] = {}
     for name, nothing in _Inputs(0, [], None, None)._asdict().items():
         given = getattr(structure, name)
@@ -99,7 +97,9 @@ def _inputs(
             )
         if name in columns.levels:
             raise TrelliumError(f"{name!r} must be numbers, as exposures and trials are")
-    known = {*structure.emission_covariates, *["lags"] * any(own.lags for own in inputs)}
+    known = set(structure.emission_covariates)
+    if any(own.lags for own in inputs):
+        known.add("lags")
     if strangers := set(structure.shared) - known:
         raise TrelliumError(f"shared: {min(strangers)!r} is neither 'lags' nor in emissions_on")
     return inputs

@@ -25,7 +25,7 @@ def blank_model(
     structure: Structure,
     options: Mapping[str, object],
 ) -> HMM:
-    """All that is allowed is equally likely. `options` are the family's."""
+    """A model in which all that is allowed is equally likely. `options` are the family's."""
     names = list(states) if isinstance(states, Iterable) and not isinstance(states, str) else None
     size = len(names) if names is not None else states
     check_count(size, "the number of states")
@@ -88,10 +88,11 @@ def _reported_states(
         cause = f"the data names {len(symbols)} states ({found}), and not {size}"
         raise TrelliumError(f"{cause}; give the states' names if some never occur")
     if names is not None:
-        state_numbers(symbols, Vocabulary(names, size, "state"), "the data")
-    if names is None and columns.observed:
+        state_numbers(symbols, Vocabulary(names, size, "state"), "the data")  # refuses any others
+        return names
+    if columns.observed:
         return tables[0].in_own_order(columns.observed[0], list(symbols))
-    return names or list(symbols)
+    return list(symbols)
 
 
 def reports(states: Vocabulary, structure: Structure) -> Categorical:

@@ -29,31 +29,26 @@ def tables_of_fit(fit: Fit) -> Tables:
 
 
 def refits(
-    fits: Sequence[Fit],
-    count: int,
-    rng: np.random.Generator,
-    starts: Sequence[int | None],
-    **options: Any,
+    fits: Sequence[Fit], count: int, rng: np.random.Generator, **options: Any
 ) -> Iterator[tuple[Outcome, ...]]:
     """For each of so many data sets that are drawn from the first of the `fits`, each one's refit.
 
-    starts: for each of the fits, how many to race. The first is the fitted model.
-    options: for `fit_each`.
+    options: for `fit_each`. The first of its `starts` is the fitted model.
     """
     layouts = [Layout(own.model, tables_of_fit(own)) for own in fits]
     for span in slices(0, count, max(1, _CELLS_AT_A_TIME // layouts[0].cells)):
         replicates = [layouts[0].draw(rng) for _ in range(span.start, span.stop)]
         outcomes = []
-        for own, layout, racing in zip(fits, layouts, starts, strict=True):
+        for own, layout in zip(fits, layouts, strict=True):
             tables = [layout.table(replicate, layouts[0]) for replicate in replicates]
             _, lock = evidence_of(own)
             with without_warnings():
-                outcomes.append(fit_each(tables, layout.model, lock=lock, starts=racing, **options))
+                outcomes.append(fit_each(tables, layout.model, lock=lock, **options))
         yield from zip(*outcomes, strict=True)
 
 
 def failure_notes(errors: list[TrelliumError], count: int) -> list[str]:
-    """For the data sets that could not be fitted, of so many in all."""
+    """The note on the `errors` among `count` refits. If they are most of those, it is raised."""
     if not errors:
         return []
     note = f"{len(errors):,} of {count:,} drawn data sets could not be fitted, as in: {errors[0]}"
@@ -72,14 +67,14 @@ def bootstrap_draws(
     ours = _shares(fit.model.parts, rows)
     vectors = []
     errors = []
-    for (outcome,) in refits([fit], count, rng, [starts], **options):
+    for (outcome,) in refits([fit], count, rng, starts=starts, **options):
         if isinstance(outcome, TrelliumError):
             errors.append(outcome)
         else:
             parts = outcome.model.parts
-            vectors.append(
-                vector.of(parts if data.labelled else _matched(parts, ours, rows, vector))
-            )
+            if not data.labelled:
+                parts = _matched(parts, ours, rows, vector)
+            vectors.append(vector.of(parts))
     notes = failure_notes(errors, count)
     return Draws(fit.model, vector, np.concatenate(vectors), notes)
 

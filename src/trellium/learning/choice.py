@@ -158,9 +158,8 @@ def _fit_to(tables: Tables, states: int, family: FamilyChoice, options: dict[str
 
 def _log_likelihood(model: HMM, tables: Tables) -> float:
     with naming_rows(tables):
-        return Workers(TrainingData.of(model, tables), model.parts, False).log_likelihood(
-            model.parts
-        )
+        data = TrainingData.of(model, tables)
+        return Workers(data, model.parts, False).log_likelihood(model.parts)
 
 
 def _cross_validated(

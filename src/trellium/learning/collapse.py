@@ -24,12 +24,12 @@ _FEW_POINTS = 10
 
 
 def have_collapsed(m_step: MStep, vectors: Floats, workers: Workers) -> Iterator[bool]:
-    """For each vector in turn, whether any of its states has, on the data of these `workers`."""
+    """For each vector in turn, whether any of its states has collapsed on the `workers`' data."""
     family = m_step.model.emissions
     floor = m_step.restrictions.within("emissions")
     has_floor = family.headroom(floor) is not None
     if not has_floor and all(is_built_in(type(owner)) for _, owner, _ in walk(family)):
-        yield from repeat(False, len(vectors))  # those of them that can collapse have one
+        yield from repeat(False, len(vectors))  # a built-in family that can collapse has a floor
         return
     for span in slices(0, len(vectors), workers.at_once(len(vectors))):
         parts = m_step.vector.parts(vectors[span])
@@ -38,12 +38,11 @@ def have_collapsed(m_step: MStep, vectors: Floats, workers: Workers) -> Iterator
         floored = headroom < ON_THE_FLOOR
         suspects = floored | (headroom < _NARROW * headroom.max(axis=1, keepdims=True))
         for row, is_suspect in enumerate(suspects.any(axis=1).tolist()):
-            yield is_suspect and _owes_to_chance(
-                m_step.vector.parts(vectors[span][row, None]),
-                workers.data,
-                suspects[row],
-                floored[row],
-            )
+            if is_suspect:
+                alone = m_step.vector.parts(vectors[span][row, None])
+                yield _owes_to_chance(alone, workers.data, suspects[row], floored[row])
+            else:
+                yield False
 
 
 def _widths(parts: Parts, data: TrainingData) -> Floats:
@@ -51,9 +50,8 @@ def _widths(parts: Parts, data: TrainingData) -> Floats:
     with np.errstate(all="ignore"):
         logs = present_log_densities(parts.emissions, data.sample[data.space.present(data.sample)])
     peaks = np.nan_to_num(logs.max(axis=0), nan=np.inf).reshape(parts.models, -1).clip(-1e6, 1e6)
-    return np.asarray(
-        np.exp(2 * (peaks.min(axis=1, keepdims=True) - peaks) / data.space.size) / _THINNEST
-    )
+    variances = np.exp(2 * (peaks.min(axis=1, keepdims=True) - peaks) / data.space.size)
+    return np.asarray(variances / _THINNEST)
 
 
 def _owes_to_chance(parts: Parts, data: TrainingData, suspects: Bools, floored: Bools) -> bool:

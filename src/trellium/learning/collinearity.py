@@ -48,7 +48,8 @@ def _linear_families(
 
 def _regressors(emissions: Emissions, data: TrainingData, index: int) -> Iterator[Floats]:
     for _, observations in data.shards:
-        family, rows = emissions, observations.values
+        family = emissions
+        rows = observations.values
         if isinstance(emissions, Combined):
             family, rows = list(emissions.parts(rows))[index]
         yield family.regressors_in(rows[family.observation_space.present(rows)])

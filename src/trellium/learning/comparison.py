@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from trellium.display import Report, Section
-from trellium.emissions import Combined, Emissions, GaussianMixture
+from trellium.emissions import GaussianMixture
+from trellium.emissions.combined import families_in
 from trellium.errors import TrelliumError, check_count, option
 from trellium.learning.bootstrap import failure_notes, refits, tables_of_fit
 from trellium.learning.notes import warn_of
@@ -42,15 +43,11 @@ class Comparison:
         each = zip(self.log_likelihoods, self.parameters, self.aic, self.bic, strict=True)
         for name, (likelihood, count, aic, bic) in zip(("smaller", "larger"), each, strict=True):
             rows.append([name, f"{likelihood:.4f}", count, f"{aic:.2f}", f"{bic:.2f}"])
-        freedom = (
-            f"{self.degrees_of_freedom} degree{'s' * (self.degrees_of_freedom > 1)} of freedom"
-        )
-        source = (
-            f"{len(self.drawn):,} drawn data sets" if self.drawn else f"chi-squared on {freedom}"
-        )
-        test = (
-            f"Likelihood-ratio statistic {self.statistic:.4f}: p = {self.p_value:.4g}, by {source}"
-        )
+        freedom = self.degrees_of_freedom
+        way = f"chi-squared on {freedom} degree{'s' * (freedom > 1)} of freedom"
+        if self.drawn:
+            way = f"{len(self.drawn):,} drawn data sets"
+        test = f"Likelihood-ratio statistic {self.statistic:.4f}: p = {self.p_value:.4g}, by {way}"
         notes = [f"Note: {note}." for note in self.notes]
         return Report.of([Section("", rows), Section("\n".join([test, *notes]))])
 
@@ -97,7 +94,6 @@ def compare(
         )
     if _discrete_columns(smaller.model) != _discrete_columns(larger.model):
         notes.append("one family gives probabilities and the other densities, which do not compare")
-    reason = _why_not_chi_squared(smaller, larger)
     method = method or default_method(smaller, larger)
     drawn: list[float] = []
     if method == "bootstrap":
@@ -108,7 +104,8 @@ def compare(
         from scipy.special import chdtrc
 
         p_value = float(chdtrc(freedom, statistic))
-        notes += [f"chi-squared does not hold {reason}"] if reason else []
+        if reason := _why_not_chi_squared(smaller, larger):
+            notes.append(f"chi-squared does not hold {reason}")
     warn_of(notes)
     pairs = {
         name: (getattr(smaller, name), getattr(larger, name))
@@ -134,33 +131,26 @@ def _why_not_chi_squared(smaller: Fit, larger: Fit) -> str | None:
     return None
 
 
-def _families(model: HMM) -> list[Emissions]:
-    family = model.emissions
-    return list(family.families.values()) if isinstance(family, Combined) else [family]
-
-
 def _components(model: HMM) -> int:
     """How many its mixtures have beyond the first."""
-    mixtures = [own for own in _families(model) if isinstance(own, GaussianMixture)]
+    mixtures = [own for own in families_in(model.emissions) if isinstance(own, GaussianMixture)]
     return sum(own.weights.shape[1] - 1 for own in mixtures)
 
 
 def _discrete_columns(model: HMM) -> int:
-    each = ((own.is_discrete, own.observation_space) for own in _families(model))
+    each = ((own.is_discrete, own.observation_space) for own in families_in(model.emissions))
     return sum(space.observed for is_discrete, space in each if is_discrete or space.alphabet)
 
 
 def _drawn_statistics(
     smaller: Fit, larger: Fit, count: int, seed: int | None, options: dict[str, Any]
 ) -> tuple[list[float], list[str]]:
-    """Both get the whole search, as they did on the real data."""
+    """The statistic of each drawn data set, and any notes. Both refits get the whole search."""
     check_count(count, "the number of data sets")
-    starts = [options.pop("starts", None)] * 2
+    rng = np.random.default_rng(seed)
     drawn = []
     errors = []
-    for ours, theirs in refits(
-        [smaller, larger], count, np.random.default_rng(seed), starts, **options
-    ):
+    for ours, theirs in refits([smaller, larger], count, rng, **options):
         if isinstance(ours, Fit) and isinstance(theirs, Fit):
             drawn.append(max(2 * (theirs.log_likelihood - ours.log_likelihood), 0.0))
         else:
@@ -187,10 +177,9 @@ def _check_same_observations(smaller: Fit, larger: Fit) -> None:
 
 
 def _checksums(fit: Fit) -> tuple[int, int]:
-    """Of which rows the likelihood counts, and of all that was observed."""
+    """One checksum of which rows the likelihood counts, and one of all that was observed."""
     model = fit.model
     space = model.emissions.observation_space
-    names = [name.casefold() for name in model.design.terms[: space.observed]]
     rows = 0
     columns = [0] * space.observed
     others = 0
@@ -198,7 +187,7 @@ def _checksums(fit: Fit) -> tuple[int, int]:
         observations = model.encode(table)
         rows = zlib.crc32(space.present(observations.values).tobytes(), rows)
         numbers = model.numbers(table).values
-        for index in range(len(names)):
+        for index in range(space.observed):
             values = np.where(np.isnan(numbers[:, index]), np.inf, numbers[:, index] + 0.0)
             columns[index] = zlib.crc32(values.tobytes(), columns[index])
         weights = np.ones(len(table)) if table.weights is None else table.weights

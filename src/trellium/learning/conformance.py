@@ -76,8 +76,8 @@ def _missing_values(model: HMM, sample: Sample) -> str | None:
     if not model.emissions.handles_gaps or np.ndim(first) < 2 or first.shape[1] < 2:
         return None
     gapped = copy.copy(sample.observations)
-    gapped.values = values = gapped.values.astype(np.float64)
-    values[np.random.default_rng(0).random(values.shape) < 0.2] = np.nan
+    gapped.values = gapped.values.astype(np.float64)
+    gapped.values[np.random.default_rng(0).random(gapped.values.shape) < 0.2] = np.nan
     return _rising(model, sample._replace(observations=gapped))
 
 
@@ -106,7 +106,9 @@ def _keeps_ties(model: HMM) -> bool:
     for _, owner, own in walk(model.emissions):
         if (labels := cell_labels(owner, own)) is not None:
             values = getattr(owner, own)[labels >= 0]
-            _, firsts, groups = np.unique(labels[labels >= 0], True, True)
+            _, firsts, groups = np.unique(
+                labels[labels >= 0], return_index=True, return_inverse=True
+            )
             if not np.allclose(values, values[firsts][groups], 1e-9, 0):
                 return False
     return True

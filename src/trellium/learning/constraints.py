@@ -38,10 +38,12 @@ def named_cells(model: HMM, tables: Mapping[str, Array]) -> dict[str, list[Array
             parts[part] = [table[0]]
         elif part == "transitions" and isinstance(model.transition_family, TransitionMatrix):
             parts[part] = [table[:, : len(table)]]
-            parts |= {} if model.end is None else {"end": [table[:, -1]]}
+            if model.end is not None:
+                parts["end"] = [table[:, -1]]
         elif name == "transitions.probabilities" and model.arcs is not None:
             parts[part] = [table[0, : model.arcs.count]]
-            parts |= {} if model.end is None else {"end": [table[0, model.arcs.count :]]}
+            if model.end is not None:
+                parts["end"] = [table[0, model.arcs.count :]]
         else:
             parts.setdefault(part, []).append(table)
             parts[name if own in clashes else own] = [table]
@@ -161,17 +163,17 @@ def _priors(model: HMM, given: Prior) -> dict[str, priors.Prior]:
                 raise TrelliumError("prior: a concentration must be above 0; 1 has no effect")
     for name, table in tables.items():
         if name not in found and (table != 1).any():
-            is_single = isinstance(kinds[name], Fraction)
-            found[name] = (
-                priors.BetaPrior(table, table) if is_single else priors.DirichletPrior(table)
-            )
+            if isinstance(kinds[name], Fraction):
+                found[name] = priors.BetaPrior(table, table)
+            else:
+                found[name] = priors.DirichletPrior(table)
     return found
 
 
 def restrictions_for(
     model: HMM, lock: Lock = None, prior: Prior = None, data: TrainingData | None = None
 ) -> Restrictions:
-    """By the whole names of the model's parameters. A covariate that adds nothing is locked too."""
+    """The locks and priors by each parameter's whole name. A redundant covariate is locked too."""
     if isinstance(lock, Restrictions):  # those of an earlier fit, for one to data like its own
         return Restrictions(lock.locks, lock.priors, None if data is None else data.sample)
     locks = _locks(model, lock) if lock else {}

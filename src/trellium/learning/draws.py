@@ -49,9 +49,6 @@ class Draws(Sequence[HMM]):
         parts = self._vector.parts(self._vectors[index][None])
         return self._model.with_parts(parts, self._model.estimated_zeros)
 
-    def __iter__(self) -> Iterator[HMM]:
-        return map(self.__getitem__, range(len(self)))
-
     def interval(
         self, function: Callable[[HMM], ArrayLike], level: float = 0.95
     ) -> tuple[Floats, Floats]:
@@ -60,13 +57,10 @@ class Draws(Sequence[HMM]):
         The function gives a number or an array, and each end has that shape.
         """
         tail = tail_of(level)
-        try:
-            each = list(map(function, self))
-        except TypeError:
-            if callable(function):
-                raise
+        if not callable(function):
             example = "lambda model: model.expected_stay()"
-            raise TrelliumError(f"give a function of a model, such as {example}") from None
+            raise TrelliumError(f"give a function of a model, such as {example}")
+        each = list(map(function, self))
         try:
             values = np.array(each, np.float64)
         except (TypeError, ValueError):

@@ -43,8 +43,8 @@ def with_durations(model: HMM, structure: Structure, data: TrainingData) -> HMM:
     minimum = structure.min_duration
     if minimum is None:
         minimum = getattr(source, "minimum", 1)
-    family: SemiMarkov
-    family = geometric = GeometricDurations(jumps, ones / 2, minimum)
+    geometric = GeometricDurations(jumps, ones / 2, minimum)
+    family: SemiMarkov = geometric
     if structure.durations == "negbinomial":
         family = NegativeBinomialDurations(jumps, ones, ones, geometric.minimum)
     elif structure.durations == "gamma":

@@ -42,7 +42,7 @@ class Wanted(NamedTuple):
 
 
 def e_step(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
-    """Every path counts with its posterior probability."""
+    """The expected counts, in which every path counts with its posterior probability."""
     graph = parts.graph(not wanted.transitions) if observations.covariates is None else None
     lattice = parts.lattice(observations, graph)
     likelihoods = lattice.likelihoods
@@ -54,8 +54,9 @@ def e_step(wanted: Wanted, parts: Parts, observations: Observations) -> Counts:
     has_openings = observations.openings is not None
     learnable = likelihoods if wanted.emissions or has_openings else None
     counts = expected_counts(lattice, learnable, wanted.transitions)
-    firsts, emitted = counts.start, counts.emissions
-    if has_openings:
+    firsts = counts.start
+    emitted = counts.emissions
+    if has_openings:  # the start's statistics then come with those of the emissions
         firsts, emitted = emitted or (None, None)
     steps = counts.transitions
     states = lattice.graph.states
@@ -96,7 +97,7 @@ def _emitted_along(
     sequences = observations.sequences
     weights = np.ones(len(sequences)) if sequences.weights is None else sequences.weights
     weights = weights.repeat(sequences.lengths)
-    cells = 4 if observations.values.ndim == 1 else parts.emissions.observation_space.states
+    cells = _cells_in_row(observations, parts.emissions.observation_space.states)
     emitted = None
     for span in slices(0, len(rows), max(1, _CELLS_AT_A_TIME // cells)):
         known = observations.values[span], rows[span], weights[span]
@@ -104,8 +105,13 @@ def _emitted_along(
     return emitted
 
 
+def _cells_in_row(observations: Observations, states: int) -> int:
+    """The memory that counting one row takes: a few indices for a symbol, or else its weights."""
+    return 4 if observations.values.ndim == 1 else states
+
+
 def likelihood_alone(parts: Parts, observations: Observations) -> Counts:
-    """Of one model."""
+    """The log-likelihood of one model, without any counts."""
     return Counts(log_likelihood=_total(observations, log_likelihoods(parts.lattice(observations))))
 
 
@@ -119,7 +125,7 @@ def labelled_counts(wanted: Wanted, parts: Parts, observations: Observations) ->
 
 
 def _total(observations: Observations, scores: Floats) -> Floats:
-    """Empty sequences take no part in training."""
+    """The weighted sum of the sequences' `scores`. Empty ones take no part in training."""
     if len(scores) > len(observations.sequences):
         scores = scores[np.diff(observations.offsets) > 0]
     return weighted_total(observations.sequences, scores[:, None])
@@ -135,7 +141,7 @@ def _path_counts(wanted: Wanted, parts: Parts, observations: Observations, path:
         np.bincount(path[at].clip(max=size), weights, size + 1)[:size].astype(np.float64)
         for at in (sequences.firsts, sequences.firsts + sequences.lengths - 1)
     )
-    cells_each = size**2 if covariates is not None else 4 if observations.values.ndim == 1 else size
+    cells_each = _cells_in_row(observations, size) if covariates is None else size**2
     steps = None
     emitted = None
     for span in slices(0, len(path), max(1, _CELLS_AT_A_TIME // cells_each)):
@@ -183,14 +189,14 @@ def _emitted_by(
 
 
 def emission_statistics(wanted: Wanted, parts: Parts, rows: Array, weights: Floats) -> Statistics:
-    """Of some `rows`, under each state's `weights`, in the form that is wanted."""
+    """The statistics of some `rows` under each state's `weights`, in the form that is wanted."""
     if wanted.emission_rows:
         return WeightedRows.of(rows, weights)
     return present_statistics(parts.emissions, rows, weights)
 
 
 def step_statistics(wanted: Wanted, parts: Parts, table: Floats) -> Statistics:
-    """Of a `table` of counts of steps, all made at the typical covariates."""
+    """The transitions' statistics for a `table` of counts, all at the typical covariates."""
     family = parts.transitions
     if not family.varies:
         return table
@@ -198,7 +204,7 @@ def step_statistics(wanted: Wanted, parts: Parts, table: Floats) -> Statistics:
 
 
 def start_statistics(parts: Parts, firsts: Floats) -> Statistics:
-    """Of the counts of the `firsts` states, all at the typical covariates."""
+    """The start's statistics for the counts of first states, all at the typical covariates."""
     family = parts.start
     if not len(family.typical):
         return firsts[None]

@@ -138,7 +138,7 @@ def fit(
     check_count(1 if starts is None else starts, "the number of starts")
     seed = any_seed(seed)
     settings = Settings(max_iterations, tolerance, seed, method, progress, checkpoint, client)
-    given = locals()
+    given = locals()  # each of the structure's fields is an argument of the same name
     structure = Structure(**{each.name: given[each.name] for each in fields(Structure)})
     tables = tables_of(batch, labels, weights)
     are_named = isinstance(states, HMM) or structure.exact or structure.reports_states
@@ -152,9 +152,8 @@ def fit(
             model = with_structure(states, tables, family, structure)
             if model.unfolded is not None and structure.has_durations:
                 raise TrelliumError("a model that runs on a graph of arcs cannot have durations")
-            has_durations = structure.has_durations or isinstance(
-                model.parts.transitions, SemiMarkov
-            )
+            is_semi_markov = isinstance(model.parts.transitions, SemiMarkov)
+            has_durations = structure.has_durations or is_semi_markov
             starts = starts or (1 if has_durations else _usual_starts(model))
             data = TrainingData.of(model, tables, starts * max_iterations)
             model = with_durations(model, structure, data)
@@ -191,7 +190,7 @@ def with_rows_of(other: Fit | HMM, tables: Tables) -> Tables:
 
 
 def _usual_starts(model: HMM) -> int:
-    """The likelihood has few peaks where the states are seen, or can be mistaken for few others."""
+    """How many starts to race. Few will do where the symbols show which state is which."""
     if model.arcs is not None:
         rows = model.emissions.observation_space.states
         is_small = rows <= _MOST_ROWS_FROM_SCRATCH and model.arcs.count <= _MOST_ARCS_FROM_SCRATCH
@@ -258,9 +257,9 @@ def _in_order(parts: Parts, m_step: MStep) -> Parts:
 
 
 def _with_open_start(parts: Parts, origin: HMM, data: TrainingData) -> Parts:
-    """A few sequences cannot show that no other will ever begin in some state.
+    """The `parts`, with a floor under each first state that the `origin` allows.
 
-    Only the structure of the model that training set out from can rule that out.
+    A few sequences cannot show that no other will ever begin in some state.
     """
     if type(parts.start) is not FreeStart:
         return parts

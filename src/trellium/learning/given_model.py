@@ -69,7 +69,7 @@ def with_structure(
 
 
 def refusal(names: Iterable[str]) -> TrelliumError:
-    """For options that a given model cannot take."""
+    """The error for options that a given model cannot take."""
     cause = f"a model has its family and its structure already, which {option(min(names))} "
     return TrelliumError(f"{cause}cannot change; give the number of states in its place")
 
@@ -168,7 +168,7 @@ def _is_everywhere(acting: Bools, arcs: Bools) -> bool:
 
 
 def _arcs(family: Any) -> Bools:
-    """K x K, of one of `_TRANSITIONS`."""
+    """K x K: the arcs that exist in a family of one of the `_TRANSITIONS`."""
     if isinstance(family, TransitionRates):
         return np.asarray(family.rates > 0) | np.eye(len(family.rates), dtype=np.bool_)
     if isinstance(family, TransitionLogit):

@@ -19,9 +19,11 @@ GivenPrior = Priors | Mapping[str, Priors | ArrayLike] | None
 
 def each_setting(given: GivenPrior) -> Iterator[tuple[str | None, Any]]:
     """The name of a part, or None for the whole model, with one prior or concentration for it."""
-    for name, own in given.items() if isinstance(given, Mapping) else [(None, given)]:
+    by_part: Mapping[Any, Any] = given if isinstance(given, Mapping) else {None: given}
+    for name, own in by_part.items():
         is_several = isinstance(own, list | tuple) and any(isinstance(p, Prior) for p in own)
-        yield from ((name, each) for each in (own if is_several else [own]))  # type: ignore[union-attr]
+        for each in own if is_several else [own]:
+            yield name, each
 
 
 def laid_over(parts: Parts, name: str | None, prior: Prior) -> dict[str, Prior]:

@@ -11,9 +11,11 @@ from trellium.arrays import Floats
 Density = Callable[[Floats], tuple[Floats, Floats]]
 """From S x P points to their log-densities, up to a constant, and the S x P gradients."""
 
-_AIM = 0.8  # the share of the trajectories that is accepted
+_TARGET_ACCEPTANCE = 0.8
 _QUARTER_TURN = math.pi / 2  # after which a normal density's trajectory has forgotten its start
 _MOST_STEPS = 48
+# The share of the iterations in each, and whether it ends with a new metric
+_WARM_UP_STAGES = (0.2, False), (0.3, True), (0.3, True), (0.2, False)
 _DIVERGED = 100.0  # a loss of energy from which a trajectory has left the density behind
 
 
@@ -38,14 +40,15 @@ class Sampler:
 
     def warm_up(self, iterations: int, advance: Callable[[], object]) -> None:
         """Tune the length of a step throughout, and twice the metric, from all the chains."""
-        for share in (0.2, 0.3, 0.3, 0.2):
+        for share, learns_metric in _WARM_UP_STAGES:
             visited = []
             for count in range(math.ceil(share * iterations)):
-                self._step *= math.exp(2 * (self._move() - _AIM) / math.sqrt(count + 2))
+                excess = self._move() - _TARGET_ACCEPTANCE
+                self._step *= math.exp(2 * excess / math.sqrt(count + 2))
                 self._step = min(self._step, _QUARTER_TURN)
                 visited.append(self._points)
                 advance()
-            if share == 0.3 and visited:
+            if learns_metric and visited:
                 self._learn_metric(np.concatenate(visited))
         self._divergences = 0
 
@@ -79,9 +82,8 @@ class Sampler:
         is_lost = np.zeros(chains, np.bool_)
         for _ in range(count):
             momenta = momenta + steps / 2 * (gradients @ self._root)
-            points = np.where(
-                is_lost[:, None], self._points, points + steps * momenta @ self._root.T
-            )
+            points = points + steps * momenta @ self._root.T
+            points[is_lost] = self._points[is_lost]
             heights, gradients = self._density(points)
             momenta = momenta + steps / 2 * (gradients @ self._root)
             gains = heights - (momenta * momenta).sum(axis=1) / 2 - before

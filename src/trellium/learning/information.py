@@ -46,15 +46,10 @@ class Information:
         self.surface = Surface(model, data, restrictions)
         self.vector = self.surface.vector
         size = self.vector.size
-        self.names = np.array(
-            [
-                name
-                for name, span in self.vector.spans.items()
-                for _ in range(span.start, span.stop)
-            ],
-            object,
-        )
+        self.names = np.empty(size, object)
         """The parameter that each number belongs to."""
+        for name, span in self.vector.spans.items():
+            self.names[span] = name
         self._cells = np.concatenate([self.vector.cells(name) for name in self.vector.spans])
         self.inside = ~self._at_bounds(floored)
         self.flat = np.zeros(size, np.bool_)
@@ -81,10 +76,9 @@ class Information:
         with np.errstate(all="ignore"):
             slopes, information = self._derivatives(indices)
         for row, index in enumerate(indices):
-            is_finite = np.isfinite(slopes[row] + information[row, row])
-            self.inside[index] = is_finite and not self._heads_out(
-                index, slopes[row], information[row, row]
-            )
+            curvature = information[row, row]
+            is_finite = np.isfinite(slopes[row] + curvature)
+            self.inside[index] = is_finite and not self._heads_out(index, slopes[row], curvature)
         kept = self.inside[indices]
         covariance, self.flat[self.inside] = _inverse(information[np.ix_(kept, kept)])
         self._covariance[np.ix_(self.inside, self.inside)] = covariance
@@ -93,7 +87,7 @@ class Information:
         self.is_at_peak = not slopes[kept] @ covariance @ slopes[kept] > 1
 
     def _heads_out(self, index: int, slope: float, curvature: float) -> bool:
-        """EM only ever nears a boundary, but a step of Newton's would go over half the way."""
+        """Whether a Newton step would go over half way to a boundary, which EM only ever nears."""
         name = self.names[index]
         if (kind := self.vector.kinds[name]) is None:
             return False
@@ -225,8 +219,8 @@ class Information:
             "that the data does not pin down": self.names[self.flat].tolist(),
         }
         return [
-            f"no standard errors for values {c}, in {parts_named(own)}"
-            for c, own in causes.items()
+            f"no standard errors for values {cause}, in {parts_named(own)}"
+            for cause, own in causes.items()
             if own
         ]
 

@@ -63,7 +63,7 @@ def estimate_columns(information: Information, level: float, robust: Robust) -> 
 
 
 def _ends(values: Floats, margins: Floats, kind: Real) -> Floats:
-    """Of a probability, from its logit; of what is positive, from its logarithm."""
+    """Both ends of intervals: on the logit for a probability, and the log for what is positive."""
     sides = np.array([-margins, margins])
     with np.errstate(all="ignore"):
         if isinstance(kind, Fraction | Probabilities):
@@ -77,7 +77,7 @@ def _ends(values: Floats, margins: Floats, kind: Real) -> Floats:
 
 
 def estimate_covariance(information: Information, robust: Robust) -> Floats:
-    """`Fit.covariance`."""
+    """The covariance of the estimates, by the delta method, in the order of `listed_cells`."""
     errors = information.errors(robust)
     blocks = [np.empty((information.vector.size, 0))]
     unknown: list[Bools] = [np.empty(0, np.bool_)]

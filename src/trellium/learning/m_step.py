@@ -53,10 +53,8 @@ class MStep:
                 raise TrelliumError("durations cannot be trained under a start that follows them")
             for part in ("start", "transitions"):
                 spoiled[part] = [name for name, _, _ in walk(parts.families()[part], f"{part}.")]
-        self._chain = self._vector_for(
-            model, spoiled.get("start", []) + spoiled.get("transitions", [])
-        )
-        self._emissions = self._vector_for(model, spoiled.get("emissions", []))
+        self._chain = self._vector_for(spoiled.get("start", []) + spoiled.get("transitions", []))
+        self._emissions = self._vector_for(spoiled.get("emissions", []))
         self.is_closed_form = not (self._chain or self._emissions)
         self.wanted = Wanted(
             transitions=self._free["transitions"],
@@ -71,10 +69,11 @@ class MStep:
         """The map from the free numbers to these models."""
         return free_vector(self.model, self.restrictions)
 
-    def _vector_for(self, model: HMM, names: list[str]) -> FreeVector | None:
+    def _vector_for(self, names: list[str]) -> FreeVector | None:
+        """The map for the parameters that take a numerical step, if there are any."""
         if not names:
             return None
-        vector = free_vector(model, self.restrictions, names)
+        vector = free_vector(self.model, self.restrictions, names)
         for name in names:
             if vector.kinds[name] is None and _must_sum_to_one(vector, name):
                 advice = "declare it as Probabilities, so that it still does under a numerical step"
@@ -82,7 +81,7 @@ class MStep:
         return vector
 
     def __call__(self, parts: Parts, counts: Counts) -> Parts:
-        """A part that was not counted stays as it is."""
+        """The `parts` after one M-step. One that was not counted stays as it is."""
         new = self._closed_forms(parts, counts)
         if self._chain and counts.start is not None:
             new = self._climbed(self._chain, _chain_objective(parts, counts), parts, new)
@@ -101,9 +100,8 @@ class MStep:
                 covariates, steps = steps.joined()
                 steps = transitions.statistics(steps, transitions.matrices(covariates), covariates)
             if isinstance(start, StationaryStart) and not self._chain and counts.start is not None:
-                matrix = start.updated_matrix(
-                    transitions.matrix(), steps, counts.start.ravel(), own
-                )
+                firsts = counts.start.ravel()
+                matrix = start.updated_matrix(transitions.matrix(), steps, firsts, own)
                 transitions = TransitionMatrix(Estimate(matrix))
             else:
                 transitions = closed_form_step(transitions, steps, own)
@@ -141,7 +139,7 @@ class MStep:
         return vector.parts(best[None], shortcut)
 
     def _zeros_under_priors(self, parts: Parts, vector: FreeVector) -> int:
-        """Among a vector's parameters. `log_prior` passes over them, so a step must add none."""
+        """How many zeros a prior rules out. `log_prior` skips them, so a step must add none."""
         priors = self.restrictions.priors
         count = 0
         for name, owner, own in parts.walk() if priors else ():
@@ -152,7 +150,7 @@ class MStep:
         return count
 
     def log_prior(self, parts: Parts) -> Floats:
-        """For each model, up to a constant."""
+        """The log-density of each model under the priors, up to a constant."""
         total = np.zeros(parts.models)
         priors = self.restrictions.repeated(parts.models).priors
         for name, owner, own in parts.walk() if priors else ():
@@ -190,7 +188,7 @@ def firsts_in(counts: Counts) -> Statistics:
 
 
 def longest_steps(vector: FreeVector) -> Floats:
-    """For differences along each number. Where it has units, nothing is known of its scale."""
+    """The longest step for a difference along each number. One with units has no known scale."""
     longest = np.full(vector.size, np.inf)
     for name, kind in vector.kinds.items():
         if kind is not None and not kind.has_units:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trellium.arrays import Floats, owners_of
+from trellium.arrays import Bools, Floats, owners_of
 from trellium.data.batch import error_at
 from trellium.errors import TrelliumError, option
 from trellium.learning.blank_chain import allowed_arcs
@@ -17,18 +17,24 @@ _BY_CHANCE = 1e-4  # that any value would come so often, and only in last rows
 def find_markers(
     tables: Tables, states: Vocabulary, columns: NewColumns, structure: Structure
 ) -> dict[int, float | None]:
-    """As `HMM` takes them. An exact state that nothing shows is hidden, and emits as any other."""
+    """The code of each exact state that the data shows, or None if only labels show it.
+
+    An exact state that nothing shows is left out: it is hidden, and emits as any other does.
+    """
     exact = state_numbers(structure.exact, states, "exact")
     markers: dict[int, float | None] = {}
     unsettled = []
     for state, code in zip(exact, structure.exact.values(), strict=True):
         if code is not None:
             markers[state] = _as_number(code, columns)
-        elif not len(values := _labelled_values(tables, states, columns, state)):
+            continue
+        values = _labelled_values(tables, states, columns, state)
+        codes = np.unique(values[~np.isnan(values)])
+        if not len(values):
             unsettled.append(state)
-        elif np.isnan(values).all():
+        elif not len(codes):
             markers[state] = None
-        elif len(codes := np.unique(values[~np.isnan(values)])) == 1:
+        elif len(codes) == 1:
             markers[state] = float(codes[0]) if _is_last_only(tables, columns, codes)[0] else None
     codes = _codes(tables, columns, markers) if unsettled else np.empty(0)
     if len(codes) and (len(codes), len(unsettled)) != (1, 1):
@@ -66,7 +72,7 @@ def _labelled_values(tables: Tables, states: Vocabulary, columns: NewColumns, st
     return np.concatenate(found)
 
 
-def _is_last_only(tables: Tables, columns: NewColumns, codes: Floats) -> np.ndarray:
+def _is_last_only(tables: Tables, columns: NewColumns, codes: Floats) -> Bools:
     """For each of the `codes`, whether no other value ever follows it in a sequence."""
     is_last = np.ones(len(codes), np.bool_)
     for table in tables:
@@ -115,10 +121,13 @@ def check_changes(
         if table.weights is not None:
             rows = rows[table.weights[owners_of(rows, table.offsets)] > 0]
         seen = numbers[terms[rows, 0].astype(np.int64)]
-        old, new = seen[:-1], seen[1:]
+        old = seen[:-1]
+        new = seen[1:]
         is_sudden = (np.diff(terms[rows, -1]) == 0) & (old != new) & ~np.isin(new, exact)
         goes_on = np.diff(owners_of(rows, table.offsets)) == 0
-        for step in np.flatnonzero(goes_on & (is_sudden | ~leads[old, new]))[:1]:
+        is_impossible = goes_on & (is_sudden | ~leads[old, new])
+        if is_impossible.any():
+            step = is_impossible.argmax()
             change = f"from {states.names[old[step]]!r} to {states.names[new[step]]!r}"
             cause = f"no arcs lead {change}"
             if leads[old[step], new[step]]:

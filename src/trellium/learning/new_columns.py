@@ -60,7 +60,7 @@ def in_own_spelling(structure: Structure, tables: Tables, observed: list[str]) -
 
 
 def _observed_columns(tables: Tables, structure: Structure) -> list[str]:
-    """The names of those that are not covariates, if the data or the user gives any."""
+    """The names of the columns that are not covariates, if the data or the user gives any."""
     if structure.columns or not len(tables):
         return [name for name in structure.columns if name != structure.times]
     table = tables[0]
@@ -71,7 +71,7 @@ def _observed_columns(tables: Tables, structure: Structure) -> list[str]:
 
 
 def _all_columns(observed: list[str], structure: Structure) -> list[str] | None:
-    """A model's: first the observed, then the covariates, and last the time."""
+    """A model's columns: first the observed, then the covariates, and last the time."""
     if both := set(structure.covariates) & set(structure.columns):
         raise TrelliumError(f"{min(both)!r} is observed, and cannot be a covariate of itself")
     if structure.times in structure.covariates:
@@ -116,7 +116,9 @@ class NewColumns:
         self.design = Design(self.names or (), self.levels)
         if self.combined or structure.inputs or structure.shared or not self.symbols:
             self.sample, self.means = survey(tables, self.terms_in)
-            for index in np.flatnonzero(np.isnan(self.sample).all(axis=0))[:1]:
+            is_empty = np.isnan(self.sample).all(axis=0)
+            if is_empty.any():
+                index = is_empty.argmax()
                 name = repr(self.names[self.design.sources[index]]) if self.names else index
                 raise TrelliumError(f"the column {name} has no values to train on")
 
@@ -140,7 +142,7 @@ class NewColumns:
         return Vocabulary(found, len(found), "symbol")
 
     def _levels(self, covariates: list[str]) -> dict[str, list[Name]]:
-        """Of the covariates that hold text or categories."""
+        """The levels of those `covariates` that hold text or categories."""
         names = self.names or []
         filled = [table.kinds(names) for table in self._tables if covariates and table.offsets[-1]]
         levels = {}
@@ -178,7 +180,7 @@ def _is_quantity(cell: object) -> bool:
 def default_family(
     tables: Tables, structure: Structure, options: Mapping[str, object]
 ) -> FamilyChoice:
-    """The family that the data and the family's `options` leave no doubt about, by any door."""
+    """The family that the data and the family's `options` leave no doubt about."""
     if "components" in options:
         return GaussianMixture
     if options.keys() & {"full", "tied", "spherical"}:

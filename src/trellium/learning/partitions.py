@@ -36,7 +36,7 @@ class Partitions(NamedTuple):
 def varied_partitions(
     features: Floats, states: int, count: int, rng: np.random.Generator
 ) -> Partitions:
-    """So many, of each kind in turn, for rows that are in order of time.
+    """So many partitions, of each kind in turn, for rows that are in order of time.
 
     States may differ in level or in spread, from point to point or only over a stretch.
     """
@@ -68,7 +68,7 @@ def ordered_partitions(
     count: int,
     rng: np.random.Generator,
 ) -> Partitions:
-    """So many in which the states follow one another through each of the rows' `sequences`.
+    """So many partitions in which the states follow one another through each of the `sequences`.
 
     The first few are optimal segmentations. The others cut at random, by each row's `progress`
     through its sequence.

@@ -49,12 +49,10 @@ class Posterior:
                     fastest = max(fastest, 1 / information.data.total_weight)
                 slowest = np.log(_SLOWEST_START * fastest)
                 self.centre[span][~information.inside[span]] = slowest
-                self._rates |= {} if name in with_priors else {name: _TIMES_THE_FASTEST * fastest}
-            if (
-                name in with_priors
-                or name in self._rates
-                or isinstance(kind, Fraction | Probabilities)
-            ):
+                if name not in with_priors:
+                    self._rates[name] = _TIMES_THE_FASTEST * fastest
+            has_prior = name in with_priors or name in self._rates
+            if has_prior or isinstance(kind, Fraction | Probabilities):
                 self._in_own_units.append(name)
             elif kind is None or kind.has_units:
                 self._widths[span] = _ERRORS_WIDE * self._spreads[span]
@@ -62,7 +60,7 @@ class Posterior:
                 self._widths[span] = _LOG_SPREAD
 
     def __call__(self, points: Floats) -> tuple[Floats, Floats]:
-        """For S x P `points`.
+        """The log-densities of S x P `points`, and their S x P gradients.
 
         The surface gives the gradient by the cells. Differences carry that over to the numbers,
         together with the rest of the density, which takes no pass over the data.
@@ -75,9 +73,8 @@ class Posterior:
         values = self._vector.values(vectors)
         rest -= np.square((near - self.centre) / self._widths).sum(axis=1) / 2
         for name, mean in self._rates.items():
-            rest -= (
-                values[name].reshape(len(near), -1)[:, self._vector.cells(name)].sum(axis=1) / mean
-            )
+            rates = values[name].reshape(len(near), -1)[:, self._vector.cells(name)]
+            rest -= rates.sum(axis=1) / mean
         rest = rest.reshape(count, -1)
         cells = self._surface.flat(values, len(near)).reshape(count, size + 1, -1)
         gains = np.einsum("spc,sc->sp", cells[:, 1:] - cells[:, :1], by_cell)
@@ -102,11 +99,8 @@ def _normal_guess(information: Information) -> tuple[Floats, Floats]:
         span = vector.spans[name]
         is_logarithm[span] = kind is not None and not kind.has_units
         if isinstance(kind, Fraction | Probabilities):  # off the edge, by about one count
-            count = (
-                information.data.starts
-                if name.startswith("start")
-                else information.data.total_weight
-            )
+            data = information.data
+            count = data.starts if name.startswith("start") else data.total_weight
             edge = 0.5 / np.sqrt(count + 2)
             most = np.pi / 2 - edge if isinstance(kind, Fraction) else 1.0
             own = point[span]
@@ -119,9 +113,8 @@ def _normal_guess(information: Information) -> tuple[Floats, Floats]:
     covariance *= is_known * is_known[:, None]
     guesses = np.where(is_logarithm, _WIDEST_GUESS, np.nan_to_num(30 * information.steps, nan=1e-3))
     covariance += np.diag(np.where(covariance.diagonal() > 0, 0.0, guesses**2))
-    shrunk = np.where(
-        is_logarithm, np.minimum(_WIDEST_GUESS / np.sqrt(covariance.diagonal()), 1), 1
-    )
+    spreads = np.sqrt(covariance.diagonal())
+    shrunk = np.where(is_logarithm, np.minimum(_WIDEST_GUESS / spreads, 1), 1)
     return centre, covariance * shrunk * shrunk[:, None]
 
 
@@ -148,9 +141,8 @@ def posterior_chains(
         np.errstate(all="ignore"),
         progress_bar("Drawing", warm_up + length, "iterations", show=progress) as report,
     ):
-        sampler = Sampler(
-            posterior, _first_points(posterior, chains, rng), posterior.covariance, rng
-        )
+        firsts = _first_points(posterior, chains, rng)
+        sampler = Sampler(posterior, firsts, posterior.covariance, rng)
         sampler.warm_up(warm_up, lambda: report(1, ""))
         points, divergences = sampler.draw(length, lambda: report(1, ""))
     vectors, _ = information.vector.from_log_odds(points.reshape(-1, points.shape[2]), ())

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trellium.arrays import Bools, Floats, Ints, offsets_of, owners_of
+from trellium.arrays import Bools, Floats, Ints, offsets_of
 from trellium.data.batch import Batch
 from trellium.data.table import Table, as_table
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
@@ -36,9 +36,8 @@ class Layout:
             self.model = model.replace(columns=model.design.terms, levels={}, estimated_zeros=zeros)
         self._observed = model.emissions.observation_space.observed
         each = [self._read(model, table) for table in tables]
-        self._terms, lengths, self._labels, self._hidden = map(
-            np.concatenate, zip(*each, strict=True)
-        )
+        joined = map(np.concatenate, zip(*each, strict=True))
+        self._terms, lengths, self._labels, self._hidden = joined
         self._offsets = offsets_of(lengths)
         is_marked = np.isin(self._labels, list(model.markers))
         self._missing = np.isnan(self._terms[:, : self._observed]) & ~is_marked[:, None]
@@ -69,7 +68,7 @@ class Layout:
         return int(self._terms.size)
 
     def draw(self, rng: np.random.Generator) -> Replicate:
-        """At the same covariates and times. Only a model's own ending changes a length."""
+        """New rows, at the old covariates and times. Only a model's own ending changes a length."""
         model = self.model
         has_design = self._missing.any() or self._is_labelled.any() or self._hidden.any()
         if model.end is not None and model.width == self._observed and not has_design:
@@ -90,7 +89,7 @@ class Layout:
         return Replicate(terms, drawn.offsets, states.values, rows)
 
     def table(self, replicate: Replicate, source: "Layout") -> Table:
-        """This layout's, with the observations that were drawn for a `source` of the same rows."""
+        """This layout as a table, with the observations drawn for a `source` of the same rows."""
         model = self.model
         terms, offsets, states, rows = replicate
         theirs = source.model.design.terms[: self._observed]
@@ -110,11 +109,8 @@ class Layout:
         if model.transition_family.is_timed and source.model.transition_family.is_timed:
             values[:, -1] = terms[:, -1]  # which an exact entry has brought forward
         batch = Batch(values, offsets, model.columns)
-        batch.symbols = source.model.emissions.observation_space.symbols and {
-            own: symbols
-            for own, place in enumerate(order)
-            if (symbols := source.model.emissions.observation_space.symbols.get(place))
-        }
+        symbols = source.model.emissions.observation_space.symbols
+        batch.symbols = {own: symbols[place] for own, place in enumerate(order) if place in symbols}
         table = as_table(batch, self._labels_of(source, states, offsets, labelled))
         return table if rows is None or not self._hidden.any() else table.hiding(self._hidden[rows])
 
@@ -134,5 +130,4 @@ class Layout:
 def _rows_of(firsts: Ints, lengths: Ints) -> Ints:
     """The rows of stretches that begin at `firsts` and have these `lengths`, end to end."""
     offsets = offsets_of(lengths)
-    rows = np.arange(offsets[-1])
-    return np.asarray(rows + (firsts - offsets[:-1])[owners_of(rows, offsets)])
+    return np.asarray(np.arange(offsets[-1]) + (firsts - offsets[:-1]).repeat(lengths))

@@ -33,7 +33,7 @@ _INTERCEPTS = NormalPrior(0, 10)
 
 
 def separation_notes(model: HMM, m_step: MStep, workers: Workers) -> list[str]:
-    """One for each of a fitted model's families that has run off."""
+    """A note for each of a fitted model's families whose coefficients have run off."""
     parts = model.parts
     if not any(_may_run_off(owner) for _, owner, _ in parts.walk()):
         return []
@@ -51,9 +51,8 @@ def separation_notes(model: HMM, m_step: MStep, workers: Workers) -> list[str]:
     assert counts.log_likelihood is not None
     peak = float(counts.log_likelihood[0] + m_step.log_prior(parts)[0])
     notes = []
-    each = zip(parts.families().items(), counts[:2] + counts[3:4], strict=True)
-    for (part, whole), statistics in each:
-        for prefix, family, quadratic in _linear_families(f"{part}.", whole, statistics):
+    for part, whole in parts.families().items():
+        for prefix, family, quadratic in _linear_families(f"{part}.", whole, getattr(counts, part)):
             numbers = _numbers_of(vector, prefix, family)
             away = np.zeros(vector.size, np.bool_)
             for move, involved in _suspects(numbers, quadratic, point):
@@ -67,7 +66,7 @@ def separation_notes(model: HMM, m_step: MStep, workers: Workers) -> list[str]:
 
 
 def _may_run_off(family: Family) -> bool:
-    """Least squares cannot."""
+    """Whether a family has coefficients that can grow without bound. Least squares has none."""
     is_squares = isinstance(family, StudentTRegression) or "covariances" in family.parameters()
     return family.linear_terms() is not None and not is_squares
 

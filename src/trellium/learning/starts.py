@@ -101,11 +101,8 @@ def first_start(
     m_step = MStep(blank, restrictions_for(blank, data=data))
     states = len(blank.states)
     table = blank.transition_family.table()
-    if (
-        shows_states(blank)
-        and not data.space.lags
-        and not (blank.emissions.expectations() > 0).all()
-    ):
+    reports_states = shows_states(blank) and not data.space.lags
+    if reports_states and not (blank.emissions.expectations() > 0).all():
         parts = blank.parts
     elif data.space.vocabulary is not None:  # such states are helped by moving differently too
         parts = _with_random_emissions(m_step, data, rng, 0)
@@ -134,7 +131,7 @@ def _along_arcs(counts: Counts, model: HMM) -> Counts:
 
 
 def random_start(m_step: MStep, data: TrainingData, rng: np.random.Generator) -> Parts:
-    """Anywhere among the models that the M-step allows."""
+    """A start from anywhere among the models that the M-step allows."""
     parts = _with_random_emissions(m_step, data, rng, 0)
     table = parts.transitions.table()
     firsts = rng.standard_exponential(len(parts.first_states()))
@@ -142,7 +139,7 @@ def random_start(m_step: MStep, data: TrainingData, rng: np.random.Generator) ->
 
 
 def _with_ties(m_step: MStep, parts: Parts) -> Parts:
-    """A family that the M-step does not trust may have broken its constraints in making a start."""
+    """The `parts` within their constraints, which a user's family may have broken in a start."""
     if m_step.is_closed_form:
         return parts
     shapes = [[v.shape for v in own.parameters().values()] for own in (parts, m_step.model.parts)]
@@ -213,9 +210,8 @@ def with_chain(m_step: MStep, parts: Parts, steps: Floats, firsts: Floats | None
     firsts = np.sign(parts.first_states()) * (1.0 if firsts is None else firsts)
     if m_step.wanted.transition_rows:
         counted = step_statistics(m_step.wanted, parts, steps * (parts.transitions.table() > 0))
-        return m_step(
-            parts, Counts(start_statistics(parts, firsts / firsts.sum()), counted * 100.0)
-        )
+        begun = start_statistics(parts, firsts / firsts.sum())
+        return m_step(parts, Counts(begun, counted * 100.0))
     start = parts.start.seeded(firsts, restrictions.within("start"))
     transitions = parts.transitions.seeded(steps, restrictions.within("transitions"))
     return parts._replace(start=start, transitions=transitions)
@@ -259,7 +255,7 @@ def starts_from(
 
 
 def _groups(m_step: MStep, count: int, cells: int) -> list[slice]:
-    """Of starts that are made side by side, where each takes so many `cells` to make."""
+    """The spans of starts to make side by side, where each takes so many `cells` to make."""
     template = m_step.vector.template
     if not (m_step.is_closed_form and template.go_side_by_side()):
         return slices(0, count, 1)

@@ -54,7 +54,8 @@ class Structure:
             if not (_is_flag(value) or (isinstance(value, str) and value == word)):
                 raise TrelliumError(f"{name} must be True, False or {word!r}, not {value!r}")
         for name in ("left_to_right", "stationary", "mean_adjusted"):
-            if not _is_flag(value := getattr(self, name)):
+            value = getattr(self, name)
+            if not _is_flag(value):
                 raise TrelliumError(f"{name} must be True or False, not {value!r}")
         self._check_emissions()
         if self.band is not None:
@@ -111,8 +112,8 @@ class Structure:
         if isinstance(self.min_duration, Iterable):
             self.min_duration = list(self.min_duration)
         for name in ("end", "stationary", "times", "transitions_on") if self.has_durations else ():
-            if value := getattr(self, name):
-                given = option(name, True if name in ("end", "stationary") and value else ...)
+            if getattr(self, name):
+                given = option(name, True) if name in ("end", "stationary") else option(name)
                 raise TrelliumError(
                     f"a model with durations or a shortest stay cannot have {given}"
                 )
@@ -123,7 +124,7 @@ class Structure:
 
     @property
     def covariates(self) -> list[str]:
-        """Of all three families, each once."""
+        """The covariates of all three families, each once."""
         own = self.emission_covariates + self.exposures
         return list(dict.fromkeys([*own, *self.transitions_on, *self.start_on]))
 
@@ -140,11 +141,11 @@ class Structure:
     def asked(self) -> list[str]:
         """The names of the options that were given."""
         usual = vars(Structure())
-        is_usual = {
-            name: type(own) is type(usual[name]) and own == usual[name]
+        return [
+            name
             for name, own in vars(self).items()
-        }
-        return [name for name in usual if not is_usual[name]]
+            if type(own) is not type(usual[name]) or own != usual[name]
+        ]
 
     @staticmethod
     def taken_from(options: dict[str, Any]) -> "Structure":
@@ -171,7 +172,7 @@ def _states(names: Name | Iterable[Name] | None) -> list[Name]:
 
 
 def state_numbers(names: Iterable[object], states: Vocabulary, meaning: str) -> list[int]:
-    """Those of some states that an option names, or numbers where no name is a number."""
+    """The number of each state that an option names. Its place will do if no name is a number."""
     lookup = states.as_written
     places = list(range(len(states)))
     has_numbers = (lookup.ids(places) >= 0).any() or int in map(type, states.names)
@@ -188,7 +189,7 @@ def state_numbers(names: Iterable[object], states: Vocabulary, meaning: str) -> 
 
 
 def arcs_among(arcs: Arcs, states: Vocabulary, meaning: str) -> Bools:
-    """K x K, from either form. A list of pairs leaves it open for each state to stay."""
+    """K x K booleans, from either form of `Arcs`. A list of pairs also lets each state stay."""
     size = len(states)
     rows = list(arcs) if isinstance(arcs, Iterable) and not hasattr(arcs, "shape") else None
     if rows is not None and all(map(_is_pair, rows)):

@@ -66,9 +66,8 @@ class Settings:
         check_count(self.max_iterations, "max_iterations", 0)
         check_count(self.seed, "the seed", 0)
         tolerance = self.tolerance
-        if tolerance is not None and not (
-            isinstance(tolerance, Real) and 0 <= tolerance < math.inf
-        ):
+        is_number = isinstance(tolerance, Real) and 0 <= tolerance < math.inf
+        if not (tolerance is None or is_number):
             raise TrelliumError(f"the tolerance must be None or a number from 0, not {tolerance}")
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise TrelliumError(f"a checkpoint is the path of a file, not {self.checkpoint!r}")
@@ -77,6 +76,7 @@ class Settings:
 
 
 def any_seed(seed: int | None) -> int:
+    """The user's `seed`, or a random one for None."""
     return secrets.randbits(63) if seed is None else seed
 
 
@@ -114,7 +114,7 @@ class Training(ExitStack):
             self.workers = self.enter_context(cluster)
 
     def workers_for(self, data: TrainingData) -> Workers:
-        """On this machine."""
+        """Workers on this machine, for other `data` or the training's own."""
         return Workers(data, self.model.parts, self._side_by_side)
 
     def run(self, rounds: Sequence[Round], identity: object) -> Progress:
@@ -130,7 +130,7 @@ class Training(ExitStack):
         bar = progress_bar("Training", None, "iterations", show=settings.progress)
         report = self.enter_context(bar)
         while state.round < len(rounds):
-            prepare, steps, workers, is_recorded = rounds[state.round]
+            prepare, steps, own_workers, is_recorded = rounds[state.round]
             if not state.begun:
                 if (runs := prepare(state)) is None:
                     state.round = len(rounds) - 1
@@ -138,14 +138,12 @@ class Training(ExitStack):
                 state.runs = runs
                 state.begun = True
             while len(rows := state.runs.unfinished(steps)):
-                heats = workers(state) if workers else self.workers
-                made = self._advance(heats, state.runs, rows, steps)
+                workers = own_workers(state) if own_workers else self.workers
+                made = self._advance(workers, state.runs, rows, steps)
                 if saved:
                     saved.save_if_due(state)
-                best = max(
-                    (own[-1] for own in state.runs.histories[rows] if own), default=-math.inf
-                )
-                report(made, f"log-likelihood {best:.3f}")
+                latest = [history[-1] for history in state.runs.histories[rows] if history]
+                report(made, f"log-likelihood {max(latest, default=-math.inf):.3f}")
             if is_recorded:
                 for number, history in zip(state.runs.numbers, state.runs.histories, strict=True):
                     state.histories += [[]] * int(number + 1 - len(state.histories))
@@ -181,9 +179,8 @@ class Training(ExitStack):
         """The fit of the model that one `run` led to."""
         converged = bool(run.converged[0])
         ran_out = bool(self.optimiser.tolerance and run.steps[0] and not converged)
-        course = Course(
-            converged, run.histories[0], histories, self.agreeing(run, histories), ran_out
-        )
+        starts_at_best = self.agreeing(run, histories)
+        course = Course(converged, run.histories[0], histories, starts_at_best, ran_out)
         model = trained(self.model, parts)
         log_likelihood = self.workers.log_likelihood(parts)
         if converged or ran_out:

@@ -11,8 +11,8 @@ import numpy as np
 from trellium.arrays import Array, Bools, Floats, Ints, offsets_of, owners_of, slices
 from trellium.data.spool import Spool
 from trellium.emissions.space import ObservationSpace
-from trellium.errors import SequenceError, TrelliumError
-from trellium.learning.shards import Tables, renumbered
+from trellium.errors import TrelliumError
+from trellium.learning.shards import Tables, numbered_from
 from trellium.model.hmm import HMM
 from trellium.model.observations import Observations
 
@@ -59,16 +59,14 @@ class TrainingData:
 
     @staticmethod
     def of(model: HMM, tables: Tables, passes: int = 1) -> "TrainingData":
-        """For training that may make so many `passes` over it."""
+        """The `tables` as a `model` encodes them, for training that may make so many `passes`."""
         data = TrainingData(model.emissions.observation_space, on_disk=len(tables) > 1)
         data.tables = tables
         left_out = 0
         for table in tables:
-            try:
+            with numbered_from(data.sequences):
                 observations = model.encode(table)
                 weights = table.sequence_weights(len(observations))
-            except SequenceError as error:
-                raise renumbered(error, data.sequences) from None
             left_out += observations.lacking_covariates
             data.notes = [*dict.fromkeys(data.notes + table.notes)][:_MOST_NOTES]
             observations.passes = passes
@@ -134,9 +132,10 @@ class TrainingData:
         size = min(self.positions, max(_SAMPLE_SIZE, 50 * self.space.states))
         positions = _spread(size, self.positions)
         picks = self.picks_at(positions)
-        if size == self.positions or not len(rare := self._rare_values(picks.values)):
+        if size == self.positions:
             return picks
-        return self.picks_at(np.union1d(positions, rare))
+        rare = self._rare_values(picks.values)
+        return self.picks_at(np.union1d(positions, rare)) if len(rare) else picks
 
     def _rare_values(self, sample: Array) -> Ints:
         """Positions of the values of columns that are nearly all missing, or alike, in a `sample`.
@@ -202,7 +201,8 @@ class TrainingData:
             offsets = observations.offsets
             owners = owners_of(own, offsets)
             before = np.zeros_like(own) if thin else (own - offsets[owners]) // length
-            firsts, where, hits = np.unique(offsets[owners] + before * length, True, False, True)
+            begins = offsets[owners] + before * length
+            firsts, where, hits = np.unique(begins, return_index=True, return_counts=True)
             owners = owners[where]
             left = offsets[owners + 1] - firsts
             kept = np.minimum(left, length * hits if thin else length)
@@ -228,7 +228,7 @@ def checksum(arrays: Iterable[Array]) -> int:
 
 @lru_cache(4)
 def _spread(count: int, positions: int, variant: int = 0) -> Ints:
-    """One from each stretch, but not at a fixed step, which a periodic signal could defeat."""
+    """A position in each of `count` stretches. A periodic signal could defeat a fixed step."""
     bounds = np.arange(count + 1) * positions // count
     fractions = np.arange(1, count + 1) * _GOLDEN_RATIO + variant * 2**0.5
     fractions -= np.floor(fractions)

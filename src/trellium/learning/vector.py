@@ -44,7 +44,8 @@ class _Cells:
         if labels is not None:
             self._fixed = np.flatnonzero(labels < 0)
             self._free = labels.argsort(axis=None, kind="stable")[len(self._fixed) :]
-            _, self._firsts, self._copies = np.unique(labels.flat[self._free], True, False, True)
+            ties = labels.flat[self._free]
+            _, self._firsts, self._copies = np.unique(ties, return_index=True, return_counts=True)
             self._unconstrained = kind.unconstrained(values).ravel()
             self.cells = self._free[self._firsts]
             self.size = len(self.cells)
@@ -100,9 +101,8 @@ class _TiedDistributions:
         slots, firsts = np.unique(self._slots, return_index=True)
         table = self._totals(values, 1).reshape(-1, width)
         masses = (values.reshape(-1, width) * (by_row >= 0)).sum(axis=1)
-        if len(slots) > len(set(labels.flat[self._free])) or not np.allclose(
-            masses, table.sum(axis=1)[sets]
-        ):
+        is_tied_across_sets = len(slots) > len(set(labels.flat[self._free]))
+        if is_tied_across_sets or not np.allclose(masses, table.sum(axis=1)[sets]):
             cause = "ties among probabilities must join cells of one row, or whole rows"
             raise TrelliumError(f"{name}: {cause}")
         self._table = Distributions(table, ~np.isin(np.arange(table.size), slots))

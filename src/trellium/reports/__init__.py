@@ -1,1 +1,1 @@
-"""Plots and pages."""
+"""Text, plots and pages."""

@@ -114,7 +114,8 @@ def plot_curve(
         axes = drawing.subplots()
         for index, colour in enumerate(colours):
             curves.draw(axes, points, index, colour)
-        if count == len(states := model_of(subject).states) > 1:
+        states = model_of(subject).states
+        if count > 1 and count == len(states):
             state_legend(drawing, states, colours)
     return drawing
 
@@ -203,9 +204,8 @@ class _Followed:
         if self._model.transition_family.is_timed:
             times = self._model.numbers(table).values[:, -1]
         lengths = np.diff(table.offsets)
-        return np.asarray(
-            times - times[table.offsets[:-1][lengths > 0]].repeat(lengths[lengths > 0])
-        )
+        firsts = table.offsets[:-1].repeat(lengths)
+        return np.asarray(times - times[firsts])
 
     def shares(self, marks: Floats) -> Floats | None:
         """At each mark, by Aalen and Johansen's (1978) product of the steps between the marks.
@@ -289,10 +289,8 @@ def plot_transitions(
                 axes.set_xlim(-0.5, len(values) - 0.5)
             measure = "rate" if model.transition_family.is_timed else "chance"
             title = f"From state {shortened(model.states[source])}"
-            axes.set(
-                title=title, xlabel=shortened(name, 40), ylabel=f"{measure} of a jump to each state"
-            )
-            axes.set_ylim(0, None)
+            axes.set(title=title, xlabel=shortened(name, 40))
+            axes.set(ylabel=f"{measure} of a jump to each state", ylim=(0, None))
         state_legend(drawing, model.states, colours)
     return drawing
 

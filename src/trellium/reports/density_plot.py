@@ -8,24 +8,14 @@ import numpy as np
 from trellium.arrays import Array, Floats
 from trellium.data.batch import Sequences
 from trellium.data.table import as_table
-from trellium.emissions import (
-    Bernoulli,
-    Categorical,
-    Combined,
-    Emissions,
-)
+from trellium.emissions import Bernoulli, Categorical, Combined, Emissions
+from trellium.emissions.combined import families_in
 from trellium.emissions.space import ObservationSpace
 from trellium.files import PathLike
 from trellium.model.description import by_rows
 from trellium.model.hmm import HMM, encode, rounded_posteriors
-from trellium.reports.figures import (
-    chosen_columns,
-    figure,
-    shortened,
-    state_colours,
-    state_legend,
-)
-from trellium.reports.series_plot import column_names, is_angle, observed
+from trellium.reports.figures import chosen_columns, figure, shortened, state_colours, state_legend
+from trellium.reports.overview import column_names, is_angle, observed
 from trellium.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -120,7 +110,7 @@ class Densities:
             axes = drawing.add_subplot(self._down, self._across, number)
             axes.set_xlabel(shortened(self._names[index], 40))
             space = self._model.emissions.observation_space
-            (data, shares) = self._data(index)
+            data, shares = self._data(index)
             if symbols := space.vocabulary or space.symbols.get(index):
                 self._symbols(axes, index, symbols, data, shares)
             else:
@@ -166,13 +156,15 @@ class Densities:
 
     def _numbers(self, axes: Any, index: int, data: Array | None, shares: Floats) -> None:
         cdfs, exact = self._cdfs(index)
-        if angles := is_angle(self._model, index):
+        angles = is_angle(self._model, index)
+        if angles:
             low = -np.pi
             high = np.pi
             data = None if data is None else (data + np.pi) % (2 * np.pi) - np.pi
         else:
             low, high = _extent(cdfs) if data is None else _range(data)
-        if are_counts := not angles and _are_of_counts(cdfs, low, high):
+        are_counts = not angles and _are_of_counts(cdfs, low, high)
+        if are_counts:
             low = np.round(low) - 0.5
             high = np.round(high) + 0.5
             axes.xaxis.get_major_locator().set_params(integer=True)
@@ -207,11 +199,9 @@ class Densities:
     def _cdfs(self, index: int) -> tuple[Cdfs, bool]:
         """A column's distribution functions, and whether they are exact or come from draws."""
         model = self._model
-        family = self._model.emissions
-        parts = family.families.values() if isinstance(family, Combined) else [family]
-        if all(
-            part.observation_space.symbols or type(part).cdf is not Emissions.cdf for part in parts
-        ):
+        family = model.emissions
+        numeric = (own for own in families_in(family) if not own.observation_space.symbols)
+        if all(type(own).cdf is not Emissions.cdf for own in numeric):
             return _state_cdfs(model, self._batch, index), True
         states = np.arange(len(model.states)).repeat(_DRAWS)
         draws = np.reshape(family.draw(states, np.random.default_rng(0)), (len(states), -1))
@@ -261,7 +251,7 @@ def _edges(low: float, high: float, count: float, are_counts: bool) -> Floats:
     return np.asarray(low + width * np.arange(np.ceil((high - low) / width) + 1))
 
 
-def _state_cdfs(model: HMM, batch: Sequences | None, column: int) -> Callable[[Floats], Floats]:
+def _state_cdfs(model: HMM, batch: Sequences | None, column: int) -> Cdfs:
     """From N points to each state's distribution function there, N x K, in one observed column.
 
     That of a regression is averaged over the rows of `batch`, by the state's posteriors.

@@ -63,9 +63,8 @@ def describe_evaluation(evaluation: Evaluation) -> str:
     if disputes := evaluation.disputes[:_MOST_DISPUTES]:
         rows = [("place", "word", "gold", "predicted", "confidence")]
         for confidence, file, gold, predicted, mistake in disputes:
-            rows.append(
-                (f"{file}:{mistake.line}", mistake.word, gold, predicted, _percent(confidence))
-            )
+            place = f"{file}:{mistake.line}"
+            rows.append((place, mistake.word, gold, predicted, _percent(confidence)))
         sections.append("Disputed gold tags\n" + aligned(rows))
         if len(evaluation.disputes) > _MOST_DISPUTES:
             sections[-1] += _left_out(f"the first {len(evaluation.disputes)}")

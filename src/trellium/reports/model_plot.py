@@ -7,24 +7,14 @@ import numpy as np
 
 from trellium.arrays import Floats
 from trellium.data.batch import Sequences
-from trellium.emissions import (
-    Bernoulli,
-    Categorical,
-    LaggedCategorical,
-    Regression,
-)
+from trellium.emissions import Bernoulli, Categorical, LaggedCategorical, Regression
 from trellium.files import PathLike
 from trellium.model.description import by_rows, preferences
 from trellium.model.hmm import HMM
 from trellium.reports.density_plot import Densities, can_draw_densities
-from trellium.reports.figures import (
-    figure,
-    legend_name,
-    shortened,
-    state_colours,
-)
+from trellium.reports.figures import figure, legend_name, shortened, state_colours
+from trellium.reports.overview import column_names
 from trellium.reports.response_plot import Responses, has_weights
-from trellium.reports.series_plot import column_names
 from trellium.reports.stay_plot import StayPanels
 from trellium.transitions import SemiMarkov, TransitionArcs, TransitionRates
 

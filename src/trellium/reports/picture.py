@@ -36,5 +36,6 @@ class Picture(Figure):
 
     def _repr_png_(self) -> bytes:
         """A notebook shows a plain figure only once pyplot has been used."""
-        self.savefig(stream := io.BytesIO(), format="png", dpi=100)
+        stream = io.BytesIO()
+        self.savefig(stream, format="png", dpi=100)
         return stream.getvalue()

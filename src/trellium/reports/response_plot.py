@@ -10,6 +10,7 @@ from trellium.arrays import Floats, one_hot, ratio
 from trellium.data.batch import Sequences
 from trellium.data.table import as_table
 from trellium.emissions import Combined, Emissions
+from trellium.emissions.combined import families_in
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.learning.draws import Draws
@@ -41,11 +42,7 @@ class _Response(NamedTuple):
 
 
 def has_weights(emissions: Emissions) -> bool:
-    return any(family.linear_terms() for family in _families(emissions))
-
-
-def _families(emissions: Emissions) -> list[Any]:
-    return list(emissions.families.values()) if isinstance(emissions, Combined) else [emissions]
+    return any(family.linear_terms() for family in families_in(emissions))
 
 
 def plot_responses(
@@ -145,13 +142,13 @@ class Responses:
         place = space.regressors - is_exposed + back
         usual = family.typical_regressors().copy()
         usual[space.regressors - is_exposed :] = 1.0
-
-        part = _families(self._model.emissions).index(family)
+        part = families_in(self._model.emissions).index(family)
 
         def means_at(points: Floats, model: HMM = self._model) -> Floats:
             regressors = np.tile(usual, (len(points), 1))
             regressors[:, place] = points
-            return np.asarray(_families(model.emissions)[part].means_given(regressors)[:, :, index])
+            own: Any = families_in(model.emissions)[part]
+            return np.asarray(own.means_given(regressors)[:, :, index])
 
         if rows is None:  # far enough for the steepest state to show its bend
             reach = 3 / (abs(family.coefficients[:, index, back]).max() or 1.0)

@@ -2,15 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from trellium.files import PathLike
 from trellium.learning.result import Fit
-from trellium.reports.figures import (
-    ACCENT,
-    MUTED,
-    figure,
-)
+from trellium.reports.figures import ACCENT, MUTED, figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,9 +22,10 @@ def plot_history(fit: Fit, path: PathLike | None = None) -> "Figure":
             )
         axes.plot(fit.history, color=ACCENT, linewidth=2, label=f"kept: {fit.log_likelihood:,.1f}")
         # A random start is so far down that it would flatten all the rest.
-        later = [history[1:] for history in fit.histories if len(history) > 2]
-        if later and (span := np.ptp(values := np.concatenate(later))) > 0:
-            axes.set_ylim(values.min() - 0.05 * span, values.max() + 0.05 * span)
+        later = [value for history in fit.histories if len(history) > 2 for value in history[1:]]
+        if later and max(later) > min(later):
+            margin = 0.05 * (max(later) - min(later))
+            axes.set_ylim(min(later) - margin, max(later) + margin)
         axes.set(xlabel="iteration", ylabel="log-likelihood")
         axes.ticklabel_format(style="plain", useOffset=False)
         axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg, unused-ignore]

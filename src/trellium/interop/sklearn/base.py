@@ -47,7 +47,7 @@ def _is_container(cell: object) -> bool:
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    """One whose parameters are the options of `fit`, whether or not its signature names them."""
+    """An estimator whose parameters are the options of `fit`, in its signature or not."""
 
     def __init__(
         self,
@@ -86,8 +86,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _fit_options(self) -> dict[str, Any]:
         options = self.get_params(deep=False)
-        for name in options.keys() & {"labels", "weights", "checkpoint", "lengths"}:
-            raise TrelliumError(f"{name} belongs to one data set, so it cannot be a parameter")
+        if names := options.keys() & {"labels", "weights", "checkpoint", "lengths"}:
+            raise TrelliumError(
+                f"{min(names)} belongs to one data set, so it cannot be a parameter"
+            )
         return {"seed": seed_of(options.pop("random_state")), "progress": False, **options}
 
     def _forget_columns(self) -> None:

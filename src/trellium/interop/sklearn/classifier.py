@@ -102,8 +102,10 @@ class HMMClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """Log P(the class | the sequence)."""
         joint = self.predict_joint_log_proba(X)
         best = joint.max(axis=1, keepdims=True)
-        for sequence in np.flatnonzero(np.isneginf(best)):
-            raise TrelliumError(f"sequence {sequence} is impossible in every class")
+        if np.isneginf(best).any():
+            raise TrelliumError(
+                f"sequence {np.isneginf(best).argmax()} is impossible in every class"
+            )
         joint -= best
         return np.asarray(joint - np.log(np.exp(joint).sum(axis=1, keepdims=True)))
 
