@@ -9,6 +9,7 @@ from matplotlib import dates
 from matplotlib.legend import Legend
 from scipy import stats
 
+import trellium
 from trellium import (
     HMM,
     Categorical,
@@ -149,3 +150,23 @@ def test_a_state_whose_name_begins_with_an_underscore_is_in_every_legend():
         (legend,) = figure.findobj(Legend)
         # Matplotlib 3.9 would drop the name without its space.
         assert [text.get_text() for text in legend.get_texts()] == [" _calm", "wild"]
+
+
+@pytest.mark.parametrize("name", ["plot_densities", "plot_responses"])
+def test_visits_are_drawn_in_the_order_of_the_models_own_time(name):
+    rng = np.random.default_rng(0)
+    visits = pd.DataFrame(rng.normal(size=(60, 2)), columns=["y", "x"])
+    visits["yr"] = rng.random(60).cumsum()
+    model = trellium.initial_model([visits], 2, "gaussian", times="yr", emissions_on=["x"])
+    plot = getattr(trellium, name)
+    shuffled = visits.sample(frac=1, random_state=0)
+    assert plot(model, [shuffled] * 2)._repr_png_() == plot(model, [visits] * 2)._repr_png_()
+
+
+@pytest.mark.parametrize(
+    "name", ["plot_states", "plot_densities", "plot_model", "plot_stays", "aic"]
+)
+def test_a_fit_in_place_of_its_model_is_named(name):
+    batch = [[0.1, 0.2, 0.4, 5.0, 5.3, 5.1]]
+    with pytest.raises(trellium.TrelliumError, match=r"a fit's \.model, not a Fit"):
+        getattr(trellium, name)(trellium.fit(batch, 1), batch)

@@ -15,6 +15,7 @@ from trellium.emissions import (
 )
 from trellium.errors import TrelliumError, import_extra
 from trellium.families.priors import GammaPrior, NormalInverseWishartPrior
+from trellium.learning.given_model import check_model
 from trellium.model.hmm import HMM
 
 
@@ -111,6 +112,7 @@ def _their_covariances(ours: Gaussian | GaussianMixture) -> tuple[str, Floats]:
 
 def to_hmmlearn(model: HMM) -> Any:
     """The same model in hmmlearn, where names become numbers. Its `fit` goes on from here."""
+    check_model(model)
     if model.end is not None:
         raise TrelliumError("hmmlearn has no end distribution")
     if model.covariate_columns:

@@ -15,6 +15,7 @@ from trellium.emissions import Categorical
 from trellium.errors import TrelliumError, check_count, option
 from trellium.learning.constraints import Lock, free_vector, restrictions_for
 from trellium.learning.fitting import STARTS, fit, reusable, with_rows_of
+from trellium.learning.given_model import check_model
 from trellium.learning.new_columns import default_family, symbols_used
 from trellium.learning.notes import without_warnings
 from trellium.learning.result import Fit, fit_of
@@ -30,6 +31,7 @@ def count_parameters(model: HMM, lock: Lock = None) -> int:
 
     The last probability of a row does not count, nor one that is zero by design.
     """
+    check_model(model)
     return free_vector(model, restrictions_for(model, lock)).size
 
 
@@ -41,6 +43,7 @@ def as_fit(
     rows_of: tuple[HMM, Shards] | None = None,
 ) -> Fit:
     """A model as if it had been fitted to a `batch`, or to just the rows that another counts."""
+    check_model(model)
     tables = tables_of(batch, None, weights)
     if rows_of is not None:
         theirs = iter(with_rows_of(rows_of[0], rows_of[1].tables))

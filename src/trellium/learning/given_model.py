@@ -68,6 +68,12 @@ def with_structure(
     return _with_chain(model, tables, _completed(structure, model))
 
 
+def check_model(model: object) -> None:
+    """Refuse anything else, which is most often the `Fit` that holds the model."""
+    if not isinstance(model, HMM):
+        raise TrelliumError(f"give a model, such as a fit's .model, not a {type(model).__name__}")
+
+
 def refusal(names: Iterable[str]) -> TrelliumError:
     """The error for options that a given model cannot take."""
     cause = f"a model has its family and its structure already, which {option(min(names))} "

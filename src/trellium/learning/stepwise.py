@@ -13,6 +13,7 @@ from trellium.families.restrictions import Restrictions
 from trellium.inference.counts import Counts
 from trellium.learning.constraints import Lock, Prior, restrictions_for
 from trellium.learning.em import count_shards, e_step, own_counts
+from trellium.learning.given_model import check_model
 from trellium.learning.m_step import MStep
 from trellium.learning.notes import warn_of
 from trellium.learning.result import Course, Fit, fit_of, trained
@@ -35,6 +36,7 @@ class StepwiseEM:
     def __init__(
         self, model: HMM, *, decay: float = 0.6, lock: Lock = None, prior: Prior = None
     ) -> None:
+        check_model(model)
         if not 0.5 <= decay <= 1:
             raise TrelliumError(f"the decay must be from 0.5 to 1, not {decay}")
         self.model = model

@@ -15,6 +15,7 @@ from trellium.learning.blank_model import blank_model
 from trellium.learning.constraints import Lock, Prior, restrictions_for
 from trellium.learning.durations import with_durations
 from trellium.learning.em import count_shards, e_step, labelled_counts
+from trellium.learning.given_model import check_model
 from trellium.learning.m_step import MStep
 from trellium.learning.new_columns import labels_used, symbols_used
 from trellium.learning.notes import floor_notes, warn_of
@@ -102,6 +103,7 @@ def _counted(
     if given is None:
         model = blank_model(tables, states, family, structure, options)
     else:
+        check_model(given)
         if unheeded := {*options, *structure.asked()} - {"durations", "min_duration"}:
             cause = "a model has its family and its structure already"
             raise TrelliumError(f"{cause}, which {option(min(unheeded))} cannot change")

@@ -7,15 +7,15 @@ import numpy as np
 
 from trellium.arrays import Array, Floats
 from trellium.data.batch import Sequences
-from trellium.data.table import as_table
 from trellium.emissions import Bernoulli, Categorical, Combined, Emissions
 from trellium.emissions.combined import families_in
 from trellium.emissions.space import ObservationSpace
 from trellium.files import PathLike
+from trellium.learning.given_model import check_model
 from trellium.model.description import by_rows
 from trellium.model.hmm import HMM, encode, rounded_posteriors
 from trellium.reports.figures import chosen_columns, figure, shortened, state_colours, state_legend
-from trellium.reports.overview import column_names, is_angle, observed
+from trellium.reports.overview import column_names, in_time_order, is_angle, observed
 from trellium.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ def plot_densities(
     columns: those to draw. By default, the first few.
     colours: one for each state, as Matplotlib names them.
     """
+    check_model(model)
     densities = Densities(model, batch, columns, colours)
     with figure(path, *densities.size) as drawing:
         densities.draw(drawing)
@@ -86,7 +87,7 @@ class Densities:
         if model.arcs is not None:
             model = HMM(**by_rows(model, _MOST_CURVES))
         self._model = model
-        self._batch = None if batch is None else [as_table(batch, for_training=False).by_time()]
+        self._batch = None if batch is None else [in_time_order(whole, batch)]
         space = model.emissions.observation_space
         self._names = column_names(model)[: 1 if space.vocabulary else None]
         if space.vocabulary and not model.columns:

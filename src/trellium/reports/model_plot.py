@@ -9,6 +9,7 @@ from trellium.arrays import Floats
 from trellium.data.batch import Sequences
 from trellium.emissions import Bernoulli, Categorical, LaggedCategorical, Regression
 from trellium.files import PathLike
+from trellium.learning.given_model import check_model
 from trellium.model.description import by_rows, preferences
 from trellium.model.hmm import HMM
 from trellium.reports.density_plot import Densities, can_draw_densities
@@ -120,6 +121,7 @@ def plot_model(
     batch: data to draw behind the states' distributions, as in `plot_densities`.
     path: a .png, .svg or .pdf file to save it in.
     """
+    check_model(model)
     states = list(map(str, model.states))
     rows = model if model.arcs is None else HMM(**by_rows(model, _MOST_LABELS))
     emissions = rows.emissions

@@ -7,8 +7,9 @@ import numpy as np
 
 from trellium.arrays import Array, Floats, Ints, slices
 from trellium.data.batch import NamedBatch, Sequences
+from trellium.data.labels import Labels
 from trellium.data.origin import Origin
-from trellium.data.table import Table
+from trellium.data.table import Table, as_table
 from trellium.emissions import Combined, VonMises
 from trellium.model.hmm import HMM, encode, rounded_posteriors
 from trellium.reports.groups import state_groups
@@ -54,6 +55,14 @@ def is_angle(model: HMM, index: int) -> bool:
     family = model.emissions
     own = list(family.families.values())[index] if isinstance(family, Combined) else family
     return isinstance(own, VonMises)
+
+
+def in_time_order(model: HMM, batch: Sequences, labels: Labels | None = None) -> Table:
+    """The `batch` as a table whose rows are in the order in which the `model` reads them."""
+    table = as_table(batch, labels, for_training=False)
+    if model.times is not None:
+        table.take_time_from(model.times)
+    return table.by_time()
 
 
 def observed(model: HMM, batch: Sequences) -> Array:

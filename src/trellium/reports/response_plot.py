@@ -8,7 +8,6 @@ import numpy as np
 
 from trellium.arrays import Floats, one_hot, ratio
 from trellium.data.batch import Sequences
-from trellium.data.table import as_table
 from trellium.emissions import Combined, Emissions
 from trellium.emissions.combined import families_in
 from trellium.errors import TrelliumError
@@ -19,6 +18,7 @@ from trellium.model.estimates import regressor_names
 from trellium.model.hmm import HMM, encode
 from trellium.reports.curves import curves_of, draws_for, model_of
 from trellium.reports.figures import MUTED, figure, shortened, state_colours, state_legend
+from trellium.reports.overview import in_time_order
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,7 +88,7 @@ class Responses:
         rows = emissions.observation_space.missing(0)
         posteriors = np.empty((0, len(model.states)))
         if batch is not None:
-            in_order = [as_table(batch, for_training=False).by_time()]
+            in_order = [in_time_order(model, batch)]
             rows = encode(model, in_order).values
             posteriors = model.posteriors(in_order).values
         parts = emissions.parts(rows) if isinstance(emissions, Combined) else [(emissions, rows)]

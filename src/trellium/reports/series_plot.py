@@ -8,9 +8,9 @@ import numpy as np
 from trellium.arrays import Array, Floats
 from trellium.data.batch import Sequences
 from trellium.data.labels import Labels
-from trellium.data.table import as_table
 from trellium.errors import TrelliumError
 from trellium.files import PathLike
+from trellium.learning.given_model import check_model
 from trellium.model.hmm import HMM
 from trellium.reports.figures import (
     MUTED,
@@ -20,7 +20,7 @@ from trellium.reports.figures import (
     state_colours,
     state_legend,
 )
-from trellium.reports.overview import Bins, Overview, is_angle
+from trellium.reports.overview import Bins, Overview, in_time_order, is_angle
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,10 +49,8 @@ def plot_states(
     columns: those to draw. By default, the first few.
     colours: one for each state, as Matplotlib names them.
     """
-    table = as_table(batch, labels, for_training=False)
-    if model.times is not None:
-        table.take_time_from(model.times)
-    table = table.by_time()
+    check_model(model)
+    table = in_time_order(model, batch, labels)
     overview = Overview(model)
     with table.naming_rows():
         overview.add(table, model.decode(table))

@@ -11,6 +11,7 @@ from trellium.errors import TrelliumError
 from trellium.files import PathLike
 from trellium.inference.durations.stays import Stay, StayCounts
 from trellium.inference.viterbi import best_path
+from trellium.learning.given_model import check_model
 from trellium.model.hmm import HMM
 from trellium.reports.figures import figure, shortened, state_colours
 from trellium.transitions import SemiMarkov
@@ -33,6 +34,7 @@ def plot_stays(
     batch: data, whose decoded stays are drawn as bars. A sequence's last stay is left out.
     path: a .png, .svg or .pdf file to save it in.
     """
+    check_model(model)
     panels = StayPanels(model, batch)
     with figure(path, *panels.size) as drawing:
         panels.draw(drawing)
