@@ -137,6 +137,16 @@ def test_training_rests_at_the_mode_of_scipys_posterior(name):
     assert not any("not at a peak" in line for line in result.summary().splitlines())
 
 
+@pytest.mark.parametrize("name", ["stays", "own start with stays"])
+def test_the_search_does_as_well_with_durations(name):
+    truth, prior, log_prior = CASES[name]
+    batch = truth.sample(12, 20, seed=0).observations
+    nearest = baum_welch(truth, batch, prior=prior, tolerance=1e-8)
+    best = tr.fit(batch, truth, prior=prior, starts=4)
+    gain = best.log_likelihood - nearest.log_likelihood
+    assert gain + log_prior(best.model) - log_prior(nearest.model) > -0.01
+
+
 def test_errors_under_a_prior_are_those_of_the_conjugate_posterior():
     counts = tr.fit([[3, 0, 4]], 1, tr.Poisson, prior=GAMMA)
     assert counts.model.emissions.rates.item() == pytest.approx(12 / 7)

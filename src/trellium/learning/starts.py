@@ -34,7 +34,7 @@ from trellium.learning.vector import FreeVector
 from trellium.model.description import shows_states
 from trellium.model.hmm import HMM
 from trellium.model.parts import Parts
-from trellium.transitions import TransitionArcs
+from trellium.transitions import SemiMarkov, TransitionArcs
 from trellium.vocabulary import Name
 
 CLUSTERINGS = 4
@@ -208,7 +208,8 @@ def with_chain(m_step: MStep, parts: Parts, steps: Floats, firsts: Floats | None
     """The `parts` with a chain as near as may be to these weights; by default, even `firsts`."""
     restrictions = m_step.restrictions.repeated(parts.models).without_priors()
     firsts = np.sign(parts.first_states()) * (1.0 if firsts is None else firsts)
-    if m_step.wanted.transition_rows:
+    takes_steps = not isinstance(parts.transitions, SemiMarkov)  # whose M-step takes stays
+    if m_step.wanted.transition_rows and takes_steps:
         counted = step_statistics(m_step.wanted, parts, steps * (parts.transitions.table() > 0))
         begun = start_statistics(parts, firsts / firsts.sum())
         return m_step(parts, Counts(begun, counted * 100.0))
