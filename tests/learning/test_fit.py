@@ -132,6 +132,16 @@ def test_large_data_is_searched_on_an_excerpt(shape, monkeypatch):
     assert max(history[-1] for history in result.histories) > best / 5
 
 
+def test_measurements_that_were_read_as_text_are_not_taken_for_symbols():
+    cells = [f"{number / 7:.3f}" for number in range(40)]
+    cells[7] = "#DIV/0!"
+    for data in (pd.DataFrame({"level": cells}), [cells]):
+        with pytest.raises(TrelliumError, match="numbers written as text, with '#DIV/0!'"):
+            fit(data, 2)
+        assert type(fit(data, 1, Categorical).model.emissions) is Categorical
+    assert type(fit([["0.5", "1.5", "0.5"]], 1).model.emissions) is Categorical
+
+
 def test_the_family_follows_from_plain_data():
     numbers = np.random.default_rng(0).normal(50, 20, 60)
 

@@ -78,6 +78,11 @@ def test_a_saved_second_look_still_opens():
         assert tagger.tag(sentence(subject, 4))[-1][1] == f"VERB|Number={number}"
 
 
+def test_settings_are_not_a_dict():
+    with pytest.raises(TrelliumError, match="must be a Settings"):
+        Tagger.train([[("a", "X")]], settings={"second_look": True})
+
+
 def test_a_second_look_refuses_spans():
     with pytest.raises(TrelliumError, match="spans"):
         Tagger.train([[("a", "B-X"), ("b", "I-X")]], settings=Settings(second_look=True))

@@ -198,6 +198,8 @@ def default_family(
     filled = (table for table in tables if table.offsets[-1])
     kinds = {kind for table in filled for kind in table.kinds(names)[: len(observed) or None]}
     if kinds <= {"symbols"} or ("symbols" in kinds and len(observed) < 2):
+        if kinds == {"symbols"} and len(observed) < 2:
+            _check_text_is_not_measurements(tables[0].distinct(names))
         return Categorical
     if "symbols" in kinds:
         advice = "give a family for each, or name only the columns of one kind"
@@ -210,6 +212,19 @@ def default_family(
         "whole numbers may be symbols, counts or measurements: "
         f"give the family, such as {examples} or {option('family', 'gaussian')}"
     )
+
+
+def _check_text_is_not_measurements(symbols: set[object]) -> None:
+    """One stray word makes pandas read a whole column of numbers as text."""
+    texts = [symbol for symbol in symbols if isinstance(symbol, str)]
+    words = [text for text in texts if not _is_quantity(text)]
+    fractions = sum("." in text for text in texts) - sum("." in word for word in words)
+    if fractions > max(_MOST_CODES, len(texts) / 2):
+        stray = f", with {min(words)!r} among them" if words else ""
+        raise TrelliumError(
+            f"the observations are numbers written as text{stray}: convert them to numbers, "
+            f"or give {option('family', 'categorical')} if they are symbols"
+        )
 
 
 def _take_many_values(tables: Tables, names: list[str] | None, observed: int | None) -> bool:

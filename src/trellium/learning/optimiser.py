@@ -19,7 +19,7 @@ from trellium.learning.vector import CellVector, FreeVector
 from trellium.model.observations import Observations
 from trellium.model.parts import Parts
 
-Counter = Callable[[EStep, Parts], Counts]
+DataPass = Callable[[EStep, Parts], Counts]
 """Applies an E-step to all the data, here or on a cluster."""
 
 _GROWTH = 4.0  # of the longest leap allowed, each time that one so long succeeds
@@ -107,7 +107,7 @@ class Optimiser:
                 self._leaps[vector.spans[name]] = kind is not None
                 self._measured[vector.spans[name]] = kind is not None and not kind.has_units
 
-    def advance(self, count: Counter, runs: Runs, limit: int) -> Runs:
+    def advance(self, count: DataPass, runs: Runs, limit: int) -> Runs:
         """Take the runs, side by side, until each has converged or has made `limit` steps."""
         while len(rows := runs.unfinished(limit)):
             active = runs if len(rows) == len(runs) else runs[rows]
@@ -127,7 +127,7 @@ class Optimiser:
                 runs[rows] = active
         return runs
 
-    def _plain(self, count: Counter, runs: Runs, most: int) -> None:
+    def _plain(self, count: DataPass, runs: Runs, most: int) -> None:
         """So many steps of EM, or fewer if a run converges."""
         parts = self._vector.parts(runs.vectors)
         history = []
@@ -139,7 +139,7 @@ class Optimiser:
         _record(runs, *history)
         runs.vectors = self._vector.of(parts)
 
-    def _squarem(self, count: Counter, runs: Runs, most: int) -> None:
+    def _squarem(self, count: DataPass, runs: Runs, most: int) -> None:
         """So many times: two steps, a leap along them, and a step (Varadhan and Roland 2008).
 
         A leap that lowers the objective, or passes below the floor, is dropped.
@@ -186,7 +186,7 @@ class Optimiser:
         runs.converged = abs(objectives - before) < self.tolerance
         return bool(np.count_nonzero(runs.converged))
 
-    def step(self, count: Counter, parts: Parts, exact: bool = True) -> Step:
+    def step(self, count: DataPass, parts: Parts, exact: bool = True) -> Step:
         """One EM step. Unless `exact`, a model that the lanes cannot vouch for is left as NaN."""
         if parts.models == 1 or not exact:  # whose caller has silenced NumPy already
             return self._step(count, parts)
@@ -205,7 +205,7 @@ class Optimiser:
         estimates = {name: Estimate(values) for name, values in mended.items()}
         return step._replace(parts=parts.with_parameters(estimates, parts.models))
 
-    def _step(self, count: Counter, parts: Parts) -> Step:
+    def _step(self, count: DataPass, parts: Parts) -> Step:
         counts = count(self.e_step, parts)
         log_likelihoods = counts.log_likelihood
         assert log_likelihoods is not None

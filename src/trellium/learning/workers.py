@@ -10,7 +10,7 @@ from trellium.inference import costs
 from trellium.inference.counts import Counts
 from trellium.inference.prepared import PreparedEStep, prepared_for
 from trellium.learning.em import EStep, Wanted, count_shards, likelihood_alone
-from trellium.learning.optimiser import Counter, Optimiser, Runs
+from trellium.learning.optimiser import DataPass, Optimiser, Runs
 from trellium.learning.training_data import TrainingData
 from trellium.model.likelihoods import likelihoods_of
 from trellium.model.parts import Parts
@@ -19,6 +19,7 @@ from trellium.threads import thread_map
 # Nanoseconds, as in `inference.costs`: Python's own time for a step, and that between two reports.
 _STEP = 40_000
 _BETWEEN_REPORTS = 300_000_000
+_SHARES_ITSELF_OUT = 30_000_000  # an E-step as long as this uses all the threads by itself
 _MOST_STATES_SIDE_BY_SIDE = 32  # each lane's own matrix has to stay in the cache
 _MOST_CELLS_SIDE_BY_SIDE = 1 << 18  # for each model, in a sequence's table or in its parameters
 
@@ -34,7 +35,7 @@ class Workers:
         self._parts = parts
         self._side_by_side = side_by_side
         self._states = data.space.states
-        # Of one model's E-step, roughly
+        # Nanoseconds for one model's E-step, roughly: by position, by state and by arc
         self._time = data.positions * (6 + 2 * self._states + 0.05 * self._states**2)
         self._prepared: dict[tuple[int, int], PreparedEStep | None] = {}  # by thread and models
 
@@ -56,7 +57,7 @@ class Workers:
         start = np.asarray(parts.start.distribution(matrix), np.float64)
         return prepared.counts(start, matrix, emissions) or self.count(e_step, parts)
 
-    def _counter(self, optimiser: Optimiser) -> Counter:
+    def _data_pass(self, optimiser: Optimiser) -> DataPass:
         """Only the usual E-step can be prepared, on data in memory that has no covariates."""
         shards = self.data.shards
         is_usual = self._side_by_side and optimiser.m_step.wanted == Wanted()
@@ -103,7 +104,8 @@ class Workers:
     def advance(self, optimiser: Optimiser, runs: Runs, limit: int) -> Runs:
         """As `Optimiser.advance`, but the runs that come back may be copies."""
         groups = self.groups(runs)
-        work = partial(optimiser.advance, self._counter(optimiser), limit=limit)
+        work = partial(optimiser.advance, self._data_pass(optimiser), limit=limit)
         # Threads would only wait for each other's Python, or share what is shared out already.
-        on_threads = len(groups) > 1 and 3 * _STEP < self._time * len(groups[0]) < 3e7
+        step_time = self._time * len(groups[0])
+        on_threads = len(groups) > 1 and 3 * _STEP < step_time < _SHARES_ITSELF_OUT
         return Runs.joined(list(thread_map(work, groups) if on_threads else map(work, groups)))

@@ -55,6 +55,10 @@ class Trainer:
     lexicon: WordList = field(default_factory=dict)
     unlabelled: Callable[[Tokeniser], Iterable[SentenceBatch]] | None = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.settings, Settings):
+            raise TrelliumError(f"settings must be a Settings, not {self.settings!r}")
+
     def read_unlabelled(self, paths: Sequence[PathLike], encoding: str) -> None:
         """Take the unlabelled text from these files, when its turn comes."""
 
