@@ -203,6 +203,7 @@ def test_a_prior_by_state_keeps_the_states_in_its_order():
         ({"means": tr.NormalPrior([1, 2, 3])}, "mean must be a number or an array"),
         (tr.InverseWishartPrior(-9, 1), "freedom must be at least -2"),
         ("normal", "a prior such as NormalPrior"),
+        ({"means": 2}, "only probabilities take. For .means., give a prior"),
     ],
 )
 def test_refusals(prior, message):

@@ -92,6 +92,11 @@ def test_hamiltons_estimates_and_errors():
     assert_allclose(result.standard_errors()["means"][:, 0], [0.265, 0.075], atol=2e-3)
 
 
+def test_the_estimates_name_each_lag():
+    series = MODEL.sample(1, 200, seed=0).observations
+    assert "lag 2" in fit(series, 2, lags=2, mean_adjusted=True, starts=2).summary()
+
+
 def test_refusals():
     with pytest.raises(TrelliumError, match="mean_adjusted=True needs lags"):
         fit([SERIES], 2, Gaussian, mean_adjusted=True)

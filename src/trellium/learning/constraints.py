@@ -153,6 +153,11 @@ def _priors(model: HMM, given: Prior) -> dict[str, priors.Prior]:
         if isinstance(prior, priors.Prior):
             found |= laid_over(model.parts, part, prior)
             continue
+        if part not in parts and part in named_cells(model, model.parts.parameters()):
+            raise TrelliumError(
+                f"prior: a number is a concentration, which only probabilities take. "
+                f"For {part!r}, give a prior such as NormalPrior(0, 1) or GammaPrior(2, 1)"
+            )
         for view in tables.values() if part is None else _views(parts, part, "prior"):
             try:
                 view[...] = prior

@@ -14,6 +14,7 @@ from trellium.emissions import (
     GaussianMixture,
     LaggedCategorical,
 )
+from trellium.emissions.switching_mean import SwitchingMean
 from trellium.model.definition import ModelDefinition
 from trellium.start import FreeStart, StartLogit
 from trellium.transitions import SemiMarkov, TransitionLogit, TransitionMatrix, TransitionRates
@@ -100,7 +101,7 @@ def regressor_names(model: ModelDefinition, family: object) -> list[str]:
     lags = range(family.observation_space.lags)
     names = [*(f"{name} lag {lag + 1}" for lag in lags for name in observed), *covariates]
     terms = family.linear_terms()
-    return names[: 0 if terms is None else len(terms.centres)]
+    return names if terms is None else names[: len(terms.centres)]
 
 
 def axis_names(
@@ -127,8 +128,16 @@ def axis_names(
         names.append([""] if size == 1 else observed if by_column else list(map(str, range(size))))
     if isinstance(owner, CategoricalRegression):
         names[0] = list(map(str, owner.symbols))
-    if isinstance(owner, Emissions) and (terms := owner.linear_terms()) and own == terms.slopes:
+    if _are_slopes(owner, own):
         names[-1] = [f"on {name}" for name in regressor_names(model, owner)]
     if isinstance(owner, GaussianMixture):
         names[0] = [f"component {number}" for number in range(shape[0])]
     return names
+
+
+def _are_slopes(owner: object, own: str) -> bool:
+    """Whether the parameter has a cell for each regressor of a family of emissions."""
+    if isinstance(owner, SwitchingMean):  # whose mean is not linear in its parameters
+        return own == "coefficients"
+    terms = owner.linear_terms() if isinstance(owner, Emissions) else None
+    return terms is not None and own == terms.slopes
