@@ -18,7 +18,8 @@ check: .venv/dev
 
 docs: .venv/dev
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/site
-	@echo "Open build/site/README.html"
+	@cp build/site/README.html build/site/index.html
+	@echo "Open build/site/index.html"
 
 bench: .venv/bench
 	@for name in machine $(or $(ONLY),engine series first_job fits many_fits cliffs graphs regimes classifier durations posterior features tagger_speed tagger_memory accuracy raw_text ciphers scale commands r_peers); \
