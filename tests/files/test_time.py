@@ -321,6 +321,17 @@ def test_a_row_without_a_date_is_a_question(tmp_path, row, line):
         read_sequences(tmp_path / "a.csv")
 
 
+@pytest.mark.parametrize("clock", ["10:75", "10:15:75", "31:00", "14:00 AM"])
+def test_a_slip_in_a_time_of_day_is_not_carried(tmp_path, clock):
+    rows = "time,x\n2020-03-01 09:00,1\n2020-03-01 {},2\n2020-03-03 09:00,3\n"
+    (tmp_path / "a.csv").write_text(rows.format(clock))
+    with pytest.raises(FileError, match="line 3: this row has no time"):
+        read_sequences(tmp_path / "a.csv")
+    for unusual in ("24:00", "23:59:60", "14:00 PM"):
+        (tmp_path / "a.csv").write_text(rows.format(unusual))
+        assert read_sequences(tmp_path / "a.csv").values[:, 0].tolist() == [1, 2, 3]
+
+
 @pytest.mark.parametrize(
     ("header", "first", "other"),
     [("date,x", ",sun", "{},sun"), ("who,x,date", "ann,1,pending", "bob,1,{}")],

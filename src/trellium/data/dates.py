@@ -233,7 +233,7 @@ def _match(layout: bytes) -> re.Match[bytes] | None:
 
 def _numbers(match: re.Match[bytes], characters: Array) -> dict[str, Ints | int]:
     """The fields of the dates of one layout, whose `characters` are a row for each."""
-    found: dict[str, Ints | int] = {"is_date": 1}
+    found: dict[str, Ints | int] = {}
     for name, text in match.groupdict(b"").items():
         if text.isdigit():
             number = np.zeros(len(characters), np.int32)
@@ -242,6 +242,7 @@ def _numbers(match: re.Match[bytes], characters: Array) -> dict[str, Ints | int]
                 number += characters[:, index] - ord("0")
             found[name] = number
     words = {name: text.decode().lower() for name, text in match.groupdict(b"").items()}
+    found["is_date"] = _is_in_range(found, words)
     if words.get("name"):
         found["month"] = MONTHS[words["name"]]
     if "quarter" in found:
@@ -256,6 +257,19 @@ def _numbers(match: re.Match[bytes], characters: Array) -> dict[str, Ints | int]
         ahead = 60 * found.pop("zone_hours") + found.pop("zone_minutes", 0)
         found["minute"] = found.get("minute", 0) - (ahead if words["sign"] == "+" else -ahead)
     return found
+
+
+def _is_in_range(numbers: dict[str, Ints | int], words: dict[str, str]) -> Ints:
+    """So that a slip such as 10:75 is not carried into the next hour."""
+    highest = {"week": 53, "minute": 59, "seconds": 60}  # a leap second
+    if words.get("half") == "am":
+        highest["hour"] = 12
+    elif words.keys() & {"year", "name"}:  # without a date, 25:00 may be a time elapsed
+        highest["hour"] = 24
+    is_in_range = np.array(1)
+    for name, most in highest.items():
+        is_in_range = is_in_range & (numbers.get(name, 0) <= most)
+    return is_in_range
 
 
 def _moments(fields: Fields) -> Array:
