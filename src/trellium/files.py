@@ -78,15 +78,17 @@ def _read_text(path: PathLike, encoding: str) -> Iterator[str]:
         "".encode(encoding)
     except LookupError:
         raise TrelliumError(f"there is no text encoding called {encoding!r}") from None
-    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(codec)(), translate=True)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    mark = "\ufeff"  # of byte order, which only the first character can be
     with _open_input(path) as stream:
         data = stream.read1(_BLOCK_BYTES)
         if data.startswith(_GZIP_MAGIC):
             advice = "pipe it through gunzip" if path == "-" else "end its name in .gz"
             raise FileError(display_name(path), None, f"this is compressed with gzip; {advice}")
         while data:
-            yield decoder.decode(data)
+            if text := decoder.decode(data):
+                yield text.removeprefix(mark)
+                mark = ""
             data = stream.read1(_BLOCK_BYTES)
     yield decoder.decode(b"", final=True)
 

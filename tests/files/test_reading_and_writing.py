@@ -126,3 +126,9 @@ def test_numbers_in_a_file_match_a_model_s_numbers(tmp_path):
     (tmp_path / "d.obs").write_text("\n0 4 ? 1\n")
     model, data = family_model("categorical"), read_sequences(tmp_path / "d.obs", missing="?")
     assert model.score(data) == model.score([[0, 4, None, 1]])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_is_dropped_in_any_encoding(tmp_path, encoding):
+    (tmp_path / "a.txt").write_bytes("\ufeffa b\r\n".encode(encoding))
+    assert list(files.read_lines(tmp_path / "a.txt", encoding)) == [(1, "a b")]
