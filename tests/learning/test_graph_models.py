@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import graph_paths
@@ -412,3 +413,24 @@ def test_loops_nest_and_chances_go_by_name():
     assert np.exp(nested.score(["aa"])) == pytest.approx((0.5 + 0.5 * 0.2) * 0.4)
     with pytest.raises(TrelliumError, match="both name 'b'"):
         any_of({"a": a, "b": b}, chances={"a": 1})
+
+
+def test_a_part_is_tied_through_joins_of_joins():
+    a, b = (HMM([1], [[0.8]], Gaussian([mean], [1]), end=[0.2]) for mean in (0, 5))
+    words = {"ab": trellium.in_series([a, b]), "ba": trellium.in_series([b, a])}
+    model = in_loop(any_of(words))
+    assert [row for row in model.emits if row is not None] == [0, 1, 1, 0]
+    trained = baum_welch(model, [[-1.0, -2.0, 5.0, 6.0], [7.0, 6.0, 1.0, 0.0]]).model
+    assert_allclose(trained.emissions.means.ravel(), [-0.5, 6], atol=1e-3)
+
+
+def test_chances_in_a_series_go_by_name():
+    part = HMM([1], [[0.8]], Gaussian([0], [1]), end=[0.2])
+    model = any_of({"x": part, "y": part}, pd.Series({"y": 0.9, "x": 0.1}))
+    assert model.start[model.states.index("y")] == pytest.approx(0.9)
+
+
+def test_a_graph_of_one_row_fits_a_sequence_of_one_symbol():
+    part = HMM([1], [[0.8]], Categorical([[0.3, 0.3, 0.4]], "abc"), end=[0.2])
+    trained = fit(["abc", "a"], trellium.in_series([part])).model
+    assert_allclose(trained.emissions.table, [[0.5, 0.25, 0.25]], atol=1e-6)

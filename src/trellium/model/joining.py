@@ -7,6 +7,7 @@ which parts it went through. A model that is used twice has its emissions tied.
 import itertools
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,7 @@ from trellium.vocabulary import Name
 Models = Mapping[Name, HMM] | Iterable[HMM]
 
 _HARMLESS = "tied", "spherical", "shared", "typical"  # arguments that change no likelihood
+_STACKED_FROM: WeakKeyDictionary[Emissions, list[Emissions]] = WeakKeyDictionary()
 
 
 class _Pieces(NamedTuple):
@@ -73,7 +75,8 @@ def any_of(models: Models, chances: ArrayLike | Mapping[Name, float] | None = No
     """
     pieces = _pieces(models)
     count = len(pieces.entries) - 1
-    if isinstance(chances, Mapping):
+    if chances is not None and hasattr(chances, "items"):  # as a dict and a pandas Series have
+        chances = dict(chances.items())
         names = [pieces.names[entry] for entry in pieces.entries[:-1]]
         if odd := [name for name in (*names, *chances) if (name in names) != (name in chances)]:
             raise TrelliumError(f"the models and their chances must both name {odd[0]!r}")
@@ -112,9 +115,9 @@ def _pieces(models: Models) -> _Pieces:
         raise TrelliumError("there are no models to join")
     for name, model in named.items():
         _check(name, model, next(iter(named.values())))
-    families = {id(model.emissions): model.emissions for model in named.values()}
+    families = {id(own): own for model in named.values() for own in _sources(model.emissions)}
     rows = offsets_of([family.observation_space.states for family in families.values()])
-    first_rows = dict(zip(families, rows.tolist(), strict=False))
+    rows_of = dict(zip(families, map(range, rows[:-1], rows[1:]), strict=True))
     blocks = {}
     names: list[Name] = []
     emits: list[int | None] = []
@@ -122,15 +125,23 @@ def _pieces(models: Models) -> _Pieces:
         if id(model) not in blocks:
             block = sparse.vstack([model.start[None], sparse.csr_array(model.transitions)])
             blocks[id(model)] = sparse.hstack([sparse.coo_array((block.shape[0], 1)), block])
-        first = first_rows[id(model.emissions)]
+        new_rows = [row for own in _sources(model.emissions) for row in rows_of[id(own)]]
         names += [name, *(f"{name}.{state}" for state in model.states)]
         own = range(len(model.states)) if model.emits is None else model.emits
-        emits += [None, *(None if row is None else first + row for row in own)]
+        emits += [None, *(None if row is None else new_rows[row] for row in own)]
     parts = list(named.values())
     steps = sparse.csr_array(sparse.block_diag([blocks[id(model)] for model in parts]))
     end = np.concatenate([np.append(0.0, model.end) for model in parts])  # type: ignore[arg-type]
     entries = offsets_of([len(model.states) + 1 for model in parts])
-    return _Pieces(steps, end, entries, names, emits, _stacked(list(families.values())), parts[0])
+    emissions = _stacked(list(families.values()))
+    if len(families) > 1:
+        _STACKED_FROM[emissions] = list(families.values())
+    return _Pieces(steps, end, entries, names, emits, emissions, parts[0])
+
+
+def _sources(family: Emissions) -> list[Emissions]:
+    """The families whose rows this one has in turn, so that joins of joins are tied too."""
+    return _STACKED_FROM.get(family, [family])
 
 
 def _check(name: Name, model: object, first: HMM) -> None:
