@@ -283,6 +283,75 @@ def test_misclassified_states_with_a_covariate_on_one_arc(tmp_path):
         model.score([frames[0].assign(x="vaper")])
 
 
+@pytest.mark.parametrize("names", [["well", "ill", "dead"], [0, 1, 2]])
+@pytest.mark.parametrize("mistakes", [[(0, 1), (1, 0)], [(0, 1)], [(1, 0)]])
+def test_misclassified_states_keep_their_names_from_any_seed(names, mistakes):
+    reports = Categorical([[0.9, 0.1, 0], [0.1, 0.9, 0], [0, 0, 1]])
+    truth = HMM([0.7, 0.3, 0], TransitionRates(ILLNESS, exact=[2]), reports, columns=["y", "t"])
+    frames = [own.assign(y=np.take(names, own.y.astype(int))) for own in patients(truth, 80, 0)[0]]
+    pairs = [(names[true], names[seen]) for true, seen in mistakes]
+    options = {"times": "t", "exact": names[2], "misclassified": pairs}
+    fits = [fit(frames, names, seed=seed, **options) for seed in range(4)]
+    assert all((own.model.emissions.table.diagonal() > 0.7).all() for own in fits)
+    assert np.ptp([own.log_likelihood for own in fits]) < 0.05
+
+
+def test_zeros_in_the_emissions_are_not_moved_to_suit_the_arcs():
+    reports = Categorical([[0.9, 0.1, 0], [0, 1, 0], [0, 0, 1]])
+    model = HMM([0.7, 0.3, 0], TransitionRates(ILLNESS, exact=[2]), reports, columns=["y", "t"])
+    frames = patients(model, 80, 0)[0]
+    for seed in range(4):
+        assert fit(frames, model, seed=seed).log_likelihood > model.score(frames).sum()
+
+
+def test_the_code_of_a_death_is_no_typical_value(illness):
+    frames = illness[1][:80]
+    values = pd.concat(frames).y
+    result = fit(frames, 3, times="t", exact={2: 99}, lags=1, starts=2)
+    assert result.model.emissions.typical[0][0] == pytest.approx(values[values != 99].mean(), 0.5)
+
+
+def test_the_bootstrap_follows_up_those_who_died():
+    """With one rate, and deaths seen at their times, its error is the rate over the root count."""
+    deaths = np.random.default_rng(0).exponential(3, 150)
+    frames = []
+    for death in deaths:
+        times = np.append(np.arange(min(death, 10)), min(death, 10))
+        states = ["alive"] * (len(times) - 1) + ["dead" if death < 10 else "alive"]
+        frames.append(pd.DataFrame({"state": states, "t": times}))
+    result = fit(frames, 2, times="t", seen=True, exact="dead")
+    rate = (deaths < 10).sum() / deaths.clip(0, 10).sum()
+    drawn = result.draws(200, "bootstrap", seed=0).to_frame()["rates alive to dead"]
+    assert drawn.std() == pytest.approx(rate / np.sqrt((deaths < 10).sum()), 0.15)
+
+
+def gaps_between(*times):
+    """In days, as a model sees them: from its chance of still being in its first state."""
+    model = HMM(
+        [1, 0], TransitionRates([[0, 0.01], [0, 0]]), Gaussian([0, 0], [1, 1]), columns=["y", "t"]
+    )
+    frames = [pd.DataFrame({"y": 0.5, "t": own}) for own in times]
+    return -100 * np.diff(np.log(model.filtered(frames)[0][:, 0]))
+
+
+def test_times_without_a_year_or_a_day_carry_on():
+    assert_allclose(gaps_between(["20 Dec", "28 Dec", "3 Jan"], ["21 Dec", "2 Jan"]), [8, 6])
+    assert_allclose(gaps_between(["22:00", "23:00", "02:00"], ["23:00", "01:00"]), [1 / 24, 1 / 8])
+    with pytest.raises(TrelliumError, match="may be of a later day"):
+        gaps_between(["22:00", "03:00", "21:00", "01:00", "20:00"], ["23:00", "01:00"])
+
+
+def test_a_gap_is_not_guessed_from_a_day_that_may_be_a_month():
+    either = ["01/02/2024", "01/05/2024", "01/11/2024"]
+    with pytest.raises(TrelliumError, match="which number is the day"):
+        gaps_between(either)
+    assert_allclose(gaps_between(either, ["13/01/2024"]), [90, 184])
+    assert_allclose(gaps_between(["11/01/2023", "12/01/2023", "01/01/2024"]), [30, 31])
+    model = HMM([1, 0], TransitionRates([[0, 1], [0, 0]]), Gaussian([0, 0], [1, 1]))
+    with pytest.raises(TrelliumError, match="which number is the day"):
+        model.sample(1, times=either)
+
+
 def test_known_states_give_jumps_over_time():
     """With an exact entry and one living state, that is deaths over the time at risk."""
     frames = [pd.DataFrame({"y": [0.1 * t, t], "t": [0, t]}) for t in (1.0, 2.0, 4.0, 8.0)]

@@ -14,6 +14,7 @@ from trellium.data.times import Times, steps_between
 from trellium.errors import SequenceError, option
 
 _STEPS_BEYOND_CHANCE = 7
+_EVEN = 1.2  # a step against the shortest, up to which the two count as alike, as months do
 _TURNS_IN_A_SHUFFLE = 0.2  # the least share of steps against the trend; by chance it is a half
 
 
@@ -38,8 +39,8 @@ def order_of_time(
         return Ordering(times, None)
     cells = times.cells if rows is None else times.cells[rows]
     meanings = readings(times.names, cells)
-    if times.evidence == "visits":  # which are taken as they stand, and never go round
-        meanings = [Reading(each.moments) for each in meanings]
+    if times.evidence == "visits" and meanings[0].moments.dtype.kind != "M":
+        meanings = [Reading(meanings[0].moments)]  # days or months elapsed never go round
     if len(meanings) == 1 and _are_rising(meanings[0].moments, offsets):
         return Ordering(times._replace(moments=meanings[0].moments), None)
 
@@ -59,6 +60,8 @@ def order_of_time(
     order = course.order()
     questions = _Questions(times, offsets, rows)
     if error := questions.missing_time(course, is_blank):
+        raise error
+    if times.evidence == "visits" and (error := questions.doubtful_gaps(courses, meanings)):
         raise error
     if error := questions.doubtful_order(courses, order):
         if times.evidence == "calendar" and _runs_forward(times, cells, course):
@@ -110,7 +113,7 @@ class _Course:
         """Whether the times, once in order, are all different and on `average` one step apart."""
         steps = steps_between(self.moments[self.order()], self.offsets)
         steps = steps[steps == steps]
-        return bool(len(steps) and steps.min() > 0 and average(steps) < 1.2 * steps.min())
+        return bool(len(steps) and steps.min() > 0 and average(steps) < _EVEN * steps.min())
 
     def is_out_of_order(self) -> bool:
         """Whether numbers that may be measurements are plainly times, falling or shuffled."""
@@ -203,6 +206,26 @@ class _Questions:
         cause = f"this row has no time in {self._where}, but "
         advice = f"Mend it, or leave it out, as {option('footer')} does at the end of a file"
         return self._ask(undated[0], cause, f". {advice}; {self._keep}")
+
+    def doubtful_gaps(
+        self, courses: list[_Course], meanings: list[Reading]
+    ) -> SequenceError | None:
+        """The error for the first row whose time since the last is not sure, as rates need it."""
+        course = courses[0]
+        advice = "Write the times as 2024-01-31 18:00"
+        for other in courses[1:]:
+            *ours, our_unevenness = course.disorder()
+            *theirs, their_unevenness = other.disorder()
+            is_only_even = our_unevenness < _EVEN < their_unevenness
+            is_as_likely = course.turns.any() or (ours == theirs and not is_only_even)
+            differs = (other.moments != course.moments)[course.dated]
+            if is_as_likely and differs.any():
+                cause = f" in {self._where} does not show which number is the day"
+                return self._ask(course.dated[differs.argmax()], "", f"{cause}. {advice}")
+        if course.turns.any() and meanings[0].cycle is not None:
+            cause = f" is out of order in {self._where}, and may be of a later day or year"
+            return self._ask(course.first_turn(), "", f"{cause}. {advice}")
+        return None
 
     def doubtful_order(self, courses: list[_Course], order: Ints) -> SequenceError | None:
         """The error for the first row that puts in doubt the `order` of the first course."""

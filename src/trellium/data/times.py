@@ -116,11 +116,14 @@ def as_elapsed(times: Iterable[object]) -> Floats:
     cells = [time.to_numpy() if hasattr(time, "to_numpy") else time for time in times]
     cells = [np.timedelta64(time) if isinstance(time, timedelta) else time for time in cells]
     try:
-        found = Times(("",), np.array(cells), "visits").elapsed()
+        meanings = readings(("",), np.array(cells))
+        found = Times(("",), np.array(cells), "visits", moments=meanings[0].moments).elapsed()
     except (TypeError, ValueError):
         found = np.array([np.nan])
     if found.ndim != 1 or not np.isfinite(found).all():
         raise TrelliumError("times must be a list of numbers or of dates")
+    if any((other.moments != meanings[0].moments).any() for other in meanings[1:]):
+        raise TrelliumError("the times do not show which number is the day; write 2024-01-31")
     return found
 
 

@@ -51,6 +51,8 @@ def blank_model(
             check_changes(tables, vocabulary, columns, structure)
     else:
         markers = find_markers(tables, vocabulary, columns, structure)
+        if codes := [code for code in markers.values() if code is not None]:
+            columns.leave_out(codes)
         emissions = _emissions(size, columns, structure, options)
     return HMM(
         start,

@@ -43,7 +43,7 @@ _STARTS_IF_SEEN = 3
 # Of a graph's emissions and arcs, up to which starts that know nothing of its design are of use
 _MOST_ROWS_FROM_SCRATCH = 32
 _MOST_ARCS_FROM_SCRATCH = 1000
-_STARTS_IF_TOLD_APART = 8
+_STARTS_IF_REPORTED = 8
 _MOST_ROWS_TO_RACE = 64_000  # with durations; more would be raced on excerpts, which cut the stays
 
 
@@ -154,13 +154,15 @@ def fit(
                 raise TrelliumError("a model that runs on a graph of arcs cannot have durations")
             is_semi_markov = isinstance(model.parts.transitions, SemiMarkov)
             has_durations = structure.has_durations or is_semi_markov
-            starts = starts or (1 if has_durations else _usual_starts(model))
+            are_reported = _has_reports(model)
+            starts = starts or (1 if has_durations else _usual_starts(model, are_reported))
             data = TrainingData.of(model, tables, starts * max_iterations)
             model = with_durations(model, structure, data)
         else:
             family = family or default_family(tables, structure, options)
             blank = blank_model(tables, states, family, structure, options)
-            starts = starts or _usual_starts(blank)
+            are_reported = structure.reports_states
+            starts = starts or _usual_starts(blank, are_reported)
             data = TrainingData.of(blank, tables, starts * max_iterations)
             # Among many starts one clustering will do, unless a lock is to hold its values.
             clusterings = CLUSTERINGS if lock or starts < CLUSTERINGS else 1
@@ -168,10 +170,11 @@ def fit(
             if structure.has_durations and lock:  # which holds the values of the first start
                 model = with_durations(model, structure, data)
             elif structure.has_durations:
-                pilot = partial(_pilot, data, settings, may_reorder and not data.labelled)
+                in_order = may_reorder and not data.labelled
+                pilot = partial(_pilot, data, settings, in_order, are_reported)
                 model, starts = _start_for_durations(pilot, model, structure, data, starts)
         with Training(model, data, lock, prior, settings) as training:
-            best, histories = Search(training, starts).run()
+            best, histories = Search(training, starts, are_reported).run()
             parts = training.m_step.vector.parts(best.vectors)
             if may_reorder and not data.labelled:
                 parts = _in_order(parts, training.m_step)
@@ -189,7 +192,15 @@ def with_rows_of(other: Fit | HMM, tables: Tables) -> Tables:
     return changed(tables, lambda table: table.hiding(~space.present(model.encode(table).values)))
 
 
-def _usual_starts(model: HMM) -> int:
+def _has_reports(model: HMM) -> bool:
+    """Whether a model's symbols have its states' names, and each state mostly emits its own."""
+    emissions = model.emissions
+    if type(emissions) is not Categorical or model.arcs is not None or not shows_states(model):
+        return False
+    return bool((emissions.table.diagonal() == emissions.table.max(axis=1)).all())
+
+
+def _usual_starts(model: HMM, are_reported: bool) -> int:
     """How many starts to race. Few will do where the symbols show which state is which."""
     if model.arcs is not None:
         rows = model.emissions.observation_space.states
@@ -198,11 +209,9 @@ def _usual_starts(model: HMM) -> int:
     emissions = model.emissions
     if type(emissions) is not Categorical or "emissions.table" in model.estimated_zeros:
         return STARTS
-    can_emit = emissions.table > 0
-    if can_emit.sum(axis=0).max() == 1:
+    if (emissions.table > 0).sum(axis=0).max() == 1:
         return _STARTS_IF_SEEN
-    are_told_apart = len(np.unique(can_emit, axis=0)) == len(can_emit)
-    return _STARTS_IF_TOLD_APART if are_told_apart and shows_states(model) else STARTS
+    return _STARTS_IF_REPORTED if are_reported else STARTS
 
 
 def _start_for_durations(
@@ -226,11 +235,18 @@ def _start_for_durations(
     return with_durations(model, structure, data), starts
 
 
-def _pilot(data: TrainingData, settings: Settings, in_order: bool, model: HMM, starts: int) -> HMM:
+def _pilot(
+    data: TrainingData,
+    settings: Settings,
+    in_order: bool,
+    are_reported: bool,
+    model: HMM,
+    starts: int,
+) -> HMM:
     """The best that a search finds, with a little of the `model`, so that it has no new zeros."""
     with Training(model, data, None, None, replace(settings, checkpoint=None)) as training:
         m_step = training.m_step
-        parts = m_step.vector.parts(Search(training, starts).run()[0].vectors)
+        parts = m_step.vector.parts(Search(training, starts, are_reported).run()[0].vectors)
         if in_order:
             parts = _in_order(parts, m_step)
         counts = training.workers.count(training.optimiser.e_step, parts)

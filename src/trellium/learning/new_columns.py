@@ -1,6 +1,6 @@
 """Which columns a new model reads, what they hold, and the family that they call for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -115,12 +115,25 @@ class NewColumns:
         self.levels = self._levels([n for n in structure.covariates if n not in known]) | known
         self.design = Design(self.names or (), self.levels)
         if self.combined or structure.inputs or structure.shared or not self.symbols:
-            self.sample, self.means = survey(tables, self.terms_in)
-            is_empty = np.isnan(self.sample).all(axis=0)
-            if is_empty.any():
-                index = is_empty.argmax()
-                name = repr(self.names[self.design.sources[index]]) if self.names else index
-                raise TrelliumError(f"the column {name} has no values to train on")
+            self._survey(self.terms_in)
+
+    def leave_out(self, codes: list[float]) -> None:
+        """Survey again, without the observations of rows that begin with one of these `codes`."""
+
+        def terms(table: Table) -> Floats:
+            own = self.terms_in(table).copy()
+            own[np.isin(own[:, 0], codes), : len(self.observed)] = np.nan
+            return own
+
+        self._survey(terms)
+
+    def _survey(self, terms: Callable[[Table], Floats]) -> None:
+        self.sample, self.means = survey(self._tables, terms)
+        is_empty = np.isnan(self.sample).all(axis=0)
+        if is_empty.any():
+            index = is_empty.argmax()
+            name = repr(self.names[self.design.sources[index]]) if self.names else index
+            raise TrelliumError(f"the column {name} has no values to train on")
 
     def terms_in(self, table: Table) -> Floats:
         """The terms of a table's rows, with symbols as their ids."""

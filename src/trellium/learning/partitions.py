@@ -10,6 +10,7 @@ from trellium.emissions.space import have_numbers
 
 _KINDS = "level", "spread", "seeds", "local level", "local spread", "stretches"
 _LEAKS = 1e-3, 0.03, 0.3
+_LEAKS_OF_REPORTS = 0.02, 0.5
 # Whether stretches differ in spread as well as in level, and the fewest rows that one may have
 _SEGMENTATIONS = (False, 1), (True, 10), (False, 10), (True, 3)
 _MOST_SEQUENCES = 16
@@ -60,6 +61,12 @@ def varied_partitions(
     return Partitions(members, rng.choice(_LEAKS, count), np.ones(members.shape))
 
 
+def reported_partitions(reports: Ints, count: int, rng: np.random.Generator) -> Partitions:
+    """So many partitions in which each row goes, more or less firmly, to the state it `reports`."""
+    members = np.tile(reports, (count, 1))
+    return Partitions(members, rng.uniform(*_LEAKS_OF_REPORTS, count), np.ones(members.shape))
+
+
 def ordered_partitions(
     features: Floats,
     sequences: Ints,
@@ -79,7 +86,7 @@ def ordered_partitions(
     points = standardised(_filled(features[present]))
     _, firsts, lengths = np.unique(sequences[present], return_index=True, return_counts=True)
     longest = np.argsort(-lengths, kind="stable")[:_MOST_SEQUENCES]
-    chosen = longest[lengths[longest] >= states]
+    chosen = longest[lengths[longest] >= max(states, 2)]
     for way, (own_spreads, shortest) in enumerate(_SEGMENTATIONS[:count] if len(chosen) else ()):
         partitions.leaks[way] = _LEAKS[0] / len(points)
         partitions.weights[way] = _LEAKS[0]

@@ -1,5 +1,7 @@
 """New data from a fitted model, which is like the old in all but its observations."""
 
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +9,13 @@ import numpy as np
 from trellium.arrays import Bools, Floats, Ints, offsets_of
 from trellium.data.batch import Batch
 from trellium.data.table import Table, as_table
+from trellium.emissions import Categorical
 from trellium.errors import MAX_TABLE_CELLS, TrelliumError, check_limit
 from trellium.learning.shards import Tables
 from trellium.model import inputs
 from trellium.model.hmm import HMM
 from trellium.model.sampling import draw_at
+from trellium.transitions import TransitionRates
 
 
 class Replicate(NamedTuple):
@@ -67,6 +71,20 @@ class Layout:
     def cells(self) -> int:
         return int(self._terms.size)
 
+    @cached_property
+    def _plan(self) -> tuple[Ints, Floats, Ints]:
+        """The rows to draw: which old one each stands for, their terms, and their offsets."""
+        family = self.model.transition_family
+        if not (isinstance(family, TransitionRates) and family.exact):
+            return np.arange(len(self._terms)), self._terms, self._offsets
+        codes = [code for code in self.model.markers.values() if code is not None]
+        if isinstance(emissions := self.model.emissions, Categorical):
+            codes += np.flatnonzero(~np.delete(emissions.table, family.exact, 0).any(0)).tolist()
+        is_entry = np.isin(self._labels, family.exact) | np.isin(self._terms[:, 0], codes)
+        has_ended = is_entry[self._offsets[1:] - 1] & (np.diff(self._offsets) > 1)
+        rows, times, lengths = _followed_up(self._terms[:, -1], self._offsets, has_ended)
+        return rows, np.column_stack([self._terms[rows, :-1], times]), offsets_of(lengths)
+
     def draw(self, rng: np.random.Generator) -> Replicate:
         """New rows, at the old covariates and times. Only a model's own ending changes a length."""
         model = self.model
@@ -75,16 +93,17 @@ class Layout:
             drawn, states = model.sample(int(np.count_nonzero(np.diff(self._offsets))), seed=rng)
             rows = None
         else:
-            firsts = self._offsets[:-1]
-            lengths = np.diff(self._offsets)
+            planned, planned_terms, offsets = self._plan
+            firsts = offsets[:-1]
+            lengths = np.diff(offsets)
             if model.end is not None:  # the lengths are data too, so they must vary
                 chosen = rng.choice(np.flatnonzero(lengths), np.count_nonzero(lengths))
                 firsts = firsts[chosen]
                 lengths = lengths[chosen]
-            old = self._terms[_rows_of(firsts, lengths)]
+            old = planned_terms[_rows_of(firsts, lengths)]
             filled = np.where(np.isnan(old), inputs.terms_at(model, {}), old)
             drawn, states = draw_at(model, Batch(filled, offsets_of(lengths)), rng)
-            rows = _rows_of(firsts, drawn.lengths)
+            rows = planned[_rows_of(firsts, drawn.lengths)]
         terms = np.asarray(drawn.values, np.float64).reshape(len(states.values), -1)
         return Replicate(terms, drawn.offsets, states.values, rows)
 
@@ -125,6 +144,31 @@ class Layout:
             names[theirs] = self.model.states[ours]
         cells = names[np.where(labelled, states, -1)]
         return [own.tolist() for own in np.split(cells, offsets[1:-1])]
+
+
+def _followed_up(times: Floats, offsets: Ints, has_ended: Bools) -> tuple[Ints, Floats, Ints]:
+    """The visits that each sequence would have had, if those that ended in a death had gone on.
+
+    Such a one takes the later visits of another that lasted longer, and so on until one outlives
+    its follow-up. The result is each visit's old row, which for a borrowed one is its sequence's
+    last; the visits' times; and the sequences' lengths.
+    """
+    rng = np.random.default_rng(0)
+    rows = [np.arange(first, stop) for first, stop in pairwise(offsets.tolist())]
+    elapsed = [times[own] - times[own[:1]] for own in rows]
+    spans = np.array([own.max(initial=0) for own in elapsed])
+    by_span = spans.argsort(kind="stable")
+    first_longer = spans[by_span].searchsorted(spans, "right")
+    planned = [times[own] for own in rows]
+    for sequence in by_span[::-1].tolist():  # so that each lender's visits are complete
+        if has_ended[sequence] and first_longer[sequence] < len(spans):
+            lender = by_span[rng.integers(first_longer[sequence], len(spans))]
+            theirs = planned[lender] - planned[lender][0]
+            own = planned[sequence]
+            later = own[0] + theirs[theirs > spans[sequence]]
+            planned[sequence] = np.append(own[:-1], later)
+            rows[sequence] = np.append(rows[sequence][:-1], [rows[sequence][-1]] * len(later))
+    return np.concatenate(rows), np.concatenate(planned), np.array(list(map(len, rows)))
 
 
 def _rows_of(firsts: Ints, lengths: Ints) -> Ints:

@@ -16,7 +16,7 @@ from trellium.learning.checkpoints import Progress
 from trellium.learning.collapse import have_collapsed
 from trellium.learning.em import own_counts
 from trellium.learning.optimiser import Runs
-from trellium.learning.partitions import varied_partitions
+from trellium.learning.partitions import reported_partitions, varied_partitions
 from trellium.learning.starts import (
     crossed,
     is_left_to_right,
@@ -52,10 +52,15 @@ _MOST_STATES_TO_ASSIGN = 32
 
 
 class Search:
-    """For one training, from so many `starts`. It sees each model as a vector of free numbers."""
+    """For one training, from so many `starts`. It sees each model as a vector of free numbers.
 
-    def __init__(self, training: Training, starts: int) -> None:
+    are_reported: whether each symbol is a report of the state of the same number. The likelihood
+        may not change if two states swap their reports, so no start may do that.
+    """
+
+    def __init__(self, training: Training, starts: int, are_reported: bool = False) -> None:
         self._training = training
+        self._are_reported = are_reported
         self._vector = training.m_step.vector
         self._data = training.data
         self._asked = starts
@@ -142,7 +147,10 @@ class Search:
         training = self._training
         rng = self._rng(generation)
         vectors = np.empty((0, self._vector.size))
-        if self._starts > 1:
+        if self._starts > 1 and self._are_reported:
+            partitions = reported_partitions(self._data.sample, self._starts - 1, rng)
+            vectors = starts_from(training.m_step, self._data.sample, partitions, rng)
+        elif self._starts > 1:
             vectors = varied_starts(training.m_step, self._data, self._starts - 1, rng)
         if len(vectors) and self._has_arcs_to_assign():
             vectors[-1] = self._assigned(self._workers(generation, state).data, rng)
@@ -201,7 +209,7 @@ class Search:
 
     def _how_many_children(self, generation: int, state: Progress) -> int:
         best = state.runs[:1]
-        if self._data.space.states < 2 or self._starts < 2:
+        if self._data.space.states < 2 or self._starts < 2 or self._are_reported:
             return 0
         if generation > 1:
             change = abs(best.objectives.item(0) - state.set_aside.objectives.item(0))
@@ -287,10 +295,13 @@ class Search:
         """Whether it matters which state gets which emissions, and only the arcs say so."""
         model = self._training.model
         locks = self._training.m_step.restrictions.locks
-        if model.arcs is not None:
+        if model.arcs is not None or self._are_reported:
             return False
         if model.transitions.all() or is_left_to_right(model.parts) or self._data.labelled:
             return False
+        for name, cells in self._vector.fixed.items():
+            if name.startswith("emissions") and (cells != cells[0]).any():
+                return False  # their zeros tell the states apart
         is_free = not any(name.startswith("emissions") for name in locks)
         return is_free and len(model.states) <= _MOST_STATES_TO_ASSIGN
 

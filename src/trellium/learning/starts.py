@@ -31,7 +31,6 @@ from trellium.learning.shards import Shards, naming_rows, tables_of
 from trellium.learning.structure import FamilyChoice, Structure
 from trellium.learning.training_data import TrainingData
 from trellium.learning.vector import FreeVector
-from trellium.model.description import shows_states
 from trellium.model.hmm import HMM
 from trellium.model.parts import Parts
 from trellium.transitions import SemiMarkov, TransitionArcs
@@ -101,9 +100,8 @@ def first_start(
     m_step = MStep(blank, restrictions_for(blank, data=data))
     states = len(blank.states)
     table = blank.transition_family.table()
-    reports_states = shows_states(blank) and not data.space.lags
-    if reports_states and not (blank.emissions.expectations() > 0).all():
-        parts = blank.parts
+    if isinstance(blank.emissions, Categorical) and np.ptp(blank.emissions.table):
+        parts = blank.parts  # whose symbols report the states
     elif data.space.vocabulary is not None:  # such states are helped by moving differently too
         parts = _with_random_emissions(m_step, data, rng, 0)
         parts = with_chain(m_step, parts, table + _random_table(table, rng))
