@@ -299,9 +299,9 @@ def test_misclassified_states_keep_their_names_from_any_seed(names, mistakes):
 def test_zeros_in_the_emissions_are_not_moved_to_suit_the_arcs():
     reports = Categorical([[0.9, 0.1, 0], [0, 1, 0], [0, 0, 1]])
     model = HMM([0.7, 0.3, 0], TransitionRates(ILLNESS, exact=[2]), reports, columns=["y", "t"])
-    frames = patients(model, 80, 0)[0]
-    for seed in range(4):
-        assert fit(frames, model, seed=seed).log_likelihood > model.score(frames).sum()
+    frames = patients(model, 80, 1)[0]
+    for seed in range(6):
+        assert fit(frames, model, seed=seed, starts=8).log_likelihood > model.score(frames).sum()
 
 
 def test_the_code_of_a_death_is_no_typical_value(illness):
