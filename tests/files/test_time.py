@@ -321,6 +321,26 @@ def test_a_row_without_a_date_is_a_question(tmp_path, row, line):
         read_sequences(tmp_path / "a.csv")
 
 
+@pytest.mark.parametrize(
+    ("code", "times", "row"),
+    [("-999", [0, 4, -999, 9], 2), ("-1", [-1, 0, 4, 9], 0), ("999", [0, 4, 9, 999], 3)],
+)
+def test_the_missing_code_is_no_time(tmp_path, code, times, row):
+    frame = pd.DataFrame({"when": times, "x": [1.5, 2.5, 3.5, 4.5]})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(FileError, match=f"line {row + 2}: this row has no time"):
+        read_sequences(tmp_path / "a.csv", "x", time_column="when", missing=code)
+    with pytest.raises(TrelliumError, match=f"row {row}: this row has no time"):
+        read_sequences(frame, "x", time_column="when", missing=code)
+
+
+@pytest.mark.parametrize(("code", "times"), [("0", [0, 11, 12]), ("9", [0, 7, 9])])
+def test_a_true_time_may_equal_the_missing_code(code, times):
+    frame = pd.DataFrame({"when": times, "x": [1.5, float(code), 3.5]})
+    data = read_sequences(frame, "x", time_column="when", missing=code)
+    assert_array_equal(data.values[:, 0], [1.5, np.nan, 3.5])
+
+
 @pytest.mark.parametrize("clock", ["10:75", "10:15:75", "31:00", "14:00 AM"])
 def test_a_slip_in_a_time_of_day_is_not_carried(tmp_path, clock):
     rows = "time,x\n2020-03-01 09:00,1\n2020-03-01 {},2\n2020-03-03 09:00,3\n"

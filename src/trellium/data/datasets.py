@@ -67,7 +67,7 @@ class DatasetMaker:
     """Turns the rows of one table into datasets.
 
     roles: of its columns.
-    missing: a symbol that stands for a missing one.
+    missing: a symbol or time that stands for a missing one.
     origin: what is known of the rows. Its `times` need no cells, which come with the rows.
     file: its name, or None for a data frame.
     """
@@ -182,7 +182,7 @@ class DatasetMaker:
             absent = np.isnan(values).all(axis=1) if values.ndim > 1 else np.equal(values, None)  # type: ignore[call-overload]
             return np.asarray(absent)
 
-        given = self._times._replace(cells=rows.times)
+        given = self._times._replace(cells=rows.times).without_code(self._missing)
         try:
             times, order = order_of_time(given, offsets, grouped, is_blank)
         except SequenceError as error:

@@ -50,6 +50,29 @@ class Times(NamedTuple):
         """Whether they are dates or durations, and not bare numbers."""
         return self._moments_at(None).dtype.kind in "mM"
 
+    def without_code(self, missing: str | None) -> "Times":
+        """The same, with NaN for a code such as -999 that stands for a `missing` value.
+
+        A code may also be a true time, as 0 or 99 often is. So it counts as missing only in a
+        column that the user named, and where it stands well apart from the other times.
+        """
+        if self.evidence not in ("named", "visits") or self.cells.dtype.kind not in "iuf":
+            return self
+        try:
+            code = float(missing or "")
+        except ValueError:
+            return self
+        is_code = self.cells == code
+        others = self.cells[~is_code & np.isfinite(self.cells)]
+        if code == 0 or not is_code.any() or len(others) < 2:
+            return self
+        first = float(others.min())
+        last = float(others.max())
+        is_far = max(first - code, code - last) > last - first
+        if is_far or code < 0 <= first:
+            return self._replace(cells=np.where(is_code, np.nan, self.cells))
+        return self
+
     def _moments_at(self, rows: Ints | None) -> Array:
         if self.moments is not None:
             return self.moments
