@@ -54,6 +54,14 @@ def is_missing(value: object) -> bool:
     return value is None or (equal is not True and equal is not np.True_)
 
 
+def is_missing_code(values: Array, missing: str) -> Array:
+    """Which values are the text `missing`, or the number that it spells."""
+    found: Array = values.astype(str) == missing if values.dtype.kind == "O" else np.zeros(1, bool)
+    with suppress(TypeError, ValueError):
+        found = found | (values == float(missing))
+    return found
+
+
 class Vocabulary:
     """`size` distinct names in a fixed order. Without `names`, they are the integers from 0."""
 

@@ -1,7 +1,5 @@
 """The sequences of one data frame, whose columns say which rows belong together."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from trellium.arrays import Array
@@ -13,7 +11,7 @@ from trellium.data.origin import Origin
 from trellium.data.roles import Expected, TableOptions, find_roles
 from trellium.data.times import in_zone
 from trellium.data.vectors import encode_vectors, kind_of
-from trellium.vocabulary import is_missing
+from trellium.vocabulary import is_missing, is_missing_code
 
 
 class _FramePreview(Frame):
@@ -44,7 +42,7 @@ def read_frame(native: object, options: TableOptions, expected: Expected) -> Dat
         found["symbols"] = values[:, are_symbols]
         values = np.where(are_symbols, 0, values)
     if roles.numeric and options.missing is not None:
-        values = np.where(_is_code(values, options.missing), np.nan, values)
+        values = np.where(is_missing_code(values, options.missing), np.nan, values)
     values = _floats(values) if roles.numeric else values[:, 0].astype(object)
     if roles.sequence is not None:
         found["sequences"] = maker.sequences.number(_names(frame, roles.sequence))
@@ -73,11 +71,3 @@ def _names(frame: Frame, index: int) -> Array:
     coarse = distinct.astype(f"{column.dtype.kind}8[us]")
     is_exact = np.array_equal(coarse, distinct, equal_nan=True)
     return np.asarray(objects(coarse.tolist() if is_exact else list(distinct))[which])
-
-
-def _is_code(values: Array, missing: str) -> Array:
-    """Which values are the text `missing`, or the number that it spells."""
-    found: Array = values.astype(str) == missing if values.dtype.kind == "O" else np.zeros(1, bool)
-    with suppress(TypeError, ValueError):
-        found = found | (values == float(missing))
-    return found

@@ -10,6 +10,7 @@ from trellium.arrays import Array, Floats, Ints
 from trellium.data.dates import DAY, as_labels
 from trellium.data.moments import columns_of, readings
 from trellium.errors import TrelliumError, option
+from trellium.vocabulary import is_missing_code
 
 _STEPS_IN_A_GAP = 10
 
@@ -56,15 +57,15 @@ class Times(NamedTuple):
         A code may also be a true time, as 0 or 99 often is. So it counts as missing only in a
         column that the user named, and where it stands well apart from the other times.
         """
-        if self.evidence not in ("named", "visits") or self.cells.dtype.kind not in "iuf":
+        is_named = self.evidence in ("named", "visits")
+        if missing is None or not is_named or self.cells.dtype.kind not in "iuf":
             return self
-        try:
-            code = float(missing or "")
-        except ValueError:
+        is_code = is_missing_code(self.cells, missing)
+        if not is_code.any():
             return self
-        is_code = self.cells == code
+        code = float(missing)
         others = self.cells[~is_code & np.isfinite(self.cells)]
-        if code == 0 or not is_code.any() or len(others) < 2:
+        if code == 0 or len(others) < 2:
             return self
         first = float(others.min())
         last = float(others.max())
